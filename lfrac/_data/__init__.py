@@ -1,0 +1,1 @@
+"""Data: the catalogue of sets, and reading a file."""

@@ -1,0 +1,1 @@
+"""Mathematics: metrics, thresholds, losses and profiles. Uses numpy and scipy alone."""

@@ -1,0 +1,1 @@
+"""Solvers: the Newton engine and the methods on top of it."""

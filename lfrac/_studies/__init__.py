@@ -1,0 +1,1 @@
+"""Studies: the experiments of the two talks, their baselines and their figures."""
