@@ -1,0 +1,47 @@
+"""Write a file whole or not at all, and keep text as text."""
+
+import os
+import re
+import shutil
+import tempfile
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+import pandas as pd
+
+# Where a formula could begin. Depending on its locale, a spreadsheet also starts a cell after ; or a tab.
+FORMULA = re.compile(r"""(^|[;\t\r\n])(?=[\s"]*[=+\-@])(?![+-]\d+(?:\.\d+)?\Z)""")
+
+
+@contextmanager
+def atomic_path(path: str | os.PathLike[str]) -> Iterator[Path]:
+    """Yield a path of the same name to write to, which replaces ``path`` only if the block succeeds."""
+    path = Path(path).expanduser()
+    if path.is_dir():
+        raise ValueError(f"cannot write {path}: it is a folder")
+    if path.exists() and not path.is_file():  # a pipe or a device is written to, never replaced
+        yield path
+        return
+    final = path.resolve()
+    final.parent.mkdir(parents=True, exist_ok=True)
+    with tempfile.TemporaryDirectory(prefix=".partial-", dir=final.parent) as folder:
+        draft = Path(folder, path.name)
+        yield draft
+        if final.exists():
+            shutil.copymode(final, draft)
+        os.replace(draft, final)
+
+
+def write_csv(frame: pd.DataFrame, path: str | os.PathLike[str]) -> None:
+    """Write ``frame`` without its index. An apostrophe goes before text that would be run as a formula."""
+    safe = frame.rename(columns=_defuse)
+    for j, dtype in enumerate(frame.dtypes):
+        if not pd.api.types.is_numeric_dtype(dtype):
+            safe.isetitem(j, pd.Series(map(_defuse, frame.iloc[:, j]), index=frame.index, dtype=object))
+    with atomic_path(path) as draft:
+        safe.to_csv(draft, index=False, lineterminator="\n")
+
+
+def _defuse(cell: object) -> object:
+    return FORMULA.sub(r"\1'", cell) if isinstance(cell, str) else cell
