@@ -1,20 +1,24 @@
 """The named data sets: what each is, and how its files become X and y."""
 
-import lzma
-import os
+import io
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 from typing import Literal, overload
 
 import numpy as np
 import pandas as pd
-from sklearn.datasets import load_svmlight_file
 
+from lfrac._data.download import DatasetUnavailable as DatasetUnavailable
+from lfrac._data.download import fetch
+from lfrac._data.formats import read_libsvm
 from lfrac._data.restaurants import read_pairs, similarities
+from lfrac._data.unpacking import decode, unpack
 
-
-class DatasetUnavailable(ValueError):
-    """A known set whose files are not at hand. The message says which file to put where."""
+# The columns of KDD Cup 2008's Info.txt that follow its label.
+CANDIDATE_INFO = tuple(
+    "image_finding study_finding image patient left_breast mlo x y nipple_x nipple_y".split()  # noqa: SIM905
+)
 
 
 @dataclass(frozen=True)
@@ -28,6 +32,7 @@ class Dataset:
     target: str = "label"
     positive: int | str = 1
     not_features: tuple[str, ...] = ()
+    source: str | None = None  # of an external set that the LIBSVM site does not have
 
 
 CATALOGUE = {
@@ -53,11 +58,28 @@ CATALOGUE = {
     "skin_nonskin": Dataset(245057, 3, 50859, ("skin_nonskin",)),
     "splice": Dataset(1000, 60, 517, ("splice",)),
     "w8a": Dataset(49749, 300, 1479, ("w8a",)),
-    "mammography": Dataset(11183, 6, 260, ("mammography.csv",)),
-    "protein_homo": Dataset(145751, 74, 1296, ("protein_homo.csv",), not_features=("block",)),
+    "mammography": Dataset(
+        11183, 6, 260, ("mammography.csv",), source="OpenML 310, with the class as `label`, 0 or 1"
+    ),
+    "protein_homo": Dataset(
+        145751,
+        74,
+        1296,
+        ("protein_homo.csv",),
+        not_features=("block",),
+        source="KDD Cup 2004, as the columns `block`, 74 features and `label`",
+    ),
+    "kddcup2008": Dataset(
+        102294,
+        117,
+        623,
+        ("Features.txt", "Info.txt"),
+        not_features=CANDIDATE_INFO,
+        source="the training data of KDD Cup 2008",
+    ),
 }
 BUNDLED = tuple(name for name, dataset in CATALOGUE.items() if not dataset.files)
-EXTERNAL = tuple(name for name, dataset in CATALOGUE.items() if dataset.files)
+EXTERNAL = tuple(name for name, dataset in CATALOGUE.items() if dataset.files and name != "kddcup2008")
 TALK_SETS = tuple(sorted(BUNDLED[:9] + EXTERNAL[:9]))
 
 
@@ -74,19 +96,23 @@ def load_dataset(name: str, *, as_frame: Literal[False] = False) -> tuple[np.nda
 @overload
 def load_dataset(name: str, *, as_frame: Literal[True]) -> pd.DataFrame: ...
 def load_dataset(name: str, *, as_frame: bool = False) -> tuple[np.ndarray, np.ndarray] | pd.DataFrame:
-    """Load a named data set as a dense X and y in {0, 1}, or as one DataFrame of its raw columns."""
+    """Load a named data set as a dense X and y in {0, 1}, or as one DataFrame of its raw columns.
+
+    An external set is looked for in the folder named by ``LFRAC_DATA``, then in the user's cache, and is
+    then downloaded, unless ``LFRAC_OFFLINE=1``. If that fails, a ValueError says which file to put where.
+
+    >>> X, y = load_dataset("heart")
+    >>> X.shape, int(y.sum())
+    ((270, 13), 120)
+    """
     if name not in CATALOGUE:
         raise ValueError(f"unknown data set {name!r}; the known ones are {', '.join(CATALOGUE)}")
     dataset = CATALOGUE[name]
     if name == "fodors-zagats":
         frame = read_pairs(*(bundle_path(f"{f}.csv") for f in ("fodors", "zagats", "fodors-zagats-matches")))
     elif dataset.files:
-        paths = [Path(os.environ.get("LFRAC_DATA", ""), f"{file}.xz") for file in dataset.files]
-        if not all(path.is_file() for path in paths):
-            raise DatasetUnavailable(
-                f"{name} needs {', '.join(dataset.files)} in the folder named by LFRAC_DATA"
-            )
-        frame = pd.concat([_read(path, dataset) for path in paths], ignore_index=True)
+        read = _read_kddcup2008 if name == "kddcup2008" else partial(_read_external, dataset)
+        frame = fetch(name, dataset.files, read, dataset.source)
     else:
         frame = pd.read_csv(bundle_path(f"{name}.csv.xz"))
     if as_frame:
@@ -97,10 +123,40 @@ def load_dataset(name: str, *, as_frame: bool = False) -> tuple[np.ndarray, np.n
     return np.array(features.to_numpy(dtype=float), order="C"), y
 
 
-def _read(path: Path, dataset: Dataset) -> pd.DataFrame:
-    if ".csv" in path.name:
-        return pd.read_csv(path)
-    with lzma.open(path) as file:
-        X, y = load_svmlight_file(file, n_features=dataset.features, zero_based=False)
-    frame = pd.DataFrame(X.toarray(), columns=[f"x{j + 1}" for j in range(dataset.features)])
-    return frame.assign(label=(y == 1).astype(int))
+def _read_external(dataset: Dataset, paths: list[Path]) -> pd.DataFrame:
+    """Copies of a set differ in their bytes, so it is recognised by its shape and its positives."""
+    if not dataset.source:
+        X, y = read_libsvm([decode(unpack(path), None, []) for path in paths], None, zero_based=False)
+        _check_shape(dataset, *X.shape, (y == 1).sum())
+        return _numbered(X.toarray()).assign(label=(y == 1).astype(int))
+    frame, others = pd.read_csv(io.BytesIO(unpack(paths[0]))), {"label", *dataset.not_features}
+    if not others <= set(frame):
+        raise ValueError(f"expected a header and {dataset.source}")
+    _check_shape(dataset, len(frame), frame.shape[1] - len(others), (frame["label"] == 1).sum())
+    return frame
+
+
+def _check_shape(dataset: Dataset, *found: int) -> None:
+    if found != (expected := (dataset.rows, dataset.features, dataset.positives)):
+        size = "{} rows, {} features and {} positives"
+        raise ValueError(f"expected {size.format(*expected)}, found {size.format(*found)}")
+
+
+def _read_kddcup2008(paths: list[Path]) -> pd.DataFrame:
+    """Row i of Info.txt describes row i of Features.txt. Any number of rows will do."""
+    texts = (decode(unpack(path), None, []).replace(",", " ") for path in paths)
+    X, info = (pd.read_csv(io.StringIO(text), sep=r"\s+", header=None, dtype=float) for text in texts)
+    if (X.shape[1], info.shape) != (117, (len(X), 11)):
+        raise ValueError(
+            f"expected equally many rows of 117 and of 11 numbers, found {X.shape} and {info.shape}"
+        )
+    if X.isna().any(axis=None) or info.isna().any(axis=None):
+        raise ValueError("some rows are incomplete")
+    if set(info[0]) != {-1, 1}:
+        raise ValueError("the first column of Info.txt must hold the training labels, +1 and -1")
+    about = info.iloc[:, 1:].set_axis(CANDIDATE_INFO, axis=1).astype(dict.fromkeys(CANDIDATE_INFO[:6], int))
+    return _numbered(X.to_numpy()).join(about).assign(label=(info[0] == 1).astype(int))
+
+
+def _numbered(X: np.ndarray) -> pd.DataFrame:
+    return pd.DataFrame(X, columns=[f"x{j + 1}" for j in range(X.shape[1])])

@@ -48,7 +48,7 @@ def place(cells: pd.Series) -> str:
 
 
 def parse_columns(
-    table: pd.DataFrame, text: Collection[str], decimal: str | None, usual: str | None, notes: list[str]
+    table: pd.DataFrame, text: Collection[str], decimal: str | None, usual: str, notes: list[str]
 ) -> pd.DataFrame:
     """Turn columns of strings into numbers, or into text with NaN gaps.
 
@@ -60,18 +60,18 @@ def parse_columns(
         for name in table
         if name not in text and table[name].dtype == TEXT
     }
-    shown = {marks for _, marks in found.values() if len(marks) == 1} or {usual}
+    shown = {marks for _, marks in found.values() if len(marks) == 1} or set(usual)
     columns = {}
     for name, column in table.items():
         cells, marks = found.get(name, (column, ""))
         if len(marks) == 2 and len(unclear := cells[cells.str.contains("[.,]")]):
             example = f"{unclear.iloc[0]!r} on {place(unclear)}"
-            if shown not in ({"."}, {","}):
+            if len(shown) != 1:
                 raise ValueError(
                     f"column {name!r} has {example}, where the mark may be a decimal or a thousands "
                     f"separator; set {option('decimal')} to '.' or ','"
                 )
-            (marks,) = (str(mark) for mark in shown)
+            (marks,) = shown
             if OTHER_MARK[marks] in unclear.iloc[0]:
                 notes.append(f"column {name!r}: read {example} as thousands; see {option('decimal')}")
         if name in text or (column.dtype == TEXT and not marks):
@@ -99,9 +99,9 @@ def _find_numbers(column: pd.Series, marks: str, notes: list[str]) -> tuple[pd.S
         odd = raw[~fits[max(marks, key=lambda mark: fits[mark].sum())]]
         problem = "has another decimal mark" if numbers[odd.index[0]] else "is not a finite number"
         raise ValueError(
-            f"column {column.name!r} holds numbers, but {listing(odd[:1])} on {place(odd)} {problem}; correct "
-            f"it, name it as a gap with {option('missing')}, or name the column in {option('text')} or "
-            f"{option('drop')}"
+            f"column {column.name!r} holds numbers, but {listing(odd[:1])} on {place(odd)} {problem}; "
+            f"correct it, name it as a gap with {option('missing')}, or name the column in "
+            f"{option('text')} or {option('drop')}"
         )
     numeric = raw[numbers | cells.str.match("[-+<>~]?[0-9]").astype(bool)]
     if numbers.any() or len(numeric) > len(raw) / 2:

@@ -10,7 +10,6 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-from sklearn.datasets import load_svmlight_files
 
 from lfrac._data.cells import TEXT, Caution, is_number, listing
 from lfrac._data.unpacking import check_size, option
@@ -186,6 +185,7 @@ def is_libsvm(text: str) -> bool:
 def read_libsvm(texts: list[str], n_features: int | None, zero_based: bool | None) -> tuple[Any, np.ndarray]:
     """The rows of all the files, which share their number of features and their first index."""
     from scipy.sparse import vstack
+    from sklearn.datasets import load_svmlight_files  # slow to import, and tables do without it
 
     try:
         parts = load_svmlight_files([io.BytesIO(text.encode()) for text in texts], zero_based=True)

@@ -113,7 +113,7 @@ def read_table(
         raise ValueError(f"{option('header')} must be a line number, or 0 for none, not {header}")
 
     notes: list[str] = []
-    tables, libsvm, usual_decimal = [], [], None
+    tables, libsvm, usual_decimal = [], [], ""
     for file in paths:
         with _naming([file]):
             data = unpack(file)
@@ -129,7 +129,7 @@ def read_table(
             else:
                 separator = sep or formats.guess_separator(content, target)
                 table = formats.tabulate(formats.split_text(content, separator), target, header, notes)
-                usual_decimal = "." if separator in ", " else None
+                usual_decimal = "." if separator in ", " else ""
             tables.append(_tidy_table(table, [*GAPS, *_as_list(missing)], target, notes))
 
     with _naming(paths):

@@ -11,9 +11,7 @@ from pathlib import Path
 from typing import IO, Any
 
 LIMITS = {"bytes": 2**30, "cells": 100_000_000, "columns": 50_000, "features": 100_000_000}
-OPENERS: dict[bytes, Callable[..., Any]] = {b"\x1f\x8b": gzip.open, b"\xfd7zXZ": lzma.open} | {
-    b"BZh%d" % level: bz2.open for level in range(1, 10)
-}
+OPENERS: dict[bytes, Callable[..., Any]] = {b"\x1f\x8b": gzip.open, b"\xfd7zXZ": lzma.open, b"BZh": bz2.open}
 DAMAGED = (OSError, EOFError, RuntimeError, lzma.LZMAError, zlib.error, zipfile.BadZipFile)
 
 
