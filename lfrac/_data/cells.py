@@ -15,6 +15,12 @@ NUMBER_GAPS = ["-", "--", "–", "—", ".", "None", "none"]  # among words, eac
 TRUTH = dict.fromkeys(["yes", "y", "true", "t", "1"], 1) | dict.fromkeys(["no", "n", "false", "f", "0"], 0)
 SPACERS = " '’\u00a0\u202f\u2009"
 OTHER_MARK = {".": ",", ",": "."}
+RESPELLINGS = [
+    ("^([-−+(]?)[$€£¥][ \u00a0]*|[ \u00a0]*[$€£¥]$", r"\1"),
+    ("^[−–]", "-"),
+    ("[ \u00a0\u202f]%$", "%"),
+    (r"^\((.*)\)$|^(.*\d)-$", r"-\1\2"),  # accountants' negatives: (5) and 5-
+]
 
 
 class Caution(str):
@@ -22,11 +28,12 @@ class Caution(str):
 
 
 def _pattern(decimal: str) -> str:
-    group = f"[{OTHER_MARK[decimal]}{SPACERS}]"
-    whole = (
-        f"[0-9]+|[1-9][0-9]{{0,2}}(?:{group}[0-9]{{3}})+|[1-9][0-9]?(?:{group}[0-9]{{2}})+{group}[0-9]{{3}}"
-    )
-    return f"(?:[+-]?(?:(?:{whole})(?:[{decimal}][0-9]*)?|[{decimal}][0-9]+)(?:[eE][+-]?[0-9]+)?%?)"
+    """Numbers with this decimal mark, whose digits may be grouped as in 1,234,567 or 12,34,567."""
+    grouped = [
+        rf"[1-9]\d{{0,2}}(?:[{gap}]\d{{2,3}})*[{gap}]\d{{3}}" for gap in (OTHER_MARK[decimal], SPACERS)
+    ]
+    mantissa = rf"(?:\d+|{'|'.join(grouped)})(?:[{decimal}]\d*)?|[{decimal}]\d+"
+    return rf"[+-]?(?:{mantissa})(?:[eE][+-]?\d{{1,3}})?%?"
 
 
 NUMBER = {mark: _pattern(mark) for mark in ".,"}
@@ -52,15 +59,15 @@ def parse_columns(
 ) -> pd.DataFrame:
     """Turn columns of strings into numbers, or into text with NaN gaps.
 
-    A column such as 1.234, 5.678 fits either decimal mark. It takes the one that the other columns
-    show, or else the ``usual`` one of the file's format, or else it is an error.
+    A column such as 1.234, 5.678 fits either decimal mark. It takes ``decimal``, or else the mark that the
+    other columns show, or else the ``usual`` one of the file's format, or else it is an error.
     """
     found = {
-        name: _find_numbers(table[name], decimal or ".,", notes)
+        name: _find_numbers(table[name], notes)
         for name in table
         if name not in text and table[name].dtype == TEXT
     }
-    shown = {marks for _, marks in found.values() if len(marks) == 1} or set(usual)
+    shown = set(decimal or "") or {marks for _, marks in found.values() if len(marks) == 1} or set(usual)
     columns = {}
     for name, column in table.items():
         cells, marks = found.get(name, (column, ""))
@@ -72,31 +79,33 @@ def parse_columns(
                     f"separator; set {option('decimal')} to '.' or ','"
                 )
             (marks,) = shown
-            if OTHER_MARK[marks] in unclear.iloc[0]:
+            if not decimal and OTHER_MARK[marks] in unclear.iloc[0]:
                 notes.append(f"column {name!r}: read {example} as thousands; see {option('decimal')}")
         if name in text or (column.dtype == TEXT and not marks):
             columns[name] = column.astype(TEXT).to_numpy(dtype=object, na_value=np.nan)
             continue
-        values = (_to_float(cells, marks[0]).reindex(table.index) if marks else column).astype(float)
-        whole = ((values % 1 == 0) & (values.abs() < 2**53)).all()
-        columns[name] = values.to_numpy(dtype=int if whole else float)
+        numbers = _to_float(cells, marks[0]).reindex(table.index) if marks else column
+        values = numbers.to_numpy(dtype=float, na_value=np.nan)
+        whole = ((values == values.round()) & (abs(values) < 2**53)).all()
+        columns[name] = values.astype(int) if whole else values
     return pd.DataFrame(columns)
 
 
-def _find_numbers(column: pd.Series, marks: str, notes: list[str]) -> tuple[pd.Series, str]:
+def _find_numbers(column: pd.Series, notes: list[str]) -> tuple[pd.Series, str]:
     """A column's cells without gaps and currency signs, and the decimal marks that fit: none for text."""
     raw = column[column.notna() & ~column.isin(NUMBER_GAPS)]
-    cells = raw.str.replace("^([-−+(]?)[$€£¥][ \u00a0]*|[ \u00a0]*[$€£¥]$", r"\1", regex=True)
-    cells = cells.str.replace("^[−–]", "-", regex=True).str.replace("[ \u00a0\u202f]%$", "%", regex=True)
-    cells = cells.str.replace(r"^\((.*)\)$|^(.*[0-9])-$", r"-\1\2", regex=True)  # accountants' negatives
+    cells = raw
+    if raw.str.contains("[−–$€£¥%(]|-$").any():
+        for pattern, plain in RESPELLINGS:
+            cells = cells.str.replace(pattern, plain, regex=True)
     if len(raw) and raw.str.fullmatch("(?i:true|false)").all():
         return (raw.str.len() == 4).astype(int).astype(TEXT), ".,"
     fits = {mark: cells.str.fullmatch(pattern).astype(bool) for mark, pattern in NUMBER.items()}
-    if len(raw) and (fitting := "".join(mark for mark in marks if fits[mark].all())):
+    if len(raw) and (fitting := "".join(mark for mark in fits if fits[mark].all())):
         return cells, fitting
     numbers = fits["."] | fits[","]
     if numbers.mean() >= 0.5:
-        odd = raw[~fits[max(marks, key=lambda mark: fits[mark].sum())]]
+        odd = raw[~fits[max(fits, key=lambda mark: fits[mark].sum())]]
         problem = "has another decimal mark" if numbers[odd.index[0]] else "is not a finite number"
         raise ValueError(
             f"column {column.name!r} holds numbers, but {listing(odd[:1])} on {place(odd)} {problem}; "
@@ -119,7 +128,7 @@ def _to_float(cells: pd.Series, decimal: str) -> pd.Series:
     return plain.astype("float64[pyarrow]").astype(float) / np.where(cells.str.endswith("%"), 100, 1)
 
 
-def _label_key(label: object) -> str:
+def label_key(label: object) -> str:
     """What the spellings of one label share: ' >50K.' and '>50k', or '+1' and '1,0'."""
     text = " ".join(str(label).replace("−", "-").split()).casefold()
     if re.fullmatch(r"[+-]?\d+([.,]\d*)?(e[+-]?\d+)?", text):
@@ -130,7 +139,7 @@ def _label_key(label: object) -> str:
 def parse_labels(column: pd.Series, notes: list[str]) -> np.ndarray:
     """Labels as numbers, booleans or text, with the spellings of one label merged."""
     codes, spellings = pd.factorize(column.astype(TEXT))
-    keys = [_label_key(spelling) for spelling in spellings]
+    keys = [label_key(spelling) for spelling in spellings]
     classes: list[Any]
     if all(is_number(key) for key in keys):
         numbers = pd.to_numeric(keys, errors="coerce")
@@ -156,10 +165,10 @@ def match_label(text: str, y: np.ndarray) -> Any:
     >>> match_label("YES", np.array(["no", "yes"])), match_label("1.0", np.array([False, True]))
     ('yes', True)
     """
-    classes, key = pd.unique(np.asarray(y)).tolist(), _label_key(text)
-    same = [label for label in classes if _label_key(label) == key]
-    if not same and key in TRUTH and all(_label_key(label) in TRUTH for label in classes):
-        same = [label for label in classes if TRUTH[_label_key(label)] == TRUTH[key]]
+    classes, key = pd.unique(np.asarray(y)).tolist(), label_key(text)
+    same = [label for label in classes if label_key(label) == key]
+    if not same and key in TRUTH and all(label_key(label) in TRUTH for label in classes):
+        same = [label for label in classes if TRUTH[label_key(label)] == TRUTH[key]]
     if len(same) != 1:
         raise ValueError(f"no one class is called {text!r}; the labels are {listing(classes)}")
     return same[0]

@@ -20,6 +20,7 @@ LIBSVM_LINE = re.compile(r"\s*[-+.\deE]+(\s+qid:\d+)?(\s+\d+:[-+.\deE]+)*+\s*")
 
 
 def split_text(text: str, sep: str) -> Rows:
+    check_size(cells=text.count(sep) + text.count("\n"))
     if '" ' in text:  # spaces after a closing quote, which the strict parser would refuse
         text = re.sub(f'" +(?={re.escape(sep)}|$)', '"', text, flags=re.MULTILINE)
     reader = csv.reader(
@@ -72,7 +73,7 @@ def split_workbook(data: bytes, sheet: str | None, target: str | None, notes: li
     def rows(name: str) -> Rows:
         book[name].reset_dimensions()  # the stated ones may be wrong
         for line, values in enumerate(book[name].iter_rows(values_only=True), start=1):
-            check_size(cells=line * len(values))
+            check_size(cells=line * max(len(values), 50))  # empty rows take time too
             if "".join(cells := [_cell_text(value) for value in values]).strip():
                 yield line, cells
 
@@ -89,7 +90,8 @@ def split_workbook(data: bytes, sheet: str | None, target: str | None, notes: li
             raise ValueError(f"choose one of the sheets {listing(names)} with {option('sheet')}")
         if len(names) > 1:
             notes.append(f"read the sheet {chosen[0]!r}")
-        yield from rows(chosen[0])
+        width = max((len(cells) for _, cells in islice(rows(chosen[0]), SAMPLE)), default=0)
+        yield from ((line, cells + [""] * (width - len(cells))) for line, cells in rows(chosen[0]))
     except ValueError:
         raise
     except Exception as error:  # openpyxl passes on whatever its zip and XML parsers raise

@@ -13,7 +13,17 @@ import numpy as np
 import pandas as pd
 
 from lfrac._data import formats
-from lfrac._data.cells import GAPS, TEXT, Caution, listing, match_label, parse_columns, parse_labels, place
+from lfrac._data.cells import (
+    GAPS,
+    TEXT,
+    Caution,
+    label_key,
+    listing,
+    match_label,
+    parse_columns,
+    parse_labels,
+    place,
+)
 from lfrac._data.unpacking import decode, option, unpack, unzip
 
 __all__ = ["Table", "match_label", "read_data", "read_table"]
@@ -141,7 +151,9 @@ def read_table(
             return Table(*formats.read_libsvm(libsvm, n_features, zero_based), notes)
         if libsvm or any(set(table) != set(tables[0]) for table in tables):
             raise ValueError("the files do not have the same columns")
-        table = pd.concat(tables, keys=[str(file) for file in paths] if len(paths) > 1 else [""])
+        table = pd.concat(
+            tables, keys=[f"file {i + 1}" for i in range(len(paths))] if len(paths) > 1 else [""]
+        )
         table, labels = _split_labels(table, target, _as_list(drop), notes)
         as_text = [_find_column(name, table, "text") for name in _as_list(text) if name not in _as_list(drop)]
         X = parse_columns(_drop_empty_columns(table, notes), as_text, decimal, usual_decimal, notes)
@@ -217,7 +229,14 @@ def _split_labels(
         notes.append(
             Caution(f"dropped {count} row{'s' * int(count > 1)} without a label, the first on {first}")
         )
-    return table[labels.notna()].drop(columns=[target, *drop]), labels.dropna()
+    table, labels = table[labels.notna()].drop(columns=target), labels.dropna()
+    bare = table.isna().all(axis=1)  # a footnote below a first column of labels looks like a third class
+    classes = set(map(label_key, labels[~bare].unique())) if bare.any() else set()
+    remarks = labels[bare & ~labels.map(label_key).isin(classes)] if len(classes) > 1 else labels[:0]
+    if len(remarks):
+        notes.append(Caution(f"dropped rows with only {listing(remarks, 5)}, the first on {place(remarks)}"))
+    keep = ~labels.index.isin(remarks.index)
+    return table[keep].drop(columns=drop), labels[keep]
 
 
 def _drop_empty_columns(table: pd.DataFrame, notes: list[str]) -> pd.DataFrame:
