@@ -246,6 +246,7 @@ def test_a_path_that_is_no_file_is_named(tmp_path):
     [
         ("x,y\n1,1\n2,\n3,0\nTotal,?", "dropped 2 rows without a label, the first on line 3", [1, 0]),
         ("y,x\n1,1\n0,2\n1,\nSource: survey,", "only 'Source: survey', the first on line 5", [1, 0, 1]),
+        ("x,y\n-,-\n2,1\n3,0", "only '-', the first on line 2", [1, 0]),
         ("y,x,z\n1,2,3\n0,4", "shorter than the header.*lines 3", [1, 0]),
         ("x,y\n2 kg,1\n3 kg,0", "'x' is read as text.*'2 kg' on line 2", [1, 0]),
         ("x,y\nlow,1\nhigh,0\n7,0", "'x' is read as text.*'7' on line 4", [1, 0, 0]),

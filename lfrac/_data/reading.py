@@ -15,6 +15,7 @@ import pandas as pd
 from lfrac._data import formats
 from lfrac._data.cells import (
     GAPS,
+    NUMBER_GAPS,
     TEXT,
     Caution,
     label_key,
@@ -230,7 +231,8 @@ def _split_labels(
             Caution(f"dropped {count} row{'s' * int(count > 1)} without a label, the first on {first}")
         )
     table, labels = table[labels.notna()].drop(columns=target), labels.dropna()
-    bare = table.isna().all(axis=1)  # a footnote below a first column of labels looks like a third class
+    # A footnote or a row of units with nothing but the label's cell would look like a third class.
+    bare = (table.isna() | table.isin(NUMBER_GAPS)).all(axis=1)
     classes = set(map(label_key, labels[~bare].unique())) if bare.any() else set()
     remarks = labels[bare & ~labels.map(label_key).isin(classes)] if len(classes) > 1 else labels[:0]
     if len(remarks):
