@@ -1,0 +1,100 @@
+"""The linear map from parameters θ (the weights, then the intercept) to scores."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+from scipy import sparse
+
+from lfrac._math.checks import Array
+
+
+@dataclass(eq=False)
+class Features:
+    """Z = matrix - offset, dense or CSR. The last column is ones; the offset centres a sparse matrix."""
+
+    matrix: Any
+    offset: Array | None = None
+
+    def scores(self, theta: Array) -> Array:
+        """Zθ, for one θ or for each row of ``theta``."""
+        scores = theta.astype(self.matrix.dtype, copy=False) @ self.matrix.T
+        if self.offset is not None:
+            scores -= (theta @ self.offset)[..., None]
+        return scores
+
+    def adjoint(self, values: Array) -> Array:
+        """Zᵀv, for one v or for each row of ``values``."""
+        product = values @ self.matrix
+        return product if self.offset is None else product - product[..., -1:] * self.offset
+
+    def rows(self, which: slice | Array) -> "Features":
+        return Features(self.matrix[which], self.offset)
+
+    def single(self) -> "Features":
+        """The same in single precision."""
+        offset = None if self.offset is None else self.offset.astype(np.float32)
+        return Features(self.matrix.astype(np.float32), offset)
+
+    @cached_property
+    def narrow(self) -> bool:
+        """Whether a d × d matrix is cheap: tiny, or no larger than the stored entries of Z."""
+        d = self.matrix.shape[1]
+        return d <= 128 or (d <= 1024 and d * d <= self.matrix.size)
+
+    def gram(self, h: Array, exact: bool = False) -> Array:
+        """Zᵀdiag(h)Z for h ≥ 0. From many rows it is estimated, unless it is to be ``exact``.
+
+        The estimate draws rows at even steps along the running sum of h‖z‖², so the rows that carry the
+        curvature are all in it, and it takes no random numbers.
+        """
+        n, d = self.matrix.shape
+        draws = 2000 + 20 * d
+        if exact or n < 2 * draws or d < 8 or not h.any():
+            gram = sum(_gram(self.matrix[b], h[b]) for b in blocks(n, 2**22 // d)) if n * d > 2**22 else None
+            gram = _gram(self.matrix, h) if gram is None else gram
+        else:
+            running = np.cumsum(h * self._norms)
+            step = running[-1] / draws
+            rows = np.unique(np.searchsorted(running, step * (np.arange(draws) + 0.5)))
+            gram = _gram(self.matrix[rows], np.maximum(h[rows], step / self._norms[rows]))
+        if self.offset is None:
+            return gram
+        gram = gram - np.outer(self.offset, gram[-1])
+        return gram - np.outer(gram[:, -1], self.offset)
+
+    def gram_diagonal(self, h: Array) -> Array:
+        if not sparse.issparse(self.matrix):
+            return np.einsum("i,ij,ij->j", h, self.matrix, self.matrix)
+        diagonal = h @ self._squares
+        if self.offset is not None:
+            diagonal += self.offset * (self.offset * h.sum() - 2 * (h @ self.matrix))
+        return np.maximum(diagonal, 0)
+
+    @cached_property
+    def _squares(self) -> Any:
+        return sparse.csr_array(
+            (self.matrix.data**2, self.matrix.indices, self.matrix.indptr), self.matrix.shape
+        )
+
+    @cached_property
+    def _norms(self) -> Array:
+        """Squared lengths of the rows, with every column on one scale."""
+        sums = self.gram_diagonal(np.ones(self.matrix.shape[0]))
+        unit = 1 / np.where(sums > 0, sums, np.inf)
+        if sparse.issparse(self.matrix):
+            return self._squares @ unit
+        return np.einsum("ij,ij,j->i", self.matrix, self.matrix, unit)
+
+
+def _gram(matrix: Any, h: Array) -> Array:
+    root = matrix * np.sqrt(h).astype(matrix.dtype, copy=False)[:, None]
+    product = root.T @ root
+    return product.toarray() if sparse.issparse(product) else product
+
+
+def blocks(n: int, size: int) -> list[slice]:
+    """Slices that cover range(n)."""
+    size = max(size, 1)
+    return [slice(start, start + size) for start in range(0, n, size)]
