@@ -28,9 +28,27 @@ def atomic_path(path: str | os.PathLike[str]) -> Iterator[Path]:
     with tempfile.TemporaryDirectory(prefix=".partial-", dir=final.parent) as folder:
         draft = Path(folder, path.name)
         yield draft
+        with draft.open("ab") as written:
+            os.fsync(written.fileno())
         if final.exists():
             shutil.copymode(final, draft)
         os.replace(draft, final)
+
+
+def check_writable(path: str | os.PathLike[str]) -> None:
+    """Raise now what `atomic_path` would raise after a long run. Missing folders are made."""
+    path = Path(path).expanduser()
+    if path.is_dir():
+        raise ValueError(f"cannot write {path}: it is a folder")
+    try:
+        if path.exists() and not os.access(path, os.W_OK):
+            raise ValueError(f"cannot write {path}: it is read-only")
+        if path.is_file() or not path.exists():
+            path.resolve().parent.mkdir(parents=True, exist_ok=True)
+            tempfile.TemporaryFile(dir=path.resolve().parent).close()
+    except OSError as error:
+        cause = "its folder is a file" if isinstance(error, FileExistsError) else error.strerror
+        raise ValueError(f"cannot write {path}: {cause}") from None
 
 
 def write_csv(frame: pd.DataFrame, path: str | os.PathLike[str]) -> None:
