@@ -18,7 +18,7 @@ class Design:
 
     Attributes
     ----------
-    features : the distinct rows, centred and scaled
+    features : the distinct rows, centred and scaled; in single precision if ``single``
     y, weight, cell : their classes (boolean), total weights and cells
     inverse : for each given row, its place among the distinct ones
     """
@@ -32,6 +32,7 @@ class Design:
         *,
         centre: bool = False,
         scale: bool = False,
+        single: bool = False,
     ) -> None:
         cell = ~y + (0 if group is None else 2 * group)
         rows, self.inverse = _distinct_rows(X, cell)
@@ -41,6 +42,8 @@ class Design:
         self.prior = float(self.share @ self.y)
         build = _sparse if sparse.issparse(X) else _dense
         self.features, self.mean, self.scale = build(X, rows, self.share, centre, scale)
+        if single:
+            self.features = self.features.single()
 
     def transform(self, X: Any) -> Features:
         """Other rows, scaled as these are."""

@@ -45,6 +45,10 @@ class Sweep:
         beneath = np.nextafter(levels[-1] - (levels[0] / 2 - levels[-1] / 2) / len(levels), -np.inf)
         return np.where(cut == len(levels), beneath, np.where(middle < high, middle, low))
 
+    def cut(self, threshold: float) -> int:
+        """The cut-off that a threshold makes."""
+        return int(np.count_nonzero(self.levels > threshold))
+
     def values(self, metric: Metric, max_calls: int | None = None) -> Array:
         """The metric at each cut-off, NaN where it is undefined.
 
@@ -87,6 +91,17 @@ class Sweep:
             return int(slacks.argmax())
         utility = np.where(slacks >= 0, metric.sign * values, -np.inf)
         return int(np.where(utility == utility.max(), slacks, -np.inf).argmax())
+
+
+def checked_sweep(
+    y_true: ArrayLike, scores: ArrayLike, metric: Metric, sample_weight: ArrayLike | None, pos_label: Any
+) -> Sweep:
+    """The sweep of a user's labels and scores."""
+    y = checks.positives(y_true, pos_label)
+    weight = checks.frequencies(sample_weight, len(y))
+    metric.check(weight)
+    checks.both_classes(y, weight, "y_true")
+    return Sweep(y, checks.numbers(scores, "scores", len(y)), weight)
 
 
 def ranking_threshold(
@@ -132,12 +147,9 @@ def best_threshold(
     >>> best_threshold([0, 1, 1, 0], [4, 3, 2, 1])
     Threshold(threshold=1.5, value=0.8)
     """
-    metric, y = resolve(metric), checks.positives(y_true, pos_label)
-    weight = checks.frequencies(sample_weight, len(y))
-    metric.check(weight)
-    checks.both_classes(y, weight, "y_true")
+    metric = resolve(metric)
+    sweep = checked_sweep(y_true, scores, metric, sample_weight, pos_label)
     warn_if_trivial(metric)
-    sweep = Sweep(y, checks.numbers(scores, "scores", len(y)), weight)
     values = sweep.values(metric)
     cut = sweep.best(metric, values)
     return Threshold(float(sweep.threshold(cut)), float(values[cut]))
