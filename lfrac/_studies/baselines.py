@@ -134,10 +134,11 @@ class WeightedERM(_HeldOut):
     """The first talk's W-ERM: a linear SVM whose cost of a false positive, ``level_``, is tuned."""
 
     def _ranker(self, design: Design, alpha: float) -> Array:
-        return cost_sensitive_fit(design, "hinge", alpha, design.prior, tol=1e-4)  # classes weigh the same
+        return cost_sensitive_fit(design, "hinge", alpha, design.prior, tol=1e-3)  # classes weigh the same
 
     def _models(self, design: Design, levels: Array) -> Array:
-        return np.array([cost_sensitive_fit(design, "hinge", self.alpha_, cost, tol=1e-4) for cost in levels])
+        tol = 1e-3 if len(levels) > 1 else 1e-5  # candidates need only be ranked
+        return np.array([cost_sensitive_fit(design, "hinge", self.alpha_, cost, tol) for cost in levels])
 
 
 class PlugIn(_HeldOut):

@@ -37,6 +37,7 @@ import json
 import time
 import warnings
 from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import lru_cache
 from pathlib import Path
@@ -141,6 +142,14 @@ def in_parallel(tasks: Iterator[Any], jobs: int | None) -> Iterator[Any]:
     return Parallel(n_jobs=jobs, batch_size=1, return_as="generator_unordered")(tasks)
 
 
+@contextmanager
+def contained() -> Iterator[list[warnings.WarningMessage]]:
+    """One BLAS and OpenMP thread, and a list that gathers the warnings."""
+    with threadpool_limits(1), warnings.catch_warnings(record=True) as caught:
+        warnings.simplefilter("always")
+        yield caught
+
+
 def recompute(study: Study, stored: pd.DataFrame, *, tolerance: float = 1e-6, **where: Any) -> pd.DataFrame:
     """Run again the stored trials whose columns have the values in ``where`` (each a value or a list).
 
@@ -185,8 +194,7 @@ def _assert_agree(live: pd.DataFrame, stored: pd.DataFrame, tolerance: float) ->
 
 
 def _run(run: Callable[[Trial, Settings], Sequence[Row]], trial: Trial, settings: Settings) -> list[Row]:
-    with threadpool_limits(1), warnings.catch_warnings(record=True) as caught:
-        warnings.simplefilter("always")
+    with contained() as caught:
         rows = list(run(trial, settings))
     if not rows or any(name in row for row in rows for name in BOOKKEEPING):
         raise ValueError(f"the trial {label(trial)} must return rows, with no key among {BOOKKEEPING}")
