@@ -87,6 +87,12 @@ def dataset(name: str) -> tuple[np.ndarray, np.ndarray]:
     return X, y
 
 
+def open_results(study: Study, folder: str | Path, quick: bool) -> ResultFile:
+    """Raises ValueError if the study's file holds anything but results of its present settings."""
+    settings = {key: value for key, value in study.settings(quick).items() if key != "sets"}
+    return ResultFile(study.path(folder, quick), study.name, study.revision, settings)
+
+
 def reproduce(
     study: Study,
     folder: str | Path,
@@ -106,7 +112,7 @@ def reproduce(
     if len(trials) < len(listed) or any("seed" not in trial for trial in listed):
         raise ValueError(f"the trials of {study.name} must be distinct, and each needs a seed")
     settings.pop("sets", None)
-    file = ResultFile(study.path(folder, quick), study.name, study.revision, settings)
+    file = open_results(study, folder, quick)
     todo = [trial for key, trial in trials.items() if key not in file.trials]
     if todo:
         check_writable(file.path)

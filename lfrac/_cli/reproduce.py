@@ -1,0 +1,44 @@
+"""`lfrac reproduce`."""
+
+import sys
+from argparse import Namespace
+
+from tqdm import tqdm
+
+from lfrac._cli.main import one_line
+from lfrac._studies.registry import STUDIES, get_study
+from lfrac._studies.runner import open_results, reproduce
+
+
+def run(options: Namespace) -> None:
+    studies = [get_study(name) for name in dict.fromkeys(options.study or STUDIES)]
+    if options.list:
+        for study in studies:
+            print(f"{study.name}: {study.description}\n    sets: {', '.join(study.sets) or 'none to choose'}")
+        return
+    known = dict.fromkeys(name for study in studies for name in study.sets)
+    if unknown := [name for name in options.set if name not in known]:
+        names = ", ".join(study.name for study in studies)
+        raise ValueError(f"no set {unknown[0]!r} in {names}; the sets are {', '.join(known) or 'fixed'}")
+    studies = [study for study in studies if not options.set or set(options.set) & set(study.sets)]
+    for study in studies:  # find a clash now, and not after the first study's hour
+        open_results(study, options.out, options.quick)
+    told: set[str] = set()
+
+    def tell(message: str) -> None:
+        if message not in told:
+            told.add(message)
+            tqdm.write(f"lfrac: {one_line(message)}", file=sys.stderr)
+
+    done = 0
+    for study in studies:
+        sets = [name for name in options.set if name in study.sets]
+        frame = reproduce(
+            study, options.out, quick=options.quick, sets=sets, jobs=options.jobs, progress=True, notify=tell
+        )
+        if len(frame):
+            done += 1
+            print(f"{study.name}: {study.description}\n\n{study.summary(frame)}\n")
+            print(f"{len(frame):,} rows are in {study.path(options.out, options.quick)}\n", flush=True)
+    if not done:
+        raise ValueError("nothing was run: none of the data sets is at hand")
