@@ -56,7 +56,7 @@ def run(options: Namespace) -> None:
 
 
 def _say(*lines: str) -> None:
-    """Print. For an encoding other than UTF, keep to ASCII: its escapes are still valid in Python's strings."""
+    """Print, in ASCII unless the encoding is a UTF. The escapes are valid in Python's strings."""
     text = "\n".join(lines)
     if not (sys.stdout.encoding or "utf").lower().startswith("utf"):
         text = text.replace(" ± ", " +- ").encode("ascii", "backslashreplace").decode()
@@ -98,7 +98,8 @@ def _warnings(results: pd.DataFrame) -> Iterator[str]:
     kinds = [re.sub(r"solver='\w+'|-?\d[\d.]*(e[-+]\d+)?", "", text) for text in raised["warnings"]]
     for _, alike in raised.groupby(np.array(kinds), sort=False):
         names, splits = ", ".join(alike["method"].unique()), alike["split"].nunique()
-        yield f"Warning from {names} on {splits} split{'s' * (splits > 1)}: {one_line(alike['warnings'].iloc[0])}"
+        example = one_line(alike["warnings"].iloc[0])
+        yield f"Warning from {names} on {splits} split{'s' * (splits > 1)}: {example}"
 
 
 def _verdicts(table: pd.DataFrame, results: pd.DataFrame, metric: Metric) -> Iterator[str]:
@@ -108,12 +109,11 @@ def _verdicts(table: pd.DataFrame, results: pd.DataFrame, metric: Metric) -> Ite
     known = (tuple(sorted(pair, key=ranks.index)) for pair in pairs if len(set(pair) & set(ranks)) == 2)
     for first, second in dict.fromkeys(known):
         gain, error, p = lead(results, metric, first, second)
-        verdict = f"{'larger than' if p < 0.05 else 'within'} the noise ({'p < 0.001' if p < 1e-3 else f'p = {p:.3f}'})"
-        yield (
-            f"{first} leads {second} by {gain:.4f} ± {error:.4f}: {verdict}."
-            if gain
-            else f"{first} ties with {second}."
-        )
+        size, chance = "larger than" if p < 0.05 else "within", "p < 0.001" if p < 1e-3 else f"p = {p:.3f}"
+        if gain:
+            yield f"{first!r} leads {second!r} by {gain:.4f} ± {error:.4f}: {size} the noise ({chance})."
+        else:
+            yield f"{first!r} ties with {second!r}, which is within the noise."
     yield "Errors and paired t-tests allow for the overlap of the splits, but not for picking the best."
 
 
@@ -125,7 +125,7 @@ def _python(problem: Problem, metric_code: str, best: pd.Series) -> str:
     private = any(module.startswith("lfrac.") for module in source.imports)
     return "\n".join(
         [
-            f"# Python for the best method, {best['method']}",
+            f"# Python for the best method, {best['method']!r}",
             *["# It is a baseline of lfrac's studies and no supported name: pin lfrac's version."] * private,
             *source.import_lines(),
             "",

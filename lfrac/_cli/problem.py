@@ -1,4 +1,4 @@
-"""What `lfrac compare` was asked to work on: the rows, the positive class, and what there is to say of them."""
+"""What `lfrac compare` works on: the rows, the positive class, and what there is to say of them."""
 
 from argparse import Namespace
 from dataclasses import dataclass

@@ -12,7 +12,6 @@ from scipy import sparse, stats
 from sklearn.base import clone
 from sklearn.model_selection import RepeatedStratifiedKFold
 from sklearn.utils import _safe_indexing
-from tqdm import tqdm
 
 from lfrac._estimators.adaptive import AdaptiveSurrogateClassifier
 from lfrac._estimators.metric import MetricClassifier
@@ -23,7 +22,7 @@ from lfrac._math.metric import Metric
 from lfrac._math.names import score
 from lfrac._math.utility import SurrogateUtility
 from lfrac._studies.baselines import ERM, KarPRBEP, PlugIn, TunedThreshold, WeightedERM, logistic
-from lfrac._studies.runner import contained, in_parallel
+from lfrac._studies.runner import contained, in_parallel, progress_bar
 
 FOLDS = 5
 
@@ -150,7 +149,9 @@ def compare(
                 yield delayed(_trial)(about, clone(method.model), metric, train, y[rows[0]], test, y[rows[1]])
 
     results = in_parallel(tasks(), jobs)
-    with tqdm(results, total=splits * len(methods), unit="fit", leave=False, disable=not progress) as bar:
+    with progress_bar(
+        progress, iterable=results, total=splits * len(methods), unit="fit", leave=False
+    ) as bar:
         return pd.DataFrame(sorted(bar, key=lambda row: (row["split"], list(methods).index(row["method"]))))
 
 
@@ -186,7 +187,7 @@ def summarise(results: pd.DataFrame, metric: Metric) -> pd.DataFrame:
 
 
 def lead(results: pd.DataFrame, metric: Metric, first: str, second: str) -> tuple[float, float, float]:
-    """By how much ``first`` is better, the standard error, and the p of a two-sided, corrected paired t-test."""
+    """By how much ``first`` is better, its corrected standard error, and the two-sided paired t-test's p."""
     values = results.pivot(index="split", columns="method", values="value")
     gains = metric.sign * (values[first] - values[second])
     gain, error = float(gains.mean()), float(standard_error(gains, results))

@@ -34,6 +34,7 @@ Full results go to ``DIR/NAME.csv`` and quick ones to ``DIR/NAME-quick.csv``. In
 """
 
 import json
+import sys
 import time
 import warnings
 from collections.abc import Callable, Iterator, Sequence
@@ -120,7 +121,7 @@ def reproduce(
             notify(f"{file.path} was begun with {min(others)}; new rows will record {versions()}")
     lacking: set[str | None] = set()
     tasks = (delayed(_attempt)(study.run, t, settings) for t in todo if t.get("dataset") not in lacking)
-    bar = tqdm(desc=study.name, total=len(trials), initial=len(trials) - len(todo), disable=not progress)
+    bar = progress_bar(progress, desc=study.name, total=len(trials), initial=len(trials) - len(todo))
     due = 0.0
     try:
         for trial, rows in in_parallel(tasks, jobs):
@@ -146,6 +147,11 @@ def reproduce(
 def in_parallel(tasks: Iterator[Any], jobs: int | None) -> Iterator[Any]:
     """The results of delayed calls as they finish, under whichever joblib backend is active."""
     return Parallel(n_jobs=jobs, batch_size=1, return_as="generator_unordered")(tasks)
+
+
+def progress_bar(shown: bool, **options: Any) -> tqdm:
+    """On stderr. A log gets a line now and then, and not ten a second."""
+    return tqdm(disable=not shown, mininterval=0.1 if sys.stderr.isatty() else 10, miniters=1, **options)
 
 
 @contextmanager

@@ -1,0 +1,60 @@
+"""Install the package into an empty environment, and run both commands there, outside the checkout."""
+
+import argparse
+import os
+import subprocess
+import sys
+import tempfile
+import venv
+from pathlib import Path
+
+ROOT = Path(__file__).resolve().parents[1]
+INSTALLED = """
+import importlib.util, pathlib, sys, lfrac
+package = pathlib.Path(lfrac.__file__).resolve().parent
+assert package.is_relative_to(pathlib.Path(sys.prefix).resolve()), f"imported from {package}"
+assert (package / "py.typed").is_file(), "py.typed is missing"
+assert not any(map(importlib.util.find_spec, ["pytest", "ipykernel", "dask"])), "an extra was installed"
+"""
+
+
+def run(*command: str | Path, cwd: Path) -> str:
+    kept = {key: value for key, value in os.environ.items() if key not in ("PYTHONPATH", "LFRAC_DATA")}
+    done = subprocess.run(command, cwd=cwd, env=kept | {"LFRAC_OFFLINE": "1"}, capture_output=True, text=True)
+    if done.returncode:
+        sys.exit(f"{done.stdout}{done.stderr}\nfailed with {done.returncode}: {' '.join(map(str, command))}")
+    return done.stdout
+
+
+def check(kind: str, requirement: str | Path, folder: Path) -> None:
+    venv.create(folder / "env", with_pip=True)
+    scripts = folder / "env" / ("Scripts" if os.name == "nt" else "bin")
+    python, lfrac = scripts / "python", scripts / "lfrac"
+    run(python, "-m", "pip", "install", "--no-compile", requirement, cwd=folder)
+    run(python, "-c", INSTALLED, cwd=folder)
+    report = run(lfrac, "compare", "heart", "--splits", "2", "--plot", "heart.png", cwd=folder)
+    if "Left out: kar" not in report or "failed" in report or not (folder / "heart.png").is_file():
+        sys.exit(f"{report}\nthe comparison is incomplete")
+    run(python, "-c", report[report.index("# Python") :], cwd=folder)
+    run(lfrac, "reproduce", "--quick", cwd=folder)
+    if not list(folder.glob("results/*-quick.csv")):
+        sys.exit("the reproduction left no results")
+    print(f"{kind}: installed; `lfrac compare` and `lfrac reproduce --quick` work", flush=True)
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--all", action="store_true", help="beside the wheel, the sdist and the last commit")
+    everything = parser.parse_args().all
+    with tempfile.TemporaryDirectory() as name:
+        scratch = Path(name)
+        run(sys.executable, "-m", "build", "--outdir", scratch, ROOT, cwd=scratch)  # the wheel from the sdist
+        sources: dict[str, str | Path] = {"wheel": next(scratch.glob("*.whl"))}
+        if everything:
+            sources |= {"sdist": next(scratch.glob("*.tar.gz")), "git": f"git+{ROOT.as_uri()}"}
+        for kind, requirement in sources.items():
+            check(kind, requirement, scratch / kind)
+
+
+if __name__ == "__main__":
+    main()

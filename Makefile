@@ -1,0 +1,58 @@
+# Each target builds the part of the environment that it needs, in $(VENV). Only Python 3.11+ is required.
+PYTHON ?= python3
+VENV ?= .venv
+LOWEST ?= .venv-lowest
+BIN := $(VENV)/bin
+PIP := -m pip install --quiet --disable-pip-version-check --no-compile
+
+.PHONY: run test lint unit notebooks test-wheel test-install test-lowest lab bench
+.NOTPARALLEL:
+test unit notebooks test-wheel test-install test-lowest: export LFRAC_OFFLINE = 1
+
+run: $(VENV)/.has-runtime
+	$(BIN)/lfrac reproduce --quick
+
+test: lint unit notebooks test-wheel
+
+lint: $(VENV)/.has-dev
+	$(BIN)/ruff check
+	$(BIN)/ruff format --check
+	$(BIN)/mypy
+
+unit: $(VENV)/.has-dev
+	$(BIN)/pytest
+
+notebooks: $(VENV)/.has-dev
+	$(BIN)/pytest --nbval --nbval-current-env notebooks
+
+test-wheel: $(VENV)/.has-dev
+	$(BIN)/python .ci/check_install.py
+
+test-install: $(VENV)/.has-dev
+	$(BIN)/python .ci/check_install.py --all
+
+test-lowest: $(LOWEST)/.has-lowest
+	$(LOWEST)/bin/pytest
+
+lab: $(VENV)/.has-notebooks
+	$(BIN)/jupyter lab notebooks
+
+bench: $(VENV)/.has-dev
+	$(BIN)/python benchmarks/speed.py
+
+$(BIN)/python $(LOWEST)/bin/python:
+	@$(PYTHON) -c 'import sys; sys.version_info >= (3, 11) or sys.exit("lfrac needs Python 3.11 or later: try make PYTHON=python3.12")'
+	$(PYTHON) -m venv $(@:/bin/python=)
+
+$(VENV)/.has-runtime: pyproject.toml | $(BIN)/python
+	$(BIN)/python $(PIP) --editable .
+	@touch $@
+
+$(VENV)/.has-dev $(VENV)/.has-notebooks: $(VENV)/.has-%: pyproject.toml | $(BIN)/python
+	$(BIN)/python $(PIP) --editable '.[$*]'
+	@touch $@ $(VENV)/.has-runtime
+
+$(LOWEST)/.has-lowest: pyproject.toml .ci/lowest.py | $(LOWEST)/bin/python
+	$(LOWEST)/bin/python .ci/lowest.py > $(LOWEST)/lowest.txt
+	$(LOWEST)/bin/python $(PIP) --constraint $(LOWEST)/lowest.txt --editable '.[dev]'
+	@touch $@

@@ -1,0 +1,22 @@
+# conda env create -f environment.yml && conda activate lfrac
+name: lfrac
+channels:
+  - conda-forge
+  - nodefaults
+dependencies:
+  - python>=3.11
+  - numpy>=2.0
+  - scipy>=1.13
+  - scikit-learn>=1.6
+  - pandas>=2.2.2
+  - cvxpy>=1.6
+  - joblib>=1.4
+  - threadpoolctl>=3.5
+  - matplotlib-base>=3.9
+  - tqdm>=4.66
+  - openpyxl>=3.1
+  - pyarrow>=16
+  - jupyterlab>=4.2
+  - pip
+  - pip:
+      - --editable .
