@@ -13,7 +13,7 @@ import platform
 import sys
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
-from functools import cache
+from functools import cache, partial
 from importlib.metadata import version
 from pathlib import Path
 from typing import Any
@@ -45,8 +45,11 @@ def versions() -> str:
 
 def load(path: str | Path) -> pd.DataFrame:
     """The finished trials in a result file, plain or ``.xz``, of this release or an earlier one."""
-    text = io.StringIO(_text(_read(Path(path))))
-    return pd.read_csv(text, float_precision="round_trip", keep_default_na=False, na_values=[""])
+    text = _text(_read(Path(path)))
+    read = partial(pd.read_csv, keep_default_na=False, na_values=[""], low_memory=False)
+    frame, cells = read(io.StringIO(text)), read(io.StringIO(text), dtype=object)
+    floats = frame.select_dtypes(float).columns  # older pandas can miss their last digit; Python does not
+    return frame.assign(**{column: cells[column].astype(float) for column in floats})
 
 
 class ResultFile:

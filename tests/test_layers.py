@@ -1,0 +1,79 @@
+import ast
+import re
+import subprocess
+import sys
+import tomllib
+from pathlib import Path
+
+import pytest
+
+import lfrac
+
+PACKAGE = Path(lfrac.__file__).parent
+LAYERS = [
+    ["_math"],
+    ["_solvers"],
+    ["_estimators", "metrics"],
+    ["_data"],
+    ["_studies", "plots"],
+    ["_cli", "__main__"],
+]
+HEIGHT = {name: height for height, names in enumerate(LAYERS) for name in names}
+# The lowest layer that may use each library. Only the standard library is free for all.
+LIBRARIES = {"numpy": 0, "scipy": 0, "cvxpy": 1, "threadpoolctl": 1, "joblib": 1, "sklearn": 2, "tqdm": 2}
+LIBRARIES |= {"pandas": 3, "pyarrow": 3, "openpyxl": 3, "matplotlib": 4}
+MODULES = sorted(path for path in PACKAGE.rglob("*.py") if path != PACKAGE / "__init__.py")
+
+
+def imports(path):
+    for node in ast.walk(ast.parse(path.read_text(encoding="utf-8"))):
+        if isinstance(node, ast.Import):
+            yield from (alias.name for alias in node.names)
+        elif isinstance(node, ast.ImportFrom):
+            yield from (f"{'.' * node.level}{node.module}.{alias.name}" for alias in node.names)
+
+
+def height(name):
+    if name.startswith("sklearn.exceptions."):  # a solver may raise the warning that users know
+        return 1
+    top, second, *_ = [*name.split("."), ""]
+    if top == "lfrac":  # a public name may come from as high as the data layer
+        return HEIGHT.get(second, HEIGHT["_data"])
+    return 0 if top in sys.stdlib_module_names else LIBRARIES[top]
+
+
+@pytest.mark.parametrize("path", MODULES, ids=lambda path: str(path.relative_to(PACKAGE)))
+def test_imports_point_down(path):
+    own = HEIGHT[path.relative_to(PACKAGE).parts[0].removesuffix(".py")]
+    assert [name for name in imports(path) if height(name) > own] == []
+
+
+def loaded_by(script):
+    code = f"import sys\ntry:\n exec({script!r})\nexcept SystemExit:\n pass\nprint('\\n', *sys.modules)"
+    return set(subprocess.check_output([sys.executable, "-c", code], text=True).splitlines()[-1].split())
+
+
+@pytest.mark.parametrize("flags", [["--help"], ["compare", "--help"], ["reproduce", "--help"], ["--version"]])
+def test_help_loads_no_library(flags):
+    loaded = loaded_by(f"from lfrac._cli.main import main; main({flags})")
+    assert "lfrac" in loaded and not loaded & set(LIBRARIES)
+
+
+def test_the_newton_estimators_load_neither_cvxpy_nor_matplotlib():
+    loaded = loaded_by("""
+import lfrac
+X, y = lfrac.load_dataset("heart")
+for name in lfrac.__all__:
+    if name.endswith("Classifier"):
+        getattr(lfrac, name)().fit(X, y).score(X, y)
+lfrac.project(lfrac.SurrogateProfile(X, y), [0.1, 0.1])
+""")
+    assert "sklearn" in loaded and not loaded & {"cvxpy", "matplotlib"}
+
+
+def test_the_conda_environment_and_the_citation_follow_the_package():
+    root = Path(__file__).parents[1]
+    wanted = tomllib.loads((root / "pyproject.toml").read_text())["project"]["dependencies"]
+    listed = re.findall(r"- (\S+)", (root / "environment.yml").read_text().replace("-base", ""))
+    assert set(wanted) <= set(listed)
+    assert f"\nversion: {lfrac.__version__}\n" in (root / "CITATION.cff").read_text()
