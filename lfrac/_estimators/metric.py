@@ -71,7 +71,7 @@ class MetricClassifier(LinearClassifier):
     best_score_ : float
         The chosen candidate's value, in its natural sign. Having been chosen, it is a little optimistic.
     alpha_, n_iter_
-        The ridge of the logistic model, and how many were tried.
+        The ridge of the logistic model, and its place on the path.
 
     Examples
     --------
@@ -125,8 +125,8 @@ class MetricClassifier(LinearClassifier):
         weight, X, positive, queries = counted(weight, X, positive, queries)
         with one_thread():
             design = Design(X, positive, weight, centre=True, scale=self.standardize, single=True)
-            fit = CrossFit(design, pairs, weight)
-            logistic = refinement.logistic_path(fit, self.max_iter, self.n_jobs)
+            fit = CrossFit(design, pairs, weight, self.n_jobs)
+            logistic = refinement.logistic_path(fit, self.max_iter)
             if isinstance(metric, CountMetric):
                 found = self._refined(metric, design, fit, logistic)
             else:
@@ -138,9 +138,7 @@ class MetricClassifier(LinearClassifier):
     def _refined(self, metric: CountMetric, design: Design, fit: CrossFit, logistic: Logistic) -> Candidates:
         constraint = self.constraint
         threshold = refinement.tuned_threshold(fit, logistic.scores, metric, constraint)
-        models, converged = refinement.refine(
-            fit, logistic, threshold, metric, constraint, self.max_iter, self.n_jobs
-        )
+        models, converged = refinement.refine(fit, logistic, threshold, metric, constraint, self.max_iter)
         scores, thetas = fit.out_of_fold(models), models[:, -1].astype(float)
         if constraint is not None:  # smoothed counts meet a bound only roughly
             for row, theta in zip(scores, thetas, strict=True):

@@ -1,8 +1,10 @@
 """Fits of many linear models at once: each has its own fold, start and penalty."""
 
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from functools import reduce
+from typing import Any
 
 import numpy as np
 from joblib import Parallel, delayed
@@ -12,7 +14,6 @@ from lfrac._math.checks import Array
 from lfrac._math.features import Features, blocks
 from lfrac._math.losses import Loss
 from lfrac._solvers.lbfgs import lbfgs
-from lfrac._solvers.threads import one_thread
 
 
 class Basis:
@@ -55,8 +56,8 @@ class Basis:
 class Folds:
     """Rows in single precision, positives first, and each fold's training weights, which sum to one."""
 
-    def __init__(self, Z: Features, y: Array, train: Array) -> None:
-        self.Z, train = Z, (train / train.sum(axis=1, keepdims=True)).astype(np.float32)
+    def __init__(self, Z: Features, y: Array, train: Array, n_jobs: int | None) -> None:
+        self.Z, self.n_jobs, train = Z, n_jobs, (train / train.sum(axis=1, keepdims=True)).astype(np.float32)
         (n, d), top = Z.matrix.shape, int(y.sum())
         self.masses = np.array([part.sum(axis=1, dtype=float) for part in np.split(train, [top], axis=1)])
         # Blocks of one class, small enough to stay in the cache, unless θ would outweigh them.
@@ -67,20 +68,32 @@ class Folds:
         )
         spans = [(0, slice(b.start, min(b.stop, top))) for b in blocks(top, size)]
         spans += [(1, slice(top + b.start, top + b.stop)) for b in blocks(n - top, size)]
-        self.blocks = [(side, Z.rows(span), train[:, span].copy()) for side, span in spans]
+        parts = [(side, Z.rows(span), train[:, span].copy()) for side, span in spans]
+        self.jobs = [parts[job] for job in blocks(len(parts), 48)]
+
+    def map(self, function: Callable[..., Any], jobs: Sequence[Any]) -> list[Any]:
+        """Run jobs in threads. The data alone decide what the jobs are, so the numbers never depend on ``n_jobs``."""
+        if len(jobs) == 1:
+            return [function(jobs[0])]
+        return Parallel(self.n_jobs, require="sharedmem")(delayed(function)(job) for job in jobs)
 
     def risks(self, loss: Loss, theta: Array, fold: Array) -> tuple[Array, Array]:
         """L₊ and L₋ of each row of ``theta`` on its fold, and their gradients."""
-        values, gradients = np.zeros((2, len(theta))), np.zeros((2, *theta.shape), np.float32)
         signed = theta, -theta
-        for side, Z, train in self.blocks:
-            weight = train[fold]
-            value, slope, _ = loss.terms(Z.scores(signed[side]))
-            slope *= weight
-            values[side] += np.vecdot(value, weight)
-            gradients[side] += Z.adjoint(slope)
-        gradients[1] *= -1
-        return values, gradients
+
+        def sums(job: list[tuple[int, Features, Array]]) -> tuple[Array, Array]:
+            values, gradients = np.zeros((2, len(theta))), np.zeros((2, *theta.shape), np.float32)
+            for side, Z, train in job:
+                weight = train[fold]
+                value, slope, _ = loss.terms(Z.scores(signed[side]))
+                slope *= weight
+                values[side] += np.vecdot(value, weight)
+                gradients[side] += Z.adjoint(slope)
+            gradients[1] *= -1
+            return values, gradients
+
+        values, gradients = zip(*self.map(sums, self.jobs), strict=True)
+        return reduce(np.add, values), reduce(np.add, gradients)
 
 
 @dataclass
@@ -99,27 +112,21 @@ class Batch:
     tol: float
     max_iter: int
 
-    def solve(
-        self, start: Array, penalties: Array, anchored: Array, n_jobs: int | None
-    ) -> tuple[Array, Array]:
+    def solve(self, start: Array, penalties: Array, anchored: Array) -> tuple[Array, Array]:
         """θ for each penalty and fold, from each fold's ``start``; and whether the last fold's converged.
 
-        A penalty pulls towards the start if it is ``anchored``, and otherwise towards zero. How the problems
-        are shared out depends on their size alone, so ``n_jobs`` does not change the numbers.
+        A penalty pulls towards the start if it is ``anchored``, and otherwise towards zero. Very wide
+        problems go a few at a time, to bound the memory of L-BFGS.
         """
         start, shape = self.basis.coordinates(start), (len(start), len(penalties))
         fold, kind = np.divmod(np.arange(math.prod(shape)), len(penalties))
-        work = len(fold) * self.folds.Z.matrix.size
-        shares = max(
-            1 if work < 2**24 else 2 if work < 2**29 else 3, math.ceil(len(fold) * start.shape[1] / 2**21.6)
+        found = self.folds.map(
+            lambda part: self._solve(start, penalties, anchored, fold[part], kind[part]),
+            blocks(len(fold), 2**22 // start.shape[1]),
         )
-        parts = np.array_split(np.arange(len(fold)), min(shares, len(fold)))
-        jobs = [delayed(self._solve)(start, penalties, anchored, fold[part], kind[part]) for part in parts]
-        found = Parallel(n_jobs, prefer="threads")(jobs) if len(jobs) > 1 else [self._solve(*jobs[0][1])]
         theta, converged = (np.concatenate(pieces) for pieces in zip(*found, strict=True))
         return theta.reshape(*shape, -1).swapaxes(0, 1), converged[-len(penalties) :]
 
-    @one_thread()
     def _solve(
         self, start: Array, penalties: Array, anchored: Array, fold: Array, kind: Array
     ) -> tuple[Array, Array]:

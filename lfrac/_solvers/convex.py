@@ -6,6 +6,7 @@ from typing import Any
 
 import cvxpy as cp
 import numpy as np
+from scipy import sparse
 
 from lfrac._math.checks import Array
 from lfrac._math.design import Design
@@ -16,10 +17,13 @@ from lfrac._math.quantiles import RecallProfile
 from lfrac._math.utility import SurrogateUtility
 from lfrac._solvers.dinkelbach import Ascent, best_constant
 
-# Tried in turn. Shorter steps often get Clarabel through exponential cones on which it stalls.
+# Tried in turn. Shorter steps than its own often get Clarabel through exponential cones on which it stalls.
+# What it calls "almost solved" is made strict enough to accept.
+_ALMOST = {"reduced_tol_gap_abs": 1e-6, "reduced_tol_gap_rel": 1e-6, "reduced_tol_feas": 1e-6}
 SOLVERS: tuple[tuple[str, dict[str, Any]], ...] = (
-    ("CLARABEL", {"max_step_fraction": 0.99}),
-    ("CLARABEL", {"max_step_fraction": 0.8}),
+    ("CLARABEL", {"max_step_fraction": 0.9, "direct_solve_method": "qdldl", **_ALMOST}),
+    ("CLARABEL", {"max_step_fraction": 0.7, "static_regularization_constant": 1e-7, **_ALMOST}),
+    ("CLARABEL", _ALMOST),
     ("SCS", {"eps": 1e-7, "max_iters": 50_000}),
 )
 
@@ -57,9 +61,7 @@ def _phi(loss: Loss, m: Any) -> Any:
         return cp.pos(1 - m)
     if loss.name == "exponential":
         return cp.exp(-m)
-    if loss.tau == 1:
-        return cp.logistic(-m) / LN2
-    return cp.maximum(cp.logistic(-m), cp.logistic(-loss.tau * m)) / LN2
+    return cp.logistic(-m if loss.tau == 1 else cp.maximum(-m, -loss.tau * m)) / LN2
 
 
 def _risks(profile: Profile, f: Any) -> list[Any]:
@@ -83,11 +85,17 @@ class _Model:
 
     def __init__(self, profile: Profile) -> None:
         profile.require_convex()
-        Z = self.features = profile.design.features
-        self.size = np.sqrt(Features(Z.matrix).gram_diagonal(profile.design.share) + profile.alpha)
+        Z, self.shift = profile.design.features, np.zeros(len(profile.design.mean) + 1)
+        if not sparse.issparse(Z.matrix):  # taking off the medians makes indicator columns sparse again
+            self.shift[:-1] = np.median(Z.matrix[:, :-1], axis=0)
+        matrix = Z.matrix - self.shift if self.shift.any() else Z.matrix
+        self.shift -= 0 if Z.offset is None else Z.offset
+        self.size = np.sqrt(Features(matrix).gram_diagonal(profile.design.share) + profile.alpha)
         self.size[self.size == 0] = 1
         self.variable = cp.Variable(len(self.size))
-        self.risks = cp.hstack(_risks(profile, (Z.matrix * (1 / self.size)) @ self.variable))
+        scores = cp.Variable(Z.matrix.shape[0])  # named, so that the solver sees X once
+        self.constraints = [scores == sparse.csr_array(matrix * (1 / self.size)) @ self.variable]
+        self.risks = cp.hstack(_risks(profile, scores))
         self.ridge = profile.alpha / 2 * cp.sum_squares(cp.multiply(1 / self.size, self.variable)[:-1])
 
     def solve(self, problem: cp.Problem, objective: Callable[[Array], float]) -> Array:
@@ -101,12 +109,14 @@ class _Model:
             except cp.SolverError:
                 failures.append(f"{solver} failed")
                 continue
-            if problem.status != cp.OPTIMAL:
+            if problem.status != cp.OPTIMAL and (solver, problem.status) != (
+                "CLARABEL",
+                cp.OPTIMAL_INACCURATE,
+            ):
                 failures.append(f"{solver} ended as {problem.status}")
                 continue
             theta = self.variable.value / self.size
-            if self.features.offset is not None:
-                theta[-1] += self.features.offset @ theta
+            theta[-1] -= self.shift @ theta
             claimed, actual = problem.solution.opt_val, objective(theta)
             if abs(actual - claimed) <= 5e-6 * max(1, abs(claimed)):
                 return theta
@@ -120,7 +130,7 @@ class Projector:
     def __init__(self, profile: Profile) -> None:
         self.model, self.target = _Model(profile), cp.Parameter(len(profile))
         losses = self.model.risks + self.model.ridge
-        self.problem = cp.Problem(cp.Minimize(cp.norm(cp.pos(losses - self.target))))
+        self.problem = cp.Problem(cp.Minimize(cp.norm(cp.pos(losses - self.target))), self.model.constraints)
 
     def __call__(self, target: Array, distance: Callable[[Array], float]) -> Array:
         self.target.value = target
@@ -132,7 +142,7 @@ def dinkelbach(profile: SurrogateProfile, utility: SurrogateUtility, tol: float,
     model, pi = _Model(profile), utility.prior
     A, B = cp.Parameter(nonneg=True), cp.Parameter(nonneg=True)
     L_positive, L_negative = pi * model.risks[0], (1 - pi) * model.risks[1]
-    problem = cp.Problem(cp.Minimize(A * L_positive + B * L_negative + model.ridge))
+    problem = cp.Problem(cp.Minimize(A * L_positive + B * L_negative + model.ridge), model.constraints)
 
     ascent = Ascent(utility, best_constant(profile, utility))
     ascent.record(point := profile.at(ascent.theta))

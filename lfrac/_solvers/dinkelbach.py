@@ -56,7 +56,7 @@ def dinkelbach(profile: SurrogateProfile, utility: SurrogateUtility, tol: float,
     steps. Between rounds the kink is smoothed less, and the bound is renewed.
     """
     ascent = Ascent(utility, best_constant(profile, utility))
-    point, steps, accuracy = profile.at(ascent.theta, MU0), 0, ACC0 * utility.ceiling
+    point, steps, accuracy = profile.at(ascent.theta, 0.1), 0, 1e-4 * utility.ceiling
     ascent.record(point)
     while steps < max_iter and not ascent.converged:
         point, taken, _ = minimise(profile, utility.link, point, accuracy, max_iter - steps, ascent.record)
@@ -67,13 +67,10 @@ def dinkelbach(profile: SurrogateProfile, utility: SurrogateUtility, tol: float,
         gap = ascent.upper_bound - ascent.utility
         ascent.converged = gap <= tol
         smoothing = utility.link(point.values)[0] - utility.link(exact.values)[0]
-        accuracy = max(min(accuracy, gap) / ACCF, 1e-16)
-        if smoothing > tol / 4 and not ascent.converged:
+        accuracy = max(min(accuracy, gap) / 30, 1e-16)
+        if smoothing > tol / 4 and not ascent.converged:  # its cost goes as the square of its width
             point = profile.at(
-                point.theta, point.mu / min(MUF, 2 * np.sqrt(4 * smoothing / tol)), point.scores, point
+                point.theta, point.mu / min(8, 2 * np.sqrt(4 * smoothing / tol)), point.scores, point
             )
     ascent.history[-1]["utility"] = float(utility(exact.values))
     return ascent
-
-
-MU0, ACC0, ACCF, MUF = 0.1, 1e-4, 30, 8

@@ -4,7 +4,6 @@ Every model is an array with a θ for each fold and, last, one for all rows. No 
 pulled towards, a model that saw its test rows.
 """
 
-from itertools import count
 from typing import NamedTuple
 
 import numpy as np
@@ -39,14 +38,16 @@ REFINEMENTS = {
 class CrossFit:
     """A design and its folds. ``y`` and ``weight`` are those of the pooled test rows."""
 
-    def __init__(self, design: Design, pairs: list[tuple[Array, Array]], weight: Array | None) -> None:
+    def __init__(
+        self, design: Design, pairs: list[tuple[Array, Array]], weight: Array | None, n_jobs: int | None
+    ) -> None:
         def totals(rows: Array) -> Array:
             return np.bincount(design.inverse[rows], None if weight is None else weight[rows], len(design.y))
 
         self.share, self.rarer = design.share, min(design.prior, 1 - design.prior)
         self.n = design.weight.sum()
         train = np.array([*(totals(train) for train, _ in pairs), design.weight])
-        self.folds = Folds(design.features, design.y, train)
+        self.folds = Folds(design.features, design.y, train, n_jobs)
         tests = [totals(test) for _, test in pairs]
         self.rows = [np.flatnonzero(test) for test in tests]
         self.y = design.y[np.concatenate(self.rows)]
@@ -71,36 +72,35 @@ class CrossFit:
 class Logistic(NamedTuple):
     model: Array
     scores: Array  # out of fold
+    basis: Basis
     alpha: float
     converged: bool
-    fits: int = 0
+    fits: int
 
 
-def logistic_path(fit: CrossFit, max_iter: int, n_jobs: int | None) -> Logistic:
+def logistic_path(fit: CrossFit, max_iter: int) -> Logistic:
     """Ridge logistic regression with ever less ridge, until the out-of-fold log loss stops falling."""
     loss, (positive, negative) = LOSSES["logistic"], fit.folds.masses
     model = np.zeros((len(positive), fit.folds.Z.matrix.shape[1]), np.float32)
     model[:, -1] = np.log(positive / negative)
     basis, signs = fit.basis(model[-1]), np.where(fit.y, 1, -1).astype(np.float32)
-    # The path starts where the ridge outweighs most of the data's curvature, whatever the scale of X.
-    typical = float(basis.curvature[:-1].mean() / basis.curvature[-1])
-    alpha, factor = 10**0.5 * fit.rarer * max(typical, 1e-12), 10**0.5 if fit.n < 20_000 else 10
-    best, least = None, np.inf
-    for fits in count(1):
-        batch = Batch(fit.folds, basis, loss, _total, basis.curvature, 1e-5 * fit.rarer, max_iter)
-        (model,), (converged,) = batch.solve(
-            model, np.float32(alpha) * basis.ridge[None], np.array([False]), n_jobs
-        )
+    # The path starts where the ridge outweighs the data's curvature, whatever the scale of X.
+    variance = max(float(basis.curvature[:-1].mean() / basis.curvature[-1]), 1e-12)
+    weak, decades = 1e-2 * fit.rarer * min(variance, 1), 0.5 if fit.n < 20_000 else 1
+    least, alphas = (
+        np.inf,
+        10 ** np.arange(np.log10(fit.rarer * variance) + 0.5, np.log10(weak) - 5, -decades),
+    )
+    for fits, alpha in enumerate(alphas, 1):
+        batch = Batch(fit.folds, basis, loss, _total, basis.curvature, 2e-5 * fit.rarer, max_iter)
+        (model,), (converged,) = batch.solve(model, np.float32(alpha) * basis.ridge[None], np.array([False]))
         scores = fit.out_of_fold(model)
         log_loss = float(np.average(loss.terms(signs * scores)[0], weights=fit.weight))
-        negligible = alpha < 1e-2 * fit.rarer * min(typical, 1)  # before that, a plateau need not be the end
-        if best is not None and (
-            log_loss > least - 2e-4 * fit.rarer * negligible or alpha < 1e-7 * fit.rarer * min(typical, 1)
-        ):
-            return best._replace(fits=fits)
-        best, least = Logistic(model, scores, alpha, bool(converged)), log_loss
-        alpha, basis = alpha / factor, fit.basis(model[-1])
-    raise AssertionError
+        if fits > 1 and log_loss > least - 2e-4 * fit.rarer * (alpha < weak):  # a strong ridge has plateaus
+            break
+        basis, least = fit.basis(model[-1]), log_loss
+        best = Logistic(model, scores, basis, float(alpha), bool(converged), fits)
+    return best
 
 
 def _total(risks: Array, masses: Array) -> tuple[Array, Array]:
@@ -141,7 +141,6 @@ def refine(
     metric: CountMetric,
     constraint: Constraint | None,
     max_iter: int,
-    n_jobs: int | None,
 ) -> tuple[Array, Array]:
     """The logistic model at its threshold and then each of its refinements; and which of them converged.
 
@@ -150,7 +149,7 @@ def refine(
     """
     start = logistic.model.copy()
     start[:, -1] -= threshold
-    basis = fit.basis(logistic.model[-1])
+    basis = logistic.basis
     H = (basis.curvature + np.float32(logistic.alpha) * basis.ridge) * np.float32(LN2 / fit.rarer)
 
     def counts(risks: Array, masses: Array) -> Array:
@@ -166,9 +165,8 @@ def refine(
         if constraint is None:
             return value
         margin = slack(constraint, fit.n * np.reshape(cells, (4, -1))).reshape(value.shape)
-        return value + 0.1 * np.logaddexp(0, -margin * constraint_unit)
+        return value + 0.1 * np.logaddexp(0, -100 * margin)  # a soft wall of slope 10
 
-    constraint_unit = 100.0
     objective = CountMetric("objective", loss)
 
     def link(risks: Array, masses: Array) -> tuple[Array, Array]:
@@ -179,5 +177,5 @@ def refine(
     penalties = np.array([p.hessian * H + p.ridge * basis.ridge for p in REFINEMENTS.values()]) / 4
     anchored = np.array([p.anchored for p in REFINEMENTS.values()])
     batch = Batch(fit.folds, basis, LOSSES["sigmoid"], link, H / 4, 1e-5, max_iter)
-    models, converged = batch.solve(2 * start, penalties, anchored, n_jobs)
+    models, converged = batch.solve(2 * start, penalties, anchored)
     return np.concatenate([start[None], models / 2]), np.append(logistic.converged, converged)
