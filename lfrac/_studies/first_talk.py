@@ -1,0 +1,143 @@
+"""The first talk's two tables, F1 and Jaccard on 18 sets, and its method on small samples.
+
+The slides name the model, the losses and the algorithm. The rest of the protocol is our assumption: features
+scaled to [0, 1], 80/20 splits, and for U-GD and U-BFGS no ridge, a start at the SVM, and 300 steps.
+"""
+
+import time
+from collections.abc import Callable
+from functools import lru_cache, partial
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from scipy import sparse, stats
+from sklearn.model_selection import train_test_split
+from sklearn.preprocessing import MinMaxScaler
+
+from lfrac._data.catalogue import CATALOGUE, TALK_SETS, bundle_path
+from lfrac._estimators.metric import MetricClassifier
+from lfrac._estimators.utility import SurrogateUtilityClassifier
+from lfrac._math.checks import Array
+from lfrac._math.design import Design
+from lfrac._math.losses import discrepant
+from lfrac._math.names import f_beta, resolve, score, tversky
+from lfrac._math.profile import SurrogateProfile
+from lfrac._math.utility import SurrogateUtility, slides_tau
+from lfrac._solvers import hybrid
+from lfrac._solvers.dinkelbach import Ascent
+from lfrac._studies.baselines import ERM, PlugIn, TunedThreshold, WeightedERM, cost_sensitive_fit
+from lfrac._studies.results import Row
+from lfrac._studies.runner import Settings, Study, Trial, dataset
+
+METRICS = ("f1", "jaccard")
+PUBLISHED = ("U-GD", "U-BFGS", "ERM", "W-ERM", "Plug-in")
+METHODS = (*PUBLISHED, "exact", "MetricClassifier", "tuner")
+STEPS, RATES = 300, (10, 1e-1, 1e-3, 1e-5)
+# Under these names the tuner scores with our functions, which give its own numbers several times sooner.
+_RESPELLED = {"f1": f_beta(1), "jaccard": tversky(1, 1)}
+
+
+class Hybrid:
+    """The surrogate utility of some rows, without a ridge, and the talk's two ways up from the SVM."""
+
+    def __init__(self, X: Any, y: Array, metric: str, start: Array | None = None) -> None:
+        design, measure = Design(X, y == 1), resolve(metric)
+        self.profile = SurrogateProfile.on(design, discrepant(slides_tau(measure)), 0.0)
+        self.utility = SurrogateUtility(measure, design.prior)
+        self.start = cost_sensitive_fit(design, "hinge", ERM().alpha, tol=1e-4) if start is None else start
+
+    def gd(self, rate: float, steps: int = STEPS) -> Ascent:
+        return hybrid.normalised_ascent(self.profile, self.utility, self.start, rate, 0.0, steps)
+
+    def bfgs(self, unit: bool = True, steps: int = STEPS) -> Ascent:
+        """With ``unit`` BFGS is given the normalised gradient, as the talk's listing reads."""
+        return hybrid.quasi_newton_ascent(self.profile, self.utility, self.start, 1e-7, steps, unit)
+
+
+def split(X: Array, y: Array, seed: int, train_size: float = 0.8) -> list[Any]:
+    """X, X_test, y, y_test, stratified, and scaled by the training rows. Large sparse sets are kept so."""
+    X, X_test, y, y_test = train_test_split(X, y, train_size=train_size, stratify=y, random_state=seed)
+    scaler = MinMaxScaler().fit(X)
+    X, X_test = scaler.transform(X), scaler.transform(X_test)
+    if X.size > 1e6 and np.count_nonzero(X) < 0.15 * X.size:
+        X, X_test = sparse.csr_array(X), sparse.csr_array(X_test)
+    return [X, X_test, y, y_test]
+
+
+def flags(theta: Array, X: Any) -> Array:
+    return (X @ theta[:-1] + theta[-1] > 0).astype(int)
+
+
+def _u_gd(X: Any, y: Array, metric: str, seed: int) -> Callable[[Any], Array]:
+    X_fit, X_held, y_fit, y_held = train_test_split(X, y, test_size=0.2, stratify=y, random_state=seed)
+    inner = Hybrid(X_fit, y_fit, metric)
+    rate = max(RATES, key=lambda rate: score(metric, y_held, flags(inner.gd(rate).theta, X_held)))
+    return partial(flags, Hybrid(X, y, metric).gd(rate).theta)
+
+
+def fit(method: str, X: Any, y: Array, metric: str, seed: int) -> Callable[[Any], Array]:
+    """Train one of `METHODS`, and return its ``predict``."""
+    if method == "U-GD":
+        return _u_gd(X, y, metric, seed)
+    if method == "U-BFGS":
+        return partial(flags, Hybrid(X, y, metric).bfgs().theta)
+    models = {
+        "ERM": ERM(metric),
+        "W-ERM": WeightedERM(metric, random_state=seed),
+        "Plug-in": PlugIn(metric, random_state=seed),
+        "exact": SurrogateUtilityClassifier(metric),
+        "MetricClassifier": MetricClassifier(metric, random_state=seed),
+        "tuner": TunedThreshold(_RESPELLED[metric], random_state=seed),
+    }
+    return models[method].fit(X, y).predict
+
+
+@lru_cache(maxsize=1)
+def _rows(name: str, seed: int, train_size: float) -> list[Any]:
+    return split(*dataset(name), seed, train_size)
+
+
+def _run(trial: Trial, settings: Settings) -> list[Row]:
+    X, X_test, y, y_test = _rows(trial["dataset"], trial["seed"], trial.get("rows", 0.8))
+    rows: list[Row] = []
+    for metric in settings["metrics"]:
+        start = time.process_time()
+        if not rows or trial["method"] not in PUBLISHED[2:]:  # J = F/(2 - F): a baseline's model serves both
+            predicted = fit(trial["method"], X, y, metric, trial["seed"])(X_test)
+        row = {"metric": metric, "value": score(metric, y_test, predicted), "flagged": predicted.mean()}
+        rows.append(row | {"seconds": round(time.process_time() - start, 3)})
+    return rows
+
+
+def verdicts(frame: pd.DataFrame) -> pd.DataFrame:
+    """Each published cell beside ours. The rule was fixed before the study was run.
+
+    A cell *matches* if the two differ by no more than 0.01, or than two standard errors of the difference.
+    Otherwise ours is *higher* or *lower*. The slides' brackets are read as standard errors times 10,000.
+    """
+    keys = ["metric", "dataset", "method"]
+    published = pd.read_csv(bundle_path("published-f1-jaccard.csv"), index_col=keys)
+    cells = frame.groupby(keys)["value"].agg(ours="mean", error="sem")
+    cells = published[["mean"]].set_axis(["published"], axis=1).join(cells, how="inner")
+    cells["difference"] = cells["ours"] - cells["published"]
+    margin = np.maximum(0.01, 2 * np.hypot(cells["error"], published["bracket"].loc[cells.index] / 1e4))
+    higher, lower = cells["difference"] > margin, cells["difference"] < -margin
+    return cells.assign(verdict=np.select([higher, lower], ["higher", "lower"], "matches"))
+
+
+def _settings(quick: bool) -> Settings:
+    sets = ["breast-cancer", "diabetes", "german.numer", "heart", "phoneme"] if quick else list(TALK_SETS)
+    return {"sets": sets, "metrics": METRICS, "splits": 4 if quick else 50, "large_splits": 4 if quick else 10}
+
+
+def _trials(settings: Settings) -> list[Trial]:
+    return [
+        {"dataset": name, "seed": seed, "method": method}
+        for name in settings["sets"]
+        for seed in range(settings["large_splits" if CATALOGUE[name].rows > 10_000 else "splits"])
+        for method in METHODS
+    ]
+
+
+TABLES = Study("f1-jaccard", "", 1, _settings, _trials, _run, str)
