@@ -65,7 +65,8 @@ def test_kar_minimises_the_surrogate_as_it_is_written(positive):
     highest, lowest = np.sort(X[~y] @ w)[::-1][:pairs], np.sort(X[y] @ w)[:pairs]
     attained = np.maximum(0, 1 + highest - lowest).sum() / y.sum() + alpha / 2 * w @ w
     v = cp.Variable(X.shape[1])  # the terms fall with i, so their clipped sum is the largest partial sum
-    partial = [k + cp.sum_largest(X[~y] @ v, k) - cp.sum_smallest(X[y] @ v, k) for k in range(1, pairs + 1)]
+    below, above = cp.hstack([X[~y] @ v, -1e3]), cp.hstack([X[y] @ v, 1e3])  # older cvxpy needs k < size
+    partial = [k + cp.sum_largest(below, k) - cp.sum_smallest(above, k) for k in range(1, pairs + 1)]
     least = cp.Problem(cp.Minimize(cp.maximum(0, *partial) / y.sum() + alpha / 2 * cp.sum_squares(v))).solve(
         solver=cp.CLARABEL
     )

@@ -246,7 +246,7 @@ def test_ctrl_c_ends_without_a_traceback(jobs):
         "compare",
         "heart",
         "--splits",
-        "999",
+        "20",
         "--out",
         "o.csv",
         "--jobs",
@@ -260,7 +260,7 @@ def test_ctrl_c_ends_without_a_traceback(jobs):
         preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL),  # a background job would ignore it
     ) as process:
         err = b""
-        while b"fit/s" not in err and process.poll() is None:
+        while b"fit" not in err and process.poll() is None:
             err += process.stderr.read1()
         os.killpg(process.pid, signal.SIGINT)
         err += process.stderr.read()

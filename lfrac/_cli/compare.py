@@ -82,9 +82,15 @@ def _table(
     better = "higher" if metric.greater_is_better else "lower"
     yield f"Test {metric.name} ({better} is better) on {splits} stratified splits of {rows:,} test rows each"
     yield ""
+    digits = _digits(table)
     yield f"{'method':<12}{'mean':>10} ± {'s.e.':<8}{'fit (s)':>8}"
     for name, (mean, error, seconds) in table.iterrows():
-        yield f"{name:<12}{mean:>10.4f} ± {error:<8.4f}{seconds:>8.3f}   {methods[name].title}"
+        yield f"{name:<12}{mean:>10.{digits}f} ± {error:<8.{digits}f}{seconds:>8.3f}   {methods[name].title}"
+
+
+def _digits(table: pd.DataFrame) -> int:
+    """Four decimals, or as many as a metric on another scale, such as a cost, needs."""
+    return int(np.clip(3 - np.floor(np.log10(table["mean"].abs().max() or 0.5)), 0, 12))
 
 
 def _left_out(reasons: dict[str, str]) -> Iterator[str]:
@@ -105,13 +111,14 @@ def _warnings(results: pd.DataFrame) -> Iterator[str]:
 def _verdicts(table: pd.DataFrame, results: pd.DataFrame, metric: Metric) -> Iterator[str]:
     """The best against the runner-up; then it and our default against what scikit-learn offers."""
     ranks, peer = list(table.index), "logistic" if metric.response == "scores" else "tuner"
-    pairs = [ranks[:2], [ranks[0], peer], ["metric", peer]]
+    pairs, digits = [ranks[:2], [ranks[0], peer], ["metric", peer]], _digits(table)
     known = (tuple(sorted(pair, key=ranks.index)) for pair in pairs if len(set(pair) & set(ranks)) == 2)
     for first, second in dict.fromkeys(known):
         gain, error, p = lead(results, metric, first, second)
         size, chance = "larger than" if p < 0.05 else "within", "p < 0.001" if p < 1e-3 else f"p = {p:.3f}"
         if gain:
-            yield f"{first!r} leads {second!r} by {gain:.4f} ± {error:.4f}: {size} the noise ({chance})."
+            margin = f"{gain:.{digits}f} ± {error:.{digits}f}"
+            yield f"{first!r} leads {second!r} by {margin}: {size} the noise ({chance})."
         else:
             yield f"{first!r} ties with {second!r}, which is within the noise."
     yield "Errors and paired t-tests allow for the overlap of the splits, but not for picking the best."

@@ -34,19 +34,21 @@ Full results go to ``DIR/NAME.csv`` and quick ones to ``DIR/NAME-quick.csv``. In
 """
 
 import json
+import signal
 import sys
+import threading
 import time
 import warnings
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Generator, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
-from functools import lru_cache
+from functools import lru_cache, partial
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 import pandas as pd
-from joblib import Parallel, delayed
+from joblib import Parallel, delayed, effective_n_jobs
 from threadpoolctl import threadpool_limits
 from tqdm import tqdm
 
@@ -146,7 +148,25 @@ def reproduce(
 
 def in_parallel(tasks: Iterator[Any], jobs: int | None) -> Iterator[Any]:
     """The results of delayed calls as they finish, under whichever joblib backend is active."""
-    return Parallel(n_jobs=jobs, batch_size=1, return_as="generator_unordered")(tasks)
+    parallel = partial(Parallel, n_jobs=jobs, batch_size=1, return_as="generator_unordered")
+    if effective_n_jobs(jobs) > 1 and threading.current_thread() is threading.main_thread():
+        # Workers that start now inherit deafness to Ctrl-C. Only this process reacts, and it ends them.
+        handler = signal.signal(signal.SIGINT, signal.SIG_IGN)
+        try:
+            starting = parallel()([delayed(int)()])
+        finally:
+            signal.signal(signal.SIGINT, handler)
+        list(starting)
+    return _closed_quietly(parallel()(tasks))
+
+
+def _closed_quietly(results: Generator[Any, None, None]) -> Iterator[Any]:
+    try:
+        for result in results:  # noqa: UP028 (`yield from` would close it before we do)
+            yield result
+    finally:
+        with warnings.catch_warnings(action="ignore"):  # that stopping early cancels the other tasks
+            results.close()
 
 
 def progress_bar(shown: bool, **options: Any) -> tqdm:
