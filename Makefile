@@ -3,7 +3,7 @@ PYTHON ?= python3
 VENV ?= .venv
 LOWEST ?= .venv-lowest
 BIN := $(VENV)/bin
-PIP := -m pip install --quiet --disable-pip-version-check --no-compile
+PIP := -m pip install --quiet --disable-pip-version-check
 
 .PHONY: run test lint unit notebooks test-wheel test-install test-lowest lab bench
 .NOTPARALLEL:
@@ -45,7 +45,7 @@ $(BIN)/python $(LOWEST)/bin/python:
 	$(PYTHON) -m venv $(@:/bin/python=)
 
 $(VENV)/.has-runtime: pyproject.toml | $(BIN)/python
-	$(BIN)/python $(PIP) --editable .
+	$(BIN)/python $(PIP) --no-compile --editable .
 	@touch $@
 
 $(VENV)/.has-dev $(VENV)/.has-notebooks: $(VENV)/.has-%: pyproject.toml | $(BIN)/python

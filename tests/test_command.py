@@ -3,6 +3,7 @@ import re
 import signal
 import subprocess
 import sys
+import time
 from pathlib import Path
 
 import numpy as np
@@ -262,6 +263,7 @@ def test_ctrl_c_ends_without_a_traceback(jobs):
         err = b""
         while b"fit" not in err and process.poll() is None:
             err += process.stderr.read1()
+        time.sleep(0.3)  # tqdm shows itself before it is fully built
         os.killpg(process.pid, signal.SIGINT)
         err += process.stderr.read()
     assert process.returncode == 130 and b"Traceback" not in err and not os.listdir()
