@@ -46,7 +46,7 @@ class AdaptiveSurrogateClassifier(LinearClassifier):
     standardize : bool
     random_state : int, generator or None
     alpha : float, optional
-        Each loss includes (α/2)‖w‖². By default 4/n, for n training rows.
+        Each loss includes (α/2)‖w‖². By default 15/n, for n training rows.
     gradient : {"auto", "frontier", "interpolation", "finite_differences"}
         The last two are the talk's; finite differences need the metric on the training rows. "frontier"
         interpolates only in the directions in which a projection can move the model, and needs far fewer
@@ -139,10 +139,10 @@ class AdaptiveSurrogateClassifier(LinearClassifier):
         y_val: ArrayLike | None = None,
         qid_val: ArrayLike | None = None,
     ) -> Self:
-        """Fit the surrogates on X and y. The metric is evaluated on ``X_val, y_val`` alone, if they are given.
+        """Fit the surrogates on X and y. The metric is evaluated on ``X_val, y_val`` alone, if given.
 
         ``sample_weight``, ``surrogate_groups`` and ``qid`` belong to the training rows, and ``qid_val`` to
-        the validation rows. A ``Pipeline`` transforms ``X_val`` only if its ``transform_input`` names it.
+        the validation rows. A ``Pipeline`` transforms ``X_val`` only if ``transform_input`` names it.
         """
         metric = self._objective()
         self._check_options()
@@ -185,7 +185,7 @@ class AdaptiveSurrogateClassifier(LinearClassifier):
                 checks.whole(getattr(self, name), name, least)
 
     def _profile(self, design: Design, groups: Array | None, weighted: bool) -> Profile:
-        alpha, kind = self.alpha or 4 / design.weight.sum(), self.surrogates
+        alpha, kind = self.alpha or 15 / design.weight.sum(), self.surrogates
         profile: Profile
         if isinstance(kind, list | tuple) and kind and all(map(callable, kind)):
             if weighted or groups is not None or self.projection == "newton":
@@ -272,7 +272,7 @@ class AdaptiveSurrogateClassifier(LinearClassifier):
 
 
 def _warn_of_scale(design: Design, validation: Features) -> None:
-    """Warn if many columns of the validation rows lie far from the training rows', or spread far less or more."""
+    """Warn if the validation rows' columns lie far from the training rows', or spread far less or more."""
 
     def moments(features: Features, share: Array) -> tuple[Array, Array]:
         mean = features.adjoint(share)
@@ -284,12 +284,11 @@ def _warn_of_scale(design: Design, validation: Features) -> None:
         moments(validation, np.ones(n) / n),
     )
     varies = (spread > 1e-6 * np.abs(mean)) & (spread_val > 1e-6 * np.abs(mean_val))
-    unlike = (np.abs(mean_val - mean) > 4 * spread) | (spread_val > 6 * spread) | (6 * spread_val < spread)
-    if sparse.issparse(design.features.matrix) and not design.features.narrow:
-        varies &= (
-            np.asarray((validation.matrix != 0).sum(axis=0)).ravel() > 5
-        )  # rare columns are mostly noise
-    if varies.any() and unlike[varies].mean() > 0.3:
+    shift = np.abs(mean_val - mean)
+    unlike = (shift > (1 + 4 / np.sqrt(n)) * spread) | (spread_val > 5 * spread) | (30 * spread_val < spread)
+    if sparse.issparse(validation.matrix):  # the moments of a column that is nearly empty are mostly noise
+        varies &= (validation.matrix != 0).sum(axis=0) > min(5, n / 2)
+    if varies.any() and (unlike[varies].mean() > 0.3 or (shift > 100 * spread)[varies].any()):
         warnings.warn(
             "X_val is on a very different scale from X. A Pipeline does not transform X_val unless told to: "
             "pass transform_input=['X_val'], with metadata routing enabled.",

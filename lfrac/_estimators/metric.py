@@ -65,8 +65,8 @@ class MetricClassifier(LinearClassifier):
     ----------
     coef_, intercept_, classes_, pos_label_
     candidates_ : list of dict
-        For each candidate: ``name``; its pooled out-of-fold ``value`` and ``standard_error``; its ``gain`` over
-        "threshold" (positive is better) and ``gain_error``; whether it is ``feasible``, and ``chosen``.
+        For each candidate: ``name``; its pooled out-of-fold ``value`` and ``standard_error``; its ``gain``
+        over "threshold" (positive is better) and ``gain_error``; whether it is ``feasible``, and ``chosen``.
     chosen_ : str
     best_score_ : float
         The chosen candidate's value, in its natural sign. Having been chosen, it is a little optimistic.
@@ -171,6 +171,7 @@ class MetricClassifier(LinearClassifier):
         template = AdaptiveSurrogateClassifier(
             metric,
             surrogates="precision_at_recall" if metric.response == "scores" else "logistic",
+            window=0.15,
             pos_label=True,
             standardize=self.standardize,
             random_state=int(generator(self.random_state).integers(2**31)),
@@ -242,7 +243,7 @@ class MetricClassifier(LinearClassifier):
 
 
 def _nearest_feasible(design: Design, theta: Array, threshold: float, constraint: Constraint) -> float:
-    """The threshold, moved as little as it takes for the final model to meet the constraint on its own rows."""
+    """The threshold, moved as little as it takes for the model to meet the constraint on its own rows."""
     sweep = Sweep(design.y, design.features.scores(theta), design.weight)
     cuts, now = np.flatnonzero(slack(constraint, sweep.counts) >= 0), sweep.cut(threshold)
     return (

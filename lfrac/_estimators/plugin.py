@@ -140,9 +140,8 @@ class PluginClassifier(MetaEstimatorMixin, Classifier):
         return self
 
     def _choose(self, metric: Metric, pooled: tuple[Any, ...], folds: list[tuple[Any, ...]]) -> None:
-        def tune(
-            y: Array, scores: Array, weight: Array | None, calls: int
-        ) -> tuple[float, Sweep, Array, int]:
+        def tune(rows: tuple[Any, ...], calls: int) -> tuple[float, Sweep, Array, int]:
+            y, scores, weight = rows
             sweep = Sweep(y, scores, weight)
             if metric.response == "scores":
                 values = np.repeat(metric.evaluate(y, scores[None], weight), sweep.counts.shape[1])
@@ -151,7 +150,7 @@ class PluginClassifier(MetaEstimatorMixin, Classifier):
             cut = sweep.best(metric, values, self.constraint)
             return float(sweep.threshold(cut)), sweep, values, cut
 
-        threshold, sweep, values, cut = tune(*pooled, calls=_CALLS)
+        threshold, sweep, values, cut = tune(pooled, _CALLS)
         feasible = (
             np.full(len(values), True)
             if self.constraint is None
@@ -165,7 +164,7 @@ class PluginClassifier(MetaEstimatorMixin, Classifier):
             "feasible": feasible,
         }
         self.curve_ |= dict(zip(("tp", "fp", "fn", "tn"), sweep.counts, strict=True))
-        found = np.array([tune(*f, calls=_CALLS // 10)[0] if 0 < f[0].mean() < 1 else np.nan for f in folds])
+        found = np.array([tune(f, _CALLS // 10)[0] if 0 < f[0].mean() < 1 else np.nan for f in folds])
         known = found[~np.isnan(found)]
         self.fold_thresholds_, self.threshold_std_ = (
             found,

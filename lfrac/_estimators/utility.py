@@ -114,8 +114,8 @@ class SurrogateUtilityClassifier(LinearClassifier):
             _warn_of_collapse(metric, design, design.features.scores(ascent.theta))
         if not ascent.converged:
             gap = ascent.upper_bound - ascent.utility
-            message = f"solver={self.solver!r} stopped early, up to {gap:.2g} below the optimum. Raise max_iter or tol."
-            warnings.warn(message, ConvergenceWarning, stacklevel=2)
+            message = f"solver={self.solver!r} stopped early, up to {gap:.2g} below the optimum."
+            warnings.warn(f"{message} Raise max_iter or tol.", ConvergenceWarning, stacklevel=2)
         self.utility_, self.upper_bound_, self.history_ = ascent.utility, ascent.upper_bound, ascent.history
         self.tau_, self.n_iter_ = loss.tau, len(ascent.history) - 1
         self._set_model(design.original(ascent.theta))
@@ -149,8 +149,8 @@ def _warn_of_collapse(metric: Metric, design: Design, scores: Array) -> None:
         )
         if abs(best - attained) > 0.15 * max(abs(best), abs(attained)):
             warnings.warn(
-                f"The surrogate has collapsed, as it does on rare positives: it flags {flagged:.1%} of the rows, "
-                f"and {design.prior:.1%} are positive. Training {metric.name} is {attained:.3g}, and {best:.3g} at the "
-                "best threshold. Use MetricClassifier, or tune the threshold with PluginClassifier.",
+                f"The surrogate has collapsed, as it does on rare positives: it flags {flagged:.1%} of the "
+                f"rows, and {design.prior:.1%} are positive. Training {metric.name} is {attained:.3g}, and "
+                f"{best:.3g} at the best threshold. Use MetricClassifier, or wrap this in PluginClassifier.",
                 stacklevel=3,
             )

@@ -73,5 +73,6 @@ def unmet(constraint: Constraint, counts: Array) -> ValueError:
     closest = constraint.metric.of_counts(counts)[slacks.argmax()]
     limit = f", whose confidence limit misses by {-slacks.max():.3g}" if constraint.confidence else ""
     return ValueError(
-        f"No model meets {constraint!r}. The closest {constraint.metric.name} reached is {closest:.4g}{limit}."
+        f"No model meets {constraint!r}. "
+        f"The closest {constraint.metric.name} reached is {closest:.4g}{limit}."
     )

@@ -1,7 +1,7 @@
 """The linear map from parameters θ (the weights, then the intercept) to scores."""
 
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, reduce
 from typing import Any
 
 import numpy as np
@@ -52,12 +52,16 @@ class Features:
         n, d = self.matrix.shape
         draws = 2000 + 20 * d
         if exact or n < 2 * draws or d < 8 or not h.any():
-            gram = sum(_gram(self.matrix[b], h[b]) for b in blocks(n, 2**22 // d)) if n * d > 2**22 else None
-            gram = _gram(self.matrix, h) if gram is None else gram
+            gram = reduce(np.add, (_gram(self.matrix[part], h[part]) for part in blocks(n, 2**22 // d)))
         else:
-            running = np.cumsum(h * self._norms)
-            step = running[-1] / draws
-            rows = np.unique(np.searchsorted(running, step * (np.arange(draws) + 0.5)))
+            mass = h * self._norms
+            step = mass.sum() / draws
+            for _ in range(8):  # a heavy row is drawn once, and leaves its other draws to the rest
+                coarser, step = step, np.minimum(mass, step).sum() / draws
+                if step > 0.7 * coarser:
+                    break
+            running = np.cumsum(np.minimum(mass, step))
+            rows = np.unique(np.searchsorted(running, np.arange(step / 2, running[-1], step)))
             gram = _gram(self.matrix[rows], np.maximum(h[rows], step / self._norms[rows]))
         if self.offset is None:
             return gram

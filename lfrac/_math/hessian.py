@@ -21,7 +21,7 @@ class Hessian:
     C: Array | None = None
 
     def solve(self, right: Array, accuracy: float = 0.01) -> Array:
-        """H⁻¹b for one b, or each row of ``right``: by Cholesky if Z is narrow, else by conjugate gradients."""
+        """H⁻¹b for one b, or each row of ``right``: by Cholesky if Z is narrow, else by CG."""
         if self.features.narrow:
             return self._factorised(right)
         if right.ndim == 2:
@@ -38,8 +38,8 @@ class Hessian:
 
     def _shift(self, diagonal: Array) -> Array:
         """The ridge, and a trace of damping for directions without curvature."""
-        shift = self.ridge + 1e-13 * diagonal + 1e-30
-        shift[-1] += (1e-6 - 1) * self.ridge
+        shift = np.append(np.full(len(diagonal) - 1, self.ridge), 1e-12 * self.ridge)
+        shift += 1e-13 * diagonal + 1e-30
         return shift
 
     def _factorised(self, right: Array) -> Array:

@@ -79,7 +79,7 @@ class RecallProfile(SmoothProfile):
         return self.design.features.adjoint(point.slope)
 
     def hessian(self, point: Point, weights: Array) -> Hessian:
-        """Each loss adds Σh(z - ∇q)(z - ∇q)ᵀ over the negatives, and a weighted covariance of the positives."""
+        """Each loss adds Σh(z - ∇q)(z - ∇q)ᵀ over the negatives, and a covariance of the positives."""
         top, K, Z = self.n_positive, len(self), self.design.features
         h = weights[:-1, None] * point.curvature
         vectors = np.zeros((3, K, h.shape[1]))

@@ -80,7 +80,7 @@ class RankingMetric(Metric):
             model, runs = _runs(y, chunk, weight, qid)
             gains = self.gain(runs) if self.k is None else self.gain(runs, self.k)
             values.append(np.bincount(model, gains, minlength=len(chunk)))
-        return np.concatenate(values) / max(queries, 1)
+        return np.concatenate(values) / (int(queries) or 1)
 
     def places(self, y: Array, weight: Array, qid: Array | None) -> float | None:
         """How many rows lie above the metric's own cut, if it has one."""

@@ -59,7 +59,8 @@ class Sweep:
             return metric.of_counts(self.counts)
         if not isinstance(metric, BlackBox) or metric.response == "scores":
             raise ValueError(
-                f"{metric.name} is a ranking metric, which no threshold changes. MetricClassifier trains for it."
+                f"{metric.name} is a ranking metric, which no threshold changes. "
+                "MetricClassifier trains for it."
             )
         values = np.full(self.counts.shape[1], np.nan)
 
@@ -124,7 +125,7 @@ def warn_if_trivial(metric: Metric) -> None:
         if any(value >= perfect for value in trivial):
             warnings.warn(
                 f"{metric.name} alone has a trivial optimum: flag every row, or next to none. "
-                "Add a constraint, such as metric='recall', constraint=Constraint('precision', at_least=0.9).",
+                "Add a constraint: say, metric='recall', constraint=Constraint('precision', at_least=0.9).",
                 stacklevel=3,
             )
 

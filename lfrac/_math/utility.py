@@ -48,10 +48,14 @@ class SurrogateUtility:
         """(πA, (1 - π)B, 1): maximising N - level·D is the fit of the values with these weights."""
         return np.maximum(level * self.slopes[1] - self.slopes[0], 0)
 
+    def phase(self, numerator: float) -> int:
+        """1 while the numerator is not positive, beyond rounding; then 2."""
+        return 2 if numerator > 1e-14 * self.constants[0] else 1
+
     def link(self, values: Array) -> tuple[float, Array, None]:
         """What to minimise, and its gradient: -N while N ≤ 0, and then -N/D."""
         N, D = self.constants + self.slopes @ values
-        if N <= 0 or D <= 0:
+        if self.phase(N) == 1 or D <= 0:
             return -N / self.constants[1], self.weights(0) / self.constants[1], None
         return -N / D, self.weights(N / D) / D, None
 

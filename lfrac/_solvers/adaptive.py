@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
@@ -47,7 +47,7 @@ class Step(NamedTuple):
     gradient: Array
     target: Array
     varied: bool  # whether the metric changed among the perturbations
-    settled: bool
+    settled: bool = False
 
 
 def starting_point(profile: Profile) -> tuple[Array, Array]:
@@ -85,17 +85,14 @@ def descend(
     radius, widened, last = 0.7, 0.0, np.zeros(len(profile))
     value, none = judge(theta[None])[0], np.full(len(profile), np.nan)
     for _ in range(steps):
-        losses, width = profile(theta), scale or max(radius, widened, 0.4)
+        losses, width = profile(theta), scale or max(radius, widened, 0.5)
         normal = weights / np.linalg.norm(weights)
-        arguments: tuple[Any, ...] = (
-            profile,
-            judge.of_scores if method == "finite_differences" else judge,
-            theta,
-        )
-        if method == "frontier":
-            estimate = gradients.along_frontier(*arguments, width, count, rng, normal)
+        if method == "frontier" and isinstance(profile, SmoothProfile):
+            estimate = gradients.along_frontier(profile, judge, theta, width, count, rng, normal)
+        elif method == "finite_differences" and isinstance(profile, SurrogateProfile):
+            estimate = gradients.finite_differences(profile, judge.of_scores, theta, width, count, rng)
         else:
-            estimate = getattr(gradients, method)(*arguments, width, count, rng)
+            estimate = gradients.interpolation(profile, judge, theta, width, count, rng)
         g, varied = estimate.gradient, bool((estimate.values != value).any())
         # The part of g along the frontier. A loss without weight cannot be given less.
         slope = np.where(weights > 0, g, np.maximum(g, 0))
@@ -103,20 +100,20 @@ def descend(
         if method == "frontier":  # ψ rises away from the frontier, at a rate that is not measured
             g = slope + np.linalg.norm(slope) * normal
         if not g.any():
-            widened, radius = 3 * width, radius * (0.5 if varied else 1)
-            yield Step(theta, losses, value, weights, g, losses, varied, False)
-            if (width >= _WIDEST and scale is None) or radius < _SETTLED:
+            widened, radius = min(3 * width, _WIDEST), radius * (0.5 if varied else 1)
+            yield Step(theta, losses, value, weights, g, losses, varied)
+            if (width >= _WIDEST and not varied) or radius < _SETTLED:
                 radius = 0
                 break
             continue
         radius, widened = (
-            min(radius * (1.25 if slope @ last > 0 else 0.6 if last.any() else 1), 3.0),
+            min(radius * (1.2 if slope @ last > 0 else 0.7 if last.any() else 1), 3.0),
             widened / 2,
         )
         reach = np.median(np.linalg.norm(estimate.losses - losses, axis=1)) / width * 2 * radius
         target, last = losses - (step_size or reach / np.linalg.norm(g)) * g, slope
-        yield Step(theta, losses, value, weights, g, target, varied, False)
-        tol = 1e-3 * float(np.linalg.norm(losses - target)) + 1e-12
+        yield Step(theta, losses, value, weights, g, target, varied)
+        tol = 1e-2 * float(np.linalg.norm(losses - target)) + 1e-12
         theta = projection.solve(profile, target, solver, theta, tol, 30)[0].theta
         if (excess := np.maximum(profile(theta) - target, 0)).sum() > tol:
             weights = excess / excess.sum()

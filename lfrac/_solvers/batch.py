@@ -72,7 +72,7 @@ class Folds:
         self.jobs = [parts[job] for job in blocks(len(parts), 48)]
 
     def map(self, function: Callable[..., Any], jobs: Sequence[Any]) -> list[Any]:
-        """Run jobs in threads. The data alone decide what the jobs are, so the numbers never depend on ``n_jobs``."""
+        """Run jobs in threads. The data alone decide what they are, so ``n_jobs`` changes no number."""
         if len(jobs) == 1:
             return [function(jobs[0])]
         return Parallel(self.n_jobs, require="sharedmem")(delayed(function)(job) for job in jobs)

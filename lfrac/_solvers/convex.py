@@ -81,7 +81,7 @@ def _risks(profile: Profile, f: Any) -> list[Any]:
 
 
 class _Model:
-    """A profile's values as expressions of θ. The variable is θ for columns of size one, which solvers need."""
+    """A profile's values as expressions of θ, rescaled for columns of size one, as the solvers need."""
 
     def __init__(self, profile: Profile) -> None:
         profile.require_convex()

@@ -25,7 +25,7 @@ class Ascent:
 
     def record(self, point: Point) -> None:
         N, D = self.surrogate.fraction(point.values)
-        step = {"phase": 2 if N > 0 else 1, "numerator": float(N), "denominator": float(D)}
+        step = {"phase": self.surrogate.phase(N), "numerator": float(N), "denominator": float(D)}
         step |= {"utility": float(self.surrogate(point.values)), "upper_bound": self.upper_bound}
         # The path of a wide model would outweigh the data.
         self.history.append(step | ({"theta": point.theta} if len(point.theta) <= 1024 else {}))
@@ -66,11 +66,9 @@ def dinkelbach(profile: SurrogateProfile, utility: SurrogateUtility, tol: float,
         ascent.certify(profile, point)
         gap = ascent.upper_bound - ascent.utility
         ascent.converged = gap <= tol
-        smoothing = utility.link(point.values)[0] - utility.link(exact.values)[0]
-        accuracy = max(min(accuracy, gap) / 30, 1e-16)
-        if smoothing > tol / 4 and not ascent.converged:  # its cost goes as the square of its width
-            point = profile.at(
-                point.theta, point.mu / min(8, 2 * np.sqrt(4 * smoothing / tol)), point.scores, point
-            )
+        if not ascent.converged:  # the gap goes as the square of the smoothing
+            accuracy = max(min(accuracy, gap) / 30, 1e-16)
+            mu = max(point.mu / min(8, 2 * np.sqrt(gap / tol)), 1e-13)
+            point = profile.at(point.theta, mu, point.scores, point)
     ascent.history[-1]["utility"] = float(utility(exact.values))
     return ascent

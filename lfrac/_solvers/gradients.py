@@ -51,7 +51,7 @@ def _probe(profile: Profile, measure: Measure, count: int, models: Callable[[ran
 def interpolation(
     profile: Profile, measure: Measure, theta: Array, scale: float, count: int, rng: np.random.Generator
 ) -> Estimate:
-    """The talk's linear interpolation: least squares from Δℓ to ΔM, over all pairs of Gaussian perturbations."""
+    """The talk's linear interpolation: least squares from Δℓ to ΔM, over pairs of Gaussian perturbations."""
     sigma = scale / np.sqrt(profile.design.features.gram_diagonal(profile.design.share).sum())
     losses, values = _probe(
         profile, measure, count, lambda part: theta + sigma * rng.standard_normal((len(part), len(theta)))

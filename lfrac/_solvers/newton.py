@@ -78,7 +78,10 @@ def anneal(profile: SmoothProfile, link: Link, theta: Array, tol: float, max_ite
         point, taken, converged = minimise(profile, link, point, rough, max_iter - steps)
         steps += taken
         exact = profile.at(point.theta, 0.0, point.scores)
-        cost = abs(link(point.values)[0] - link(exact.values)[0])
+        # What smoothing twice as widely adds here bounds what this smoothing can cost at the optimum.
+        cost = abs(
+            link(profile.at(point.theta, 2 * point.mu, point.scores).values)[0] - link(exact.values)[0]
+        )
         if steps >= max_iter or point.mu < 1e-12 or (cost <= tol and rough <= tol):
             return Descent(exact, steps, converged and cost <= tol)
         point = profile.at(point.theta, point.mu / (8 if cost > tol else 1), point.scores, point)
