@@ -17,6 +17,7 @@ from sklearn.preprocessing import MinMaxScaler
 
 from lfrac._data.catalogue import CATALOGUE, TALK_SETS, bundle_path
 from lfrac._estimators.metric import MetricClassifier
+from lfrac._estimators.plugin import PluginClassifier
 from lfrac._estimators.utility import SurrogateUtilityClassifier
 from lfrac._math.checks import Array
 from lfrac._math.design import Design
@@ -33,6 +34,7 @@ from lfrac._studies.runner import Settings, Study, Trial, dataset
 METRICS = ("f1", "jaccard")
 PUBLISHED = ("U-GD", "U-BFGS", "ERM", "W-ERM", "Plug-in")
 METHODS = (*PUBLISHED, "exact", "MetricClassifier", "tuner")
+CURES = ("exact", "exact, tight", "exact, tuned cut", "MetricClassifier", "tuner")
 STEPS, RATES = 300, (10, 1e-1, 1e-3, 1e-5)
 # Under these names the tuner scores with our functions, which give its own numbers several times sooner.
 _RESPELLED = {"f1": f_beta(1), "jaccard": tversky(1, 1)}
@@ -77,7 +79,7 @@ def _u_gd(X: Any, y: Array, metric: str, seed: int) -> Callable[[Any], Array]:
 
 
 def fit(method: str, X: Any, y: Array, metric: str, seed: int) -> Callable[[Any], Array]:
-    """Train one of `METHODS`, and return its ``predict``."""
+    """Train a method, and return its ``predict``."""
     if method == "U-GD":
         return _u_gd(X, y, metric, seed)
     if method == "U-BFGS":
@@ -87,6 +89,8 @@ def fit(method: str, X: Any, y: Array, metric: str, seed: int) -> Callable[[Any]
         "W-ERM": WeightedERM(metric, random_state=seed),
         "Plug-in": PlugIn(metric, random_state=seed),
         "exact": SurrogateUtilityClassifier(metric),
+        "exact, tight": SurrogateUtilityClassifier(metric, bound="tight"),
+        "exact, tuned cut": PluginClassifier(SurrogateUtilityClassifier(metric), metric, random_state=seed),
         "MetricClassifier": MetricClassifier(metric, random_state=seed),
         "tuner": TunedThreshold(_RESPELLED[metric], random_state=seed),
     }
@@ -126,18 +130,116 @@ def verdicts(frame: pd.DataFrame) -> pd.DataFrame:
     return cells.assign(verdict=np.select([higher, lower], ["higher", "lower"], "matches"))
 
 
-def _settings(quick: bool) -> Settings:
-    sets = ["breast-cancer", "diabetes", "german.numer", "heart", "phoneme"] if quick else list(TALK_SETS)
-    return {"sets": sets, "metrics": METRICS, "splits": 4 if quick else 50, "large_splits": 4 if quick else 10}
+def paired(frame: pd.DataFrame, method: str, against: str) -> pd.DataFrame:
+    """On each set of one metric's rows, the gain of a method, and a two-sided t-test over the splits.
+
+    Splits share rows, so the test is about this data set, and not about the population that it came from.
+    """
+    values = frame.pivot(index=["dataset", "seed"], columns="method", values="value")
+    gains = (
+        (values[method] - values[against]).groupby("dataset").agg(gain="mean", error="sem", splits="count")
+    )
+    gains["p"] = 2 * stats.t.sf((gains["gain"] / gains["error"]).abs().fillna(0), gains["splits"] - 1)
+    significant = gains["p"] < 0.05
+    return gains.assign(result=np.select([~significant, gains["gain"] > 0], ["ties", "wins"], "loses"))
+
+
+def means(frame: pd.DataFrame, by: str | list[str] = "dataset", of: str = "value") -> pd.DataFrame:
+    """A column for each method, in the order in which they were run."""
+    return frame.pivot_table(of, by, "method")[frame["method"].unique()].rename_axis(columns=None)
+
+
+def table(frame: pd.DataFrame, by: str = "dataset") -> pd.DataFrame:
+    """As the slides print it: the mean, and in brackets its standard error times 10,000."""
+    cells = frame.groupby([by, "method"], as_index=False, sort=False)["value"].agg(["mean", "sem"])
+    cells["text"] = [f"{mean:.3f} ({sem * 1e4:.0f})" for mean, sem in cells[["mean", "sem"]].to_numpy()]
+    text = cells.pivot(index=by, columns="method", values="text")
+    return text[frame["method"].unique()].rename_axis(columns=None)
+
+
+def text(values: pd.DataFrame) -> str:
+    return values.rename_axis(None).to_string(float_format="{:.3f}".format, na_rep="", col_space=7)
+
+
+def _tables_summary(frame: pd.DataFrame) -> str:
+    cells, parts = verdicts(frame), []
+    for metric, rows in frame.groupby("metric"):
+        values = means(rows)
+        values.loc["mean"] = values.mean()
+        values.loc["mean on the slides"] = cells.loc[metric].groupby("method")["published"].mean()
+        splits = " or ".join(map(str, sorted(set(rows.groupby("dataset")["seed"].nunique()))))
+        error = rows.groupby(["dataset", "method"])["value"].sem().median()
+        title = f"Test {metric}: mean of {splits} splits, with a typical standard error of {error:.3f}"
+        parts.append(f"{title}\n{text(values)}")
+    count = cells["verdict"].value_counts().reindex(["matches", "higher", "lower"], fill_value=0)
+    return "\n\n".join(parts) + (
+        "\n\nU-GD and U-BFGS are the talk's method, and ERM, W-ERM and Plug-in its baselines. exact maximises"
+        "\nthe talk's objective, MetricClassifier is our default, and tuner is TunedThresholdClassifierCV."
+        "\nOf {} published cells, ours match {}, are higher in {}, and lower in {}.".format(
+            len(cells), *count
+        )
+    )
 
 
 def _trials(settings: Settings) -> list[Trial]:
     return [
-        {"dataset": name, "seed": seed, "method": method}
+        {"dataset": name, **size, "seed": seed, "method": method}
         for name in settings["sets"]
+        for size in [{"rows": rows} for rows in settings.get("rows", ())] or [{}]
         for seed in range(settings["large_splits" if CATALOGUE[name].rows > 10_000 else "splits"])
-        for method in METHODS
+        for method in settings.get("methods", METHODS)
     ]
 
 
-TABLES = Study("f1-jaccard", "", 1, _settings, _trials, _run, str)
+_SMALL = ["breast-cancer", "diabetes", "german.numer", "phoneme", "spambase"]
+
+TABLES = Study(
+    "f1-jaccard",
+    "the first talk's tables of F1 and Jaccard",
+    1,
+    lambda quick: (
+        {"metrics": METRICS}
+        | (
+            {"sets": [*_SMALL[:3], "heart", "phoneme"], "splits": 4}
+            if quick
+            else {"sets": TALK_SETS, "splits": 50, "large_splits": 10}
+        )
+    ),
+    _trials,
+    _run,
+    _tables_summary,
+)
+SMALL_SAMPLES = Study(
+    "small-samples",
+    "the first talk's methods on 20 to 400 training rows",
+    1,
+    lambda quick: (
+        {"metrics": ["f1"]}
+        | (
+            {"sets": _SMALL[:2], "rows": [20, 400], "splits": 2}
+            if quick
+            else {"sets": _SMALL, "rows": [20, 50, 100, 200, 400], "splits": 20}
+        )
+    ),
+    _trials,
+    _run,
+    lambda frame: f"Test F1 by training rows, mean of all sets and splits\n{text(means(frame, 'rows'))}",
+)
+RARE_POSITIVES = Study(
+    "rare-positives",
+    "the collapse of the surrogate utility on rare positives, and its cure",
+    1,
+    lambda quick: (
+        {"metrics": ["f1"], "methods": CURES}
+        | (
+            {"sets": ["letter-z"], "large_splits": 2}
+            if quick
+            else {"sets": ["letter-z", "mammography"], "large_splits": 10}
+        )
+    ),
+    _trials,
+    _run,
+    lambda frame: (
+        f"Test F1\n{text(means(frame))}\n\nShare of rows flagged\n{text(means(frame, of='flagged'))}"
+    ),
+)

@@ -7,7 +7,16 @@ if TYPE_CHECKING:
     from lfrac._studies.runner import Study
 
 # One line a study, "name": "module:attribute", for a module in this folder. Nothing is imported until used.
-STUDIES: dict[str, str] = {}
+STUDIES: dict[str, str] = {
+    "f1-jaccard": "first_talk:TABLES",
+    "small-samples": "first_talk:SMALL_SAMPLES",
+    "rare-positives": "first_talk:RARE_POSITIVES",
+    "table-misses": "first_talk_misses:MISSES",
+    "proxy-labels": "second_talk:PROXY_LABELS",
+    "flipped-labels": "second_talk:FLIPPED_LABELS",
+    "noisy-features": "second_talk:NOISY_FEATURES",
+    "prbep": "second_talk:PRBEP",
+}
 
 
 def get_study(name: str) -> "Study":
