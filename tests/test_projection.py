@@ -9,6 +9,7 @@ from lfrac import SurrogateProfile, project
 from lfrac._math.design import Design
 from lfrac._math.quantiles import RecallProfile
 from lfrac._solvers import convex, projection
+from lfrac._solvers.newton import weighted_fit
 
 
 @pytest.mark.parametrize("name", ["heart", "sonar", "german.numer", "credit-default"])
@@ -76,3 +77,10 @@ def test_bad_input_and_stopping_early(heart):
         project(profile, [0, 0], start=[0])
     with pytest.warns(ConvergenceWarning, match="max_iter"):
         project(profile, [0, 0], max_iter=1)
+
+
+@pytest.mark.filterwarnings("error")
+def test_a_hinge_fit_sets_out_from_zero_where_it_has_no_curvature(german):
+    profile = SurrogateProfile(*german, loss="hinge", alpha=0.01)
+    descent = weighted_fit(profile, profile.masses)
+    assert descent.converged and profile.masses @ descent.point.losses < 0.55

@@ -1,5 +1,6 @@
 """The best threshold for any classifier."""
 
+import warnings
 from inspect import signature
 from typing import Any, Self
 
@@ -210,7 +211,8 @@ def _fit(
 ) -> Any:
     """The scores of the test rows or, if there are none, the fitted model."""
     keywords = {} if weight is None else dict.fromkeys(_weight_keywords(model), weight[train])
-    with one_thread():
+    with one_thread(), warnings.catch_warnings():
+        warnings.filterwarnings("ignore", "The surrogate has collapsed")  # a tuned threshold is the cure
         model.fit(
             X if len(train) == len(y) and test is None else _safe_indexing(X, train), y[train], **keywords
         )

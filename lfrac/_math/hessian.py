@@ -38,8 +38,10 @@ class Hessian:
 
     def _shift(self, diagonal: Array) -> Array:
         """The ridge, and a trace of damping for directions without curvature."""
-        shift = np.append(np.full(len(diagonal) - 1, self.ridge), 1e-12 * self.ridge)
-        shift += 1e-13 * diagonal + 1e-30
+        shift = self.ridge + 1e-13 * diagonal + 1e-30
+        shift[-1] += (1e-6 - 1) * self.ridge
+        if 0 < diagonal[-1] < 1e-4 * self.ridge:  # never so much as to swamp the intercept's own curvature
+            shift[-1] = 1e-2 * diagonal[-1]
         return shift
 
     def _factorised(self, right: Array) -> Array:

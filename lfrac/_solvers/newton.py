@@ -57,7 +57,7 @@ def minimise(
             rise = found[0] - value
             if rise <= -1e-4 * t * decrement:
                 break
-            if t * decrement < 1e-15 * abs(value) or t < 1e-12 or decrement < 1e-3 * tol:
+            if not (t * decrement > 1e-15 * abs(value) + 1e-30 and decrement > 1e-3 * tol):
                 return Descent(point, steps + 1, decrement < max(tol, 1e-12 * abs(value)))
             t *= max(0.1, min(0.5, t * decrement / (2 * (rise + t * decrement))))  # the parabola's minimum
         point, (value, weights, bend) = trial, found
