@@ -37,7 +37,7 @@ def threshold_curve(
     cuts, ax = np.flatnonzero(np.isfinite(values)), ax or plt.subplots()[1]
     ax.plot(sweep.threshold(cuts), values[cuts], drawstyle="steps-mid")
     _, threshold, value = _chosen(sweep, metric, values, threshold)
-    _mark(ax, threshold, value, f"{metric.name} = {value:.3g} at {threshold:.3g}")
+    _mark(ax, threshold, value, f"{metric.name} = {value:#.3g} at {threshold:.3g}")
     ax.set_xlabel("threshold")
     ax.set_ylabel(metric.name, parse_math=False)
     return ax
@@ -73,7 +73,7 @@ def precision_recall(
     recalls, precisions = sweep.values(resolve("recall")), sweep.values(resolve("precision"))
     ax.plot(recalls, precisions)
     cut, _, value = _chosen(sweep, metric, sweep.values(metric), threshold)
-    _mark(ax, recalls[cut], precisions[cut], f"{metric.name} = {value:.3g}")
+    _mark(ax, recalls[cut], precisions[cut], f"{metric.name} = {value:#.3g}")
     ax.set(xlabel="recall", ylabel="precision", xlim=(0, 1.02), ylim=(0, 1.02))
     return ax
 

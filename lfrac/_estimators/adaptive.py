@@ -271,6 +271,13 @@ class AdaptiveSurrogateClassifier(LinearClassifier):
         return best
 
 
+def default_adaptive(metric: Metric, **options: Any) -> AdaptiveSurrogateClassifier:
+    """The estimator with the surrogates that suit the metric: for a ranking, precision at recall."""
+    if metric.response == "scores":
+        options = {"surrogates": "precision_at_recall", "window": 0.15} | options
+    return AdaptiveSurrogateClassifier(metric, **options)
+
+
 def _warn_of_scale(design: Design, validation: Features) -> None:
     """Warn if the validation rows' columns lie far from the training rows', or spread far less or more."""
 

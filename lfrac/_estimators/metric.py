@@ -10,7 +10,7 @@ from sklearn.exceptions import ConvergenceWarning
 from sklearn.utils.parallel import Parallel, delayed
 from sklearn.utils.validation import validate_data
 
-from lfrac._estimators.adaptive import AdaptiveSurrogateClassifier
+from lfrac._estimators.adaptive import AdaptiveSurrogateClassifier, default_adaptive
 from lfrac._estimators.base import LINEAR_INPUT, LinearClassifier, counted, generator
 from lfrac._estimators.folds import splits
 from lfrac._math import checks
@@ -168,10 +168,8 @@ class MetricClassifier(LinearClassifier):
         data: tuple[Any, ...],
     ) -> Candidates:
         X, y, weight, qid = data
-        template = AdaptiveSurrogateClassifier(
+        template = default_adaptive(
             metric,
-            surrogates="precision_at_recall" if metric.response == "scores" else "logistic",
-            window=0.15,
             pos_label=True,
             standardize=self.standardize,
             random_state=int(generator(self.random_state).integers(2**31)),

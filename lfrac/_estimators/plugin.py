@@ -133,17 +133,19 @@ class PluginClassifier(MetaEstimatorMixin, Classifier):
             for t, s in zip(tests, scores, strict=True)
         ]
         rows = np.concatenate(tests)
-        # A row that several folds test still counts once.
-        mass = weight[rows] if weight is not None else None
-        if (repeats := np.bincount(rows)[rows]).max() > 1 and (mass is not None or self.constraint):
-            mass = (1 if mass is None else mass) / repeats
-        self._choose(metric, (positive[rows], np.concatenate(scores), mass), parts)
+        pooled = positive[rows], np.concatenate(scores), None if weight is None else weight[rows]
+        self._choose(metric, pooled, parts, len(np.unique(rows)) / len(rows))
         return self
 
-    def _choose(self, metric: Metric, pooled: tuple[Any, ...], folds: list[tuple[Any, ...]]) -> None:
-        def tune(rows: tuple[Any, ...], calls: int) -> tuple[float, Sweep, Array, int]:
+    def _choose(
+        self, metric: Metric, pooled: tuple[Any, ...], folds: list[tuple[Any, ...]], fresh: float
+    ) -> None:
+        """Set the threshold. ``fresh`` is the share of the pooled rows that are not repeats of others."""
+
+        def tune(rows: tuple[Any, ...], calls: int, evidence: float = 1) -> tuple[float, Sweep, Array, int]:
             y, scores, weight = rows
             sweep = Sweep(y, scores, weight)
+            sweep.counts *= evidence
             if metric.response == "scores":
                 values = np.repeat(metric.evaluate(y, scores[None], weight), sweep.counts.shape[1])
                 return ranking_threshold(metric, y, scores, weight, None), sweep, values, 0
@@ -151,7 +153,7 @@ class PluginClassifier(MetaEstimatorMixin, Classifier):
             cut = sweep.best(metric, values, self.constraint)
             return float(sweep.threshold(cut)), sweep, values, cut
 
-        threshold, sweep, values, cut = tune(pooled, _CALLS)
+        threshold, sweep, values, cut = tune(pooled, _CALLS, fresh)
         feasible = (
             np.full(len(values), True)
             if self.constraint is None

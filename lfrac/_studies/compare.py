@@ -13,7 +13,7 @@ from sklearn.base import clone
 from sklearn.model_selection import RepeatedStratifiedKFold
 from sklearn.utils import _safe_indexing
 
-from lfrac._estimators.adaptive import AdaptiveSurrogateClassifier
+from lfrac._estimators.adaptive import default_adaptive
 from lfrac._estimators.metric import MetricClassifier
 from lfrac._estimators.plugin import PluginClassifier
 from lfrac._estimators.utility import SurrogateUtilityClassifier
@@ -65,8 +65,7 @@ def _methods(metric: Metric, prior: float, is_sparse: bool, seed: int) -> dict[s
     ranking = metric.response == "scores"
     no_cut = f"{metric.name} is a ranking metric, which no threshold changes" if ranking else ""
     bound, no_bound = _bound(metric, prior)
-    surrogates = "precision_at_recall" if ranking else "logistic"
-    adaptive = AdaptiveSurrogateClassifier(metric, surrogates=surrogates, random_state=seed)
+    adaptive = default_adaptive(metric, random_state=seed)
     solvers = {"newton": np.inf, "gd": 5e6, "bfgs": 5e6, "cvxpy": 1e4}
     talk: dict[str, Any] = {"standardize": True, "random_state": seed}
     return {

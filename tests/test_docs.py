@@ -1,0 +1,54 @@
+"""The examples in the README and the docs run, and their links lead somewhere."""
+
+import re
+import shlex
+from pathlib import Path
+
+import matplotlib.pyplot as plt
+import pytest
+
+import lfrac
+from lfrac._cli.main import main
+
+ROOT = Path(__file__).parent.parent
+PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+
+
+def blocks(page, language):
+    return re.findall(rf"^```{language}\n(.*?)^```", page.read_text(encoding="utf-8"), re.S | re.M)
+
+
+@pytest.mark.parametrize(
+    "page", [page for page in PAGES if blocks(page, "python")], ids=lambda page: page.name
+)
+def test_python_examples_run(page, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    namespace = {}
+    for block in blocks(page, "python"):
+        exec(compile(block, page.name, "exec"), namespace)
+    plt.close("all")
+
+
+def test_the_readme_compares_on_a_users_file(tmp_path, monkeypatch, capsys):
+    monkeypatch.chdir(tmp_path)
+    frame = lfrac.load_dataset("diabetes", as_frame=True)
+    frame.rename(columns={"label": "churned"}).to_csv("churn.csv", index=False)
+    (command,) = re.findall(r"^lfrac (compare churn.*?)(?:#.*)?$", "".join(blocks(PAGES[0], "sh")), re.M)
+    assert not main([*shlex.split(command), "--splits", "2"])
+    assert "MetricClassifier" in capsys.readouterr().out
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+def test_links_lead_somewhere(page):
+    for path, anchor in re.findall(r"\]\((?!http)([^)#]*)#?([^)]*)\)", page.read_text(encoding="utf-8")):
+        target = page.parent / path if path else page
+        assert target.exists(), path
+        if anchor:
+            headings = re.findall(r"^#+ (.*)", target.read_text(encoding="utf-8"), re.M)
+            assert anchor in [re.sub(r"[^\w -]", "", h).lower().replace(" ", "-") for h in headings], anchor
+
+
+def test_every_public_name_is_in_the_manual():
+    text = (ROOT / "docs" / "api.md").read_text(encoding="utf-8")
+    names = [*lfrac.__all__, *lfrac.plots.__all__, *lfrac.metrics.NAMES, *lfrac.metrics.__all__[1:]]
+    assert [name for name in names if name not in text] == []
