@@ -19,14 +19,14 @@ class Features:
 
     def scores(self, theta: Array) -> Array:
         """Zθ, for one θ or for each row of ``theta``."""
-        scores = theta.astype(self.matrix.dtype, copy=False) @ self.matrix.T
+        scores = _product(theta.astype(self.matrix.dtype, copy=False), self._transpose, self.matrix)
         if self.offset is not None:
             scores -= (theta @ self.offset)[..., None]
         return scores
 
     def adjoint(self, values: Array) -> Array:
         """Zᵀv, for one v or for each row of ``values``."""
-        product = values @ self.matrix
+        product = _product(values, self.matrix, self._transpose)
         return product if self.offset is None else product - product[..., -1:] * self.offset
 
     def rows(self, which: slice | Array) -> "Features":
@@ -77,6 +77,10 @@ class Features:
         return np.maximum(diagonal, 0)
 
     @cached_property
+    def _transpose(self) -> Any:
+        return self.matrix.T
+
+    @cached_property
     def _squares(self) -> Any:
         return sparse.csr_array(
             (self.matrix.data**2, self.matrix.indices, self.matrix.indptr), self.matrix.shape
@@ -90,6 +94,11 @@ class Features:
         if sparse.issparse(self.matrix):
             return self._squares @ unit
         return np.einsum("ij,ij,j->i", self.matrix, self.matrix, unit)
+
+
+def _product(left: Array, right: Any, transpose: Any) -> Array:
+    """left @ right. For a sparse one, scipy would build the transpose anew each time."""
+    return left @ right if isinstance(right, np.ndarray) else np.ascontiguousarray((transpose @ left.T).T)
 
 
 def _gram(matrix: Any, h: Array) -> Array:
