@@ -5,8 +5,8 @@ scaled to [0, 1], 80/20 splits, and for U-GD and U-BFGS no ridge, a start at the
 """
 
 import time
-from collections.abc import Callable
-from functools import lru_cache, partial
+from collections.abc import Iterator
+from functools import lru_cache
 from typing import Any
 
 import numpy as np
@@ -41,20 +41,22 @@ _RESPELLED = {"f1": f_beta(1), "jaccard": tversky(1, 1)}
 
 
 class Hybrid:
-    """The surrogate utility of some rows, without a ridge, and the talk's two ways up from the SVM."""
+    """The talk's two ways up the surrogate utility of some rows, from their SVM with the given ridge."""
 
-    def __init__(self, X: Any, y: Array, metric: str, start: Array | None = None) -> None:
-        design, measure = Design(X, y == 1), resolve(metric)
-        self.profile = SurrogateProfile.on(design, discrepant(slides_tau(measure)), 0.0)
-        self.utility = SurrogateUtility(measure, design.prior)
-        self.start = cost_sensitive_fit(design, "hinge", ERM().alpha, tol=1e-4) if start is None else start
+    def __init__(self, X: Any, y: Array, ridge: float = 1e-2) -> None:
+        self.design = Design(X, y == 1)
+        self.start = cost_sensitive_fit(self.design, "hinge", ridge, tol=1e-4)
 
-    def gd(self, rate: float, steps: int = STEPS) -> Ascent:
-        return hybrid.normalised_ascent(self.profile, self.utility, self.start, rate, 0.0, steps)
+    def objective(self, metric: str) -> tuple[SurrogateProfile, SurrogateUtility]:
+        profile = SurrogateProfile.on(self.design, discrepant(slides_tau(resolve(metric))), 0.0)
+        return profile, SurrogateUtility(resolve(metric), self.design.prior)
 
-    def bfgs(self, unit: bool = True, steps: int = STEPS) -> Ascent:
+    def gd(self, metric: str, rate: float) -> Ascent:
+        return hybrid.normalised_ascent(*self.objective(metric), self.start, rate, 0.0, STEPS)
+
+    def bfgs(self, metric: str, unit: bool = True, steps: int = STEPS) -> Ascent:
         """With ``unit`` BFGS is given the normalised gradient, as the talk's listing reads."""
-        return hybrid.quasi_newton_ascent(self.profile, self.utility, self.start, 1e-7, steps, unit)
+        return hybrid.quasi_newton_ascent(*self.objective(metric), self.start, 1e-7, steps, unit)
 
 
 def split(X: Array, y: Array, seed: int, train_size: float = 0.8) -> list[Any]:
@@ -71,20 +73,9 @@ def flags(theta: Array, X: Any) -> Array:
     return (X @ theta[:-1] + theta[-1] > 0).astype(int)
 
 
-def _u_gd(X: Any, y: Array, metric: str, seed: int) -> Callable[[Any], Array]:
-    X_fit, X_held, y_fit, y_held = train_test_split(X, y, test_size=0.2, stratify=y, random_state=seed)
-    inner = Hybrid(X_fit, y_fit, metric)
-    rate = max(RATES, key=lambda rate: score(metric, y_held, flags(inner.gd(rate).theta, X_held)))
-    return partial(flags, Hybrid(X, y, metric).gd(rate).theta)
-
-
-def fit(method: str, X: Any, y: Array, metric: str, seed: int) -> Callable[[Any], Array]:
-    """Train a method, and return its ``predict``."""
-    if method == "U-GD":
-        return _u_gd(X, y, metric, seed)
-    if method == "U-BFGS":
-        return partial(flags, Hybrid(X, y, metric).bfgs().theta)
-    models = {
+def estimator(method: str, metric: str, seed: int) -> Any:
+    """Each method but U-GD and U-BFGS."""
+    return {
         "ERM": ERM(metric),
         "W-ERM": WeightedERM(metric, random_state=seed),
         "Plug-in": PlugIn(metric, random_state=seed),
@@ -93,8 +84,26 @@ def fit(method: str, X: Any, y: Array, metric: str, seed: int) -> Callable[[Any]
         "exact, tuned cut": PluginClassifier(SurrogateUtilityClassifier(metric), metric, random_state=seed),
         "MetricClassifier": MetricClassifier(metric, random_state=seed),
         "tuner": TunedThreshold(_RESPELLED[metric], random_state=seed),
-    }
-    return models[method].fit(X, y).predict
+    }[method]
+
+
+def _predictions(
+    method: str, X: Any, y: Array, X_test: Any, metrics: list[str], seed: int
+) -> Iterator[Array]:
+    """Of the method trained for each metric in turn."""
+    if method == "U-GD":
+        X_fit, X_held, y_fit, y_held = train_test_split(X, y, test_size=0.2, stratify=y, random_state=seed)
+        inner, outer = Hybrid(X_fit, y_fit), Hybrid(X, y)
+        for metric in metrics:
+            held = [score(metric, y_held, flags(inner.gd(metric, rate).theta, X_held)) for rate in RATES]
+            yield flags(outer.gd(metric, RATES[np.argmax(held)]).theta, X_test)
+    elif method == "U-BFGS":
+        outer = Hybrid(X, y)
+        yield from (flags(outer.bfgs(metric).theta, X_test) for metric in metrics)
+    elif method in PUBLISHED:  # J = F/(2 - F), so a baseline chooses the same model for both
+        yield from [estimator(method, "f1", seed).fit(X, y).predict(X_test)] * len(metrics)
+    else:
+        yield from (estimator(method, metric, seed).fit(X, y).predict(X_test) for metric in metrics)
 
 
 @lru_cache(maxsize=1)
@@ -104,11 +113,10 @@ def _rows(name: str, seed: int, train_size: float) -> list[Any]:
 
 def _run(trial: Trial, settings: Settings) -> list[Row]:
     X, X_test, y, y_test = _rows(trial["dataset"], trial["seed"], trial.get("rows", 0.8))
+    predictions = _predictions(trial["method"], X, y, X_test, settings["metrics"], trial["seed"])
     rows: list[Row] = []
     for metric in settings["metrics"]:
-        start = time.process_time()
-        if not rows or trial["method"] not in PUBLISHED[2:]:  # J = F/(2 - F): a baseline's model serves both
-            predicted = fit(trial["method"], X, y, metric, trial["seed"])(X_test)
+        start, predicted = time.process_time(), next(predictions)
         row = {"metric": metric, "value": score(metric, y_test, predicted), "flagged": predicted.mean()}
         rows.append(row | {"seconds": round(time.process_time() - start, 3)})
     return rows
@@ -218,7 +226,7 @@ SMALL_SAMPLES = Study(
         | (
             {"sets": _SMALL[:2], "rows": [20, 400], "splits": 2}
             if quick
-            else {"sets": _SMALL, "rows": [20, 50, 100, 200, 400], "splits": 20}
+            else {"sets": _SMALL, "rows": [20, 50, 100, 200, 400], "splits": 10}
         )
     ),
     _trials,

@@ -31,8 +31,8 @@ def panels(count: int = 1, width: float = 4.6, height: float = 3.5, **options: A
 
 def points(ax: Axes, X: Array, y: Array, lines: Mapping[str, tuple[Array, float]]) -> None:
     """Two classes in the plane, and the line w·x + b = 0 of each named (w, b)."""
-    ax.scatter(*X[y == 0].T, s=12, c="0.65", label="negative")
-    ax.scatter(*X[y == 1].T, s=18, c="k", marker="+", linewidths=0.8, label="positive")
+    ax.scatter(X[y == 0, 0], X[y == 0, 1], s=12, c="0.65", label="negative")
+    ax.scatter(X[y == 1, 0], X[y == 1, 1], s=18, c="k", marker="+", linewidths=0.8, label="positive")
     ax.set(xlim=ax.get_xlim(), ylim=ax.get_ylim(), xlabel="$x_1$", ylabel="$x_2$")
     for name, (w, b) in lines.items():
         foot = -b * w / (w @ w)
