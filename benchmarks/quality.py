@@ -22,8 +22,6 @@ from tables import show, target
 
 import lfrac
 from lfrac._data.catalogue import BUNDLED, CATALOGUE, TALK_SETS
-from lfrac._math.counts import CountMetric
-from lfrac._math.names import NAMED
 from lfrac._studies.baselines import TunedThreshold, logistic
 from lfrac._studies.results import Row
 from lfrac._studies.runner import Settings, Study, Trial, dataset, reproduce
@@ -48,20 +46,15 @@ def split(name: str, seed: int, most: int | None = None) -> list[np.ndarray]:
     return train_test_split(X, y, test_size=0.2, stratify=y, random_state=seed)
 
 
-def tuner(metric: str, **options: Any) -> TunedThreshold:
-    """The peer. Under another name the metric is scored by our function: the same numbers, sooner."""
-    return TunedThreshold(CountMetric("metric", NAMED[metric].formula), **options)
-
-
 def linear(trial: Trial, settings: Settings) -> list[Row]:
     name, seed = trial["dataset"], trial["seed"]
     X, X_test, y, y_test = split(name, seed)
     models = {}
     for metric in ("f1", "jaccard", "mcc") if name in TALK_SETS else ("f1",):
         models[metric, OURS] = lfrac.MetricClassifier(metric, random_state=seed)
-        models[metric, PEER] = tuner(metric, random_state=seed)
+        models[metric, PEER] = TunedThreshold(metric, lean=True, random_state=seed)
     if name in (*TALK_SETS, *RARE):
-        models["f1", HARDER] = tuner("f1", tune_C=True, random_state=seed)
+        models["f1", HARDER] = TunedThreshold("f1", tune_C=True, lean=True, random_state=seed)
     if name in BUNDLED:
         models["f1", OPAQUE] = lfrac.AdaptiveSurrogateClassifier(opaque_f1, random_state=seed)
     return [

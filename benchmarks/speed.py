@@ -15,7 +15,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 import scale
-from quality import opaque_f1, split, tuner
+from quality import opaque_f1, split, trials
 from scipy.stats import gmean
 from sklearn.linear_model import LogisticRegression
 from sklearn.metrics import precision_recall_curve
@@ -26,9 +26,10 @@ from threadpoolctl import threadpool_limits
 import lfrac
 from lfrac._data.catalogue import BUNDLED, CATALOGUE, EXTERNAL, TALK_SETS, DatasetUnavailable
 from lfrac._studies.baselines import TunedThreshold
+from lfrac._studies.first_talk import flags
 from lfrac._studies.runner import dataset
 
-PATIENCE = 20  # seconds that the cvxpy solver gets for a set
+PATIENCE = 60  # seconds that the cvxpy solver gets for a set
 Targets = list[dict[str, str]]
 
 
@@ -54,34 +55,43 @@ def available(names: Any) -> Iterator[str]:
 
 
 def times(ratios: np.ndarray) -> str:
-    return f"{ratios[0]:.3g} ({ratios[1]:.3g} with two threads)"
+    return f"{digits(ratios[0])} ({digits(ratios[1])} with two threads)"
+
+
+def digits(value: float) -> str:
+    return f"{value:.3g}" if value < 1000 else f"{value:,.0f}"
 
 
 def details(title: str, rows: dict[str, Any], columns: list[str]) -> None:
-    show(title, pd.DataFrame(rows, index=columns).T.rename_axis("dataset").map("{:.3g}".format))
+    show(title, pd.DataFrame(rows, index=columns).T.rename_axis("dataset").map(digits))
 
 
 def exact(X: np.ndarray, y: np.ndarray, solver: str = "newton") -> Any:
     return lfrac.SurrogateUtilityClassifier(solver=solver).fit(X, y)
 
 
-def finishes(work: Callable[[], Any]) -> bool:
-    process = multiprocessing.get_context("fork").Process(target=work)
-    process.start()
-    process.join(PATIENCE)
-    finished = process.exitcode == 0
-    process.kill()
-    return finished
+def cvxpy_once(name: str) -> tuple[float, float]:
+    with threadpool_limits(1):
+        start = time.perf_counter()
+        utility = exact(*dataset(name), "cvxpy").utility_
+        return time.perf_counter() - start, utility
 
 
 def against_cvxpy() -> Targets:
     rows, ratios, worst = {}, [], 0.0
     exact(*dataset("heart"), "cvxpy")  # so that no timing holds its import
     for name in available((*BUNDLED, *EXTERNAL)):
-        if finishes(check := partial(exact, *dataset(name), "cvxpy")):
-            (ours, theirs), (a, b) = race(partial(exact, *dataset(name)), check)
-            ratios.append(theirs / ours)
-            rows[name], worst = [ours[0], theirs[0], ratios[-1][0]], max(worst, abs(a.utility_ - b.utility_))
+        with multiprocessing.get_context("fork").Pool(1) as pool:
+            try:
+                seconds, utility = pool.apply_async(cvxpy_once, [name]).get(PATIENCE)
+            except (multiprocessing.TimeoutError, RuntimeError) as error:
+                print(f"cvxpy does not finish {name}: {str(error) or f'over {PATIENCE} s'}")
+                continue
+        solvers = ("newton", "cvxpy") if seconds < 3 else ("newton",)  # a long run is not repeated
+        (ours, *repeated), (model, *_) = race(*(partial(exact, *dataset(name), s) for s in solvers))
+        theirs = repeated[0] if repeated else np.full(2, seconds)
+        ratios.append(theirs / ours)
+        rows[name], worst = [ours[0], theirs[0], ratios[-1][0]], max(worst, abs(model.utility_ - utility))
     details("The exact optimum and cvxpy", rows, ["newton, s", "cvxpy, s", "ratio"])
     ratio, what = (
         gmean(ratios),
@@ -133,7 +143,7 @@ def default_classifier() -> Targets:
     rows, ratios, lean, gains = {}, [], [], []
     for name in available(TALK_SETS):
         X, X_test, y, y_test = split(name, 0)
-        models = lfrac.MetricClassifier("f1"), TunedThreshold("f1"), tuner("f1")
+        models = lfrac.MetricClassifier("f1"), TunedThreshold("f1"), TunedThreshold("f1", lean=True)
         (ours, theirs, leaner), (a, b, _) = race(*(partial(model.fit, X, y) for model in models))
         ratios.append(theirs / ours)
         lean.append(leaner / ours)
@@ -186,28 +196,28 @@ def evolution(X: np.ndarray, y: np.ndarray, seed: int) -> tuple[np.ndarray, int]
 
 
 def calls() -> Targets:
-    rows = {}
-    for name in (name for name in BUNDLED if CATALOGUE[name].rows <= 30_000):
-        found = []
-        for seed in range(5):
-            X, X_test, y, y_test = split(name, seed)
-            X, X_test = map(StandardScaler().fit(X).transform, (X, X_test))
-            with threadpool_limits(1):
-                theta, spent = evolution(X, y, seed)
-            model = lfrac.AdaptiveSurrogateClassifier(opaque_f1, random_state=seed, max_calls=spent // 5).fit(
-                X, y
-            )
-            f1 = opaque_f1(y_test, (X_test @ theta[:-1] + theta[-1] > 0).astype(int))
-            found.append([model.n_calls_, spent, model.score(X_test, y_test), f1])
-        rows[name] = np.mean(found, axis=0)
-    details("Calls of an opaque F1", rows, ["our calls", "CMA-ES's calls", "our test F1", "CMA-ES's test F1"])
-    our_calls, their_calls, ours, theirs = np.transpose(list(rows.values()))
-    ratio, what = (
-        gmean(their_calls / our_calls),
-        f"Opaque F1: times fewer calls than CMA-ES, {len(rows)} sets",
-    )
-    measured = f"{ratio:.3g}; test F1 {ours.mean():.4f} against {theirs.mean():.4f}"
-    return [target(what, "≥ 5, as good an F1", measured, ratio >= 5 and ours.mean() >= theirs.mean())]
+    """We get a fifth of the calls that CMA-ES made, on the splits of the quality benchmark."""
+    rows = []
+    for trial in trials({"sets": [name for name in BUNDLED if CATALOGUE[name].rows <= 30_000]}):
+        X, X_test, y, y_test = split(trial["dataset"], seed := trial["seed"])
+        X, X_test = map(StandardScaler().fit(X).transform, (X, X_test))
+        with threadpool_limits(1):
+            theta, spent = evolution(X, y, seed)
+        row = {"calls, CMA-ES": spent, "F1, CMA-ES": opaque_f1(y_test, flags(theta, X_test))}
+        for kind in ("logistic", "sigmoid"):
+            model = lfrac.AdaptiveSurrogateClassifier(opaque_f1, surrogates=kind, random_state=seed)
+            model.set_params(max_calls=spent // 5).fit(X, y)
+            row |= {f"calls, {kind}": model.n_calls_, f"F1, {kind}": model.score(X_test, y_test)}
+        rows.append(pd.Series(row, name=trial["dataset"]))
+    means, found = pd.DataFrame(rows).groupby(level=0, sort=False).mean(), []
+    details("Calls of an opaque F1", means.T.to_dict("list"), list(means))
+    for kind in ("logistic", "sigmoid"):
+        ratio = gmean(means["calls, CMA-ES"] / means[f"calls, {kind}"])
+        ours, theirs = means[f"F1, {kind}"].mean(), means["F1, CMA-ES"].mean()
+        what = f"Opaque F1, {kind} surrogates: times fewer calls than CMA-ES, {len(means)} sets"
+        measured = f"{ratio:.3g}; test F1 {ours:.4f} against {theirs:.4f}"
+        found.append(target(what, "≥ 5, as good an F1", measured, ratio >= 5 and ours >= theirs))
+    return found
 
 
 PARTS = {

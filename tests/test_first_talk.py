@@ -88,14 +88,14 @@ def test_the_paired_test_is_scipys_and_identical_methods_tie():
 
 @pytest.mark.parametrize("name", STUDIES)
 def test_the_stored_results_hold_every_trial_of_the_full_study(name):
-    study, stored = get_study(name), load(RESULTS / f"{name}.csv.xz")
+    study, stored = get_study(name), load(RESULTS / f"{name}.csv")
     assert set(stored["trial"]) == {label(trial) for trial in study.trials(study.settings(False))}
     assert set(stored["revision"]) == {study.revision}
     assert stored["value"].between(0, 1).all()
 
 
 def test_every_published_cell_has_a_verdict_from_enough_splits():
-    stored = load(RESULTS / "f1-jaccard.csv.xz")
+    stored = load(RESULTS / "f1-jaccard.csv")
     cells = talk.verdicts(stored)
     assert len(cells) == 180 and cells.notna().all(axis=None)
     splits = stored.groupby("dataset")["seed"].nunique().to_dict()

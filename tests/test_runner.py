@@ -1,6 +1,5 @@
 import dataclasses
 import json
-import lzma
 import os
 import subprocess
 import sys
@@ -145,8 +144,8 @@ FORMAT_1 = (
 
 
 def test_format_1_opens_and_a_later_format_is_refused(tmp_path):
-    (tmp_path / "old.csv.xz").write_bytes(lzma.compress(FORMAT_1.replace("\n", "\r\n").encode()))
-    assert load(tmp_path / "old.csv.xz")[["dataset", "value"]].to_numpy().tolist() == [["heart", 0.25]]
+    (tmp_path / "old.csv").write_bytes(FORMAT_1.replace("\n", "\r\n").encode())
+    assert load(tmp_path / "old.csv")[["dataset", "value"]].to_numpy().tolist() == [["heart", 0.25]]
     (tmp_path / "new.csv").write_text(FORMAT_1.replace(",1\n", ",2\n"))
     with pytest.raises(ValueError, match="later release"):
         load(tmp_path / "new.csv")

@@ -61,7 +61,8 @@ class Features:
                 if step > 0.7 * coarser:
                     break
             running = np.cumsum(np.minimum(mass, step))
-            rows = np.unique(np.searchsorted(running, np.arange(step / 2, running[-1], step)))
+            rows = np.searchsorted(running, np.arange(step / 2, running[-1], step))
+            rows = rows[np.diff(rows, prepend=-1) > 0]
             gram = _gram(self.matrix[rows], np.maximum(h[rows], step / self._norms[rows]))
         if self.offset is None:
             return gram

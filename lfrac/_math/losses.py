@@ -15,7 +15,7 @@ Terms: TypeAlias = tuple[Array, Array, Array]  # φ, φ′ and φ″
 
 def softplus(m: Array) -> Terms:
     """ln(1 + e^(-m)), with its derivatives, from one exponential."""
-    e = np.exp(-np.clip(m, -36, 60))
+    e = np.exp(-m.clip(-36, 60))
     inverse = 1 / (1 + e)
     p = e * inverse
     return np.maximum(np.log1p(e), -m), -p, p * inverse
@@ -69,7 +69,7 @@ class Loss:
         """
         value, slope, curvature = self.terms(margins)
         if self.jump and mu:
-            near = np.flatnonzero(np.abs(margins - self.kink) < mu)
+            near = (np.abs(margins - self.kink) < mu).nonzero()[0]
             offset = margins[near] - self.kink
             depth = mu - np.abs(offset)
             value[near] += self.jump / (4 * mu) * depth**2

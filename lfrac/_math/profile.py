@@ -89,11 +89,13 @@ class SmoothProfile(Profile):
         scores = self.design.features.scores(theta) if scores is None else scores
         risks, slope, curvature = self._terms(scores, mu)
         kink = None if last is None else last.kink
-        return Point(theta, scores, mu, np.append(risks, self.ridge(theta)), slope, curvature, kink)
+        return Point(theta, scores, mu, np.concatenate([risks, [self.ridge(theta)]]), slope, curvature, kink)
 
     def jacobian(self, point: Point) -> Array:
         """The gradient of each of ``point.values``."""
-        return np.vstack([self._risk_gradients(point), np.append(self.alpha * point.theta[:-1], 0)])
+        jacobian = np.concatenate([self._risk_gradients(point), self.alpha * point.theta[None]])
+        jacobian[-1, -1] = 0
+        return jacobian
 
     def gradient(self, point: Point, weights: Array) -> Array:
         """The gradient of ``weights @ point.values``."""
@@ -191,7 +193,7 @@ class SurrogateProfile(SmoothProfile):
 
     def spread(self, values: Array) -> Array:
         """Each cell's value, on each of its rows."""
-        return np.repeat(values, self.sizes)
+        return values.repeat(self.sizes)
 
     def risks(self, scores: Array) -> Array:
         return np.add.reduceat(self.loss(self.sign * scores) * self.unit, self.starts, axis=-1)
@@ -232,12 +234,12 @@ class SurrogateProfile(SmoothProfile):
         it none and overshoot. At the solution the two agree.
         """
         m = self.sign * point.scores - self.loss.kink
-        slope = carried = np.clip(m / point.mu, -1, 1)
+        slope = carried = (m / point.mu).clip(-1, 1)
         if point.kink is not None:
             last_slope, rows, last_m, bend = point.kink
             carried = last_slope.copy()
-            carried[rows] = np.clip(carried[rows] + bend * (m[rows] - last_m), -1, 1)
-        rows = np.flatnonzero(carried * slope < 1)
+            carried[rows] = (carried[rows] + bend * (m[rows] - last_m)).clip(-1, 1)
+        rows = (carried * slope < 1).nonzero()[0]
         m, distance = m[rows], np.maximum(np.abs(m[rows]), point.mu)
         bend = (1 - carried[rows] * slope[rows] * (distance > point.mu)) / distance
         point.kink = slope, rows, m, bend

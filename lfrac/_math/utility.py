@@ -36,8 +36,8 @@ class SurrogateUtility:
         self.slopes = np.array([[-a0, b0, -1], [-a1 if self.tight else a1, b1, 0]]) * [prior, 1 - prior, 1]
 
     def fraction(self, values: Array) -> Array:
-        """N and D, along the first axis."""
-        return np.moveaxis(self.constants + values @ self.slopes.T, -1, 0)
+        """N and D, for one set of values or for each row of ``values``."""
+        return (self.constants + values @ self.slopes.T).T
 
     def __call__(self, values: Array) -> Array:
         """U_φ; minus infinity where D ≤ 0, since it is no bound there."""

@@ -198,13 +198,16 @@ def logistic(*, centre: bool = True) -> Pipeline:
 class TunedThreshold(Classifier):
     """The peer: scikit-learn's ``TunedThresholdClassifierCV`` on standardised logistic regression.
 
-    With ``tune_C``, the harder peer: C is first chosen by cross-validated log loss. Labels are 0 and 1.
+    With ``tune_C``, the harder peer: C is first chosen by cross-validated log loss. With ``lean`` it scores by
+    `lfrac.scorer`, which gives the numbers of scikit-learn's scorer several times sooner. Labels are 0 and 1.
     """
 
     pos_label = 1
 
-    def __init__(self, metric: MetricLike = "f1", *, tune_C: bool = False, random_state: Any = 0) -> None:
-        self.metric, self.tune_C, self.random_state = metric, tune_C, random_state
+    def __init__(
+        self, metric: MetricLike = "f1", *, tune_C: bool = False, lean: bool = False, random_state: Any = 0
+    ) -> None:
+        self.metric, self.tune_C, self.lean, self.random_state = metric, tune_C, lean, random_state
 
     def fit(self, X: Any, y: ArrayLike) -> Self:
         metric, model = resolve(self.metric), logistic(centre=not sparse.issparse(X))
@@ -215,7 +218,7 @@ class TunedThreshold(Classifier):
                 model, {"logisticregression__C": CS}, scoring="neg_log_loss", cv=cv, refit=False
             )
             model.set_params(**search.fit(X, y).best_params_)
-        scoring = SCIKIT_LEARN_SCORERS.get(metric.name) or scorer(metric)
+        scoring = scorer(metric) if self.lean else SCIKIT_LEARN_SCORERS.get(metric.name, scorer(metric))
         self.tuner_ = TunedThresholdClassifierCV(model, scoring=scoring, cv=cv).fit(X, y)
         self.classes_, self.pos_label_, self.C_ = self.tuner_.classes_, 1, model[-1].C
         self.threshold_ = self.tuner_.best_threshold_

@@ -22,7 +22,7 @@ from lfrac._estimators.utility import SurrogateUtilityClassifier
 from lfrac._math.checks import Array
 from lfrac._math.design import Design
 from lfrac._math.losses import discrepant
-from lfrac._math.names import f_beta, resolve, score, tversky
+from lfrac._math.names import resolve, score
 from lfrac._math.profile import SurrogateProfile
 from lfrac._math.utility import SurrogateUtility, slides_tau
 from lfrac._solvers import hybrid
@@ -36,8 +36,6 @@ PUBLISHED = ("U-GD", "U-BFGS", "ERM", "W-ERM", "Plug-in")
 METHODS = (*PUBLISHED, "exact", "MetricClassifier", "tuner")
 CURES = ("exact", "exact, tight", "exact, tuned cut", "MetricClassifier", "tuner")
 STEPS, RATES = 300, (10, 1e-1, 1e-3, 1e-5)
-# Under these names the tuner scores with our functions, which give its own numbers several times sooner.
-_RESPELLED = {"f1": f_beta(1), "jaccard": tversky(1, 1)}
 
 
 class Hybrid:
@@ -83,7 +81,7 @@ def estimator(method: str, metric: str, seed: int) -> Any:
         "exact, tight": SurrogateUtilityClassifier(metric, bound="tight"),
         "exact, tuned cut": PluginClassifier(SurrogateUtilityClassifier(metric), metric, random_state=seed),
         "MetricClassifier": MetricClassifier(metric, random_state=seed),
-        "tuner": TunedThreshold(_RESPELLED[metric], random_state=seed),
+        "tuner": TunedThreshold(metric, lean=True, random_state=seed),
     }[method]
 
 

@@ -10,23 +10,9 @@ from matplotlib.axes import Axes
 from matplotlib.patches import Patch
 
 from lfrac._math.checks import Array
-
-COLOURS = {
-    "U-GD": "C1",
-    "U-BFGS": "C3",
-    "ERM": "C7",
-    "W-ERM": "C5",
-    "Plug-in": "C8",
-    "exact": "C4",
-    "exact, tuned cut": "C9",
-    "MetricClassifier": "C0",
-    "tuner": "C2",
-}
-
-
-def panels(count: int = 1, width: float = 4.6, height: float = 3.5, **options: Any) -> Any:
-    """One Axes, or a row of them."""
-    return plt.subplots(1, count, figsize=(width * count, height), dpi=85, layout="constrained", **options)[1]
+from lfrac._studies.figures import COLOURS
+from lfrac._studies.figures import curves as curves
+from lfrac._studies.figures import panels as panels
 
 
 def points(ax: Axes, X: Array, y: Array, lines: Mapping[str, tuple[Array, float]]) -> None:
@@ -84,17 +70,6 @@ def calibration_map(cells: pd.DataFrame) -> None:
             ax.legend(handles=keys, fontsize=8, loc="lower right")
             ax.set(title="calibration", ylabel="share of positives π")
     plt.colorbar(mesh, ax=ax, label="F1 lost")
-
-
-def curves(ax: Axes, frame: pd.DataFrame, x: str, y: str = "value", **options: Any) -> None:
-    """Each method's mean against ``x``, in a band of one standard error."""
-    for method, rows in frame.groupby("method", sort=False):
-        mean, error = rows.groupby(x)[y].agg(["mean", "sem"]).T.to_numpy()
-        at = np.unique(rows[x])
-        (line,) = ax.plot(at, mean, ".-", color=COLOURS.get(method), label=method)
-        ax.fill_between(at, mean - error, mean + error, color=line.get_color(), alpha=0.15, linewidth=0)
-    ax.set(**{"xscale": "log", "xlabel": x} | options)
-    ax.legend(fontsize=8)
 
 
 def story(ours: pd.DataFrame, published: pd.DataFrame, priors: pd.Series) -> None:

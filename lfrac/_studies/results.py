@@ -7,7 +7,6 @@ whole. Should it be cut short all the same, a trial with fewer lines than its "t
 import csv
 import io
 import json
-import lzma
 import os
 import platform
 import sys
@@ -44,7 +43,7 @@ def versions() -> str:
 
 
 def load(path: str | Path) -> pd.DataFrame:
-    """The finished trials in a result file, plain or ``.xz``, of this release or an earlier one."""
+    """The finished trials in a result file of this release or an earlier one."""
     text = _text(_read(Path(path)))
     read = partial(pd.read_csv, keep_default_na=False, na_values=[""], low_memory=False)
     frame, cells = read(io.StringIO(text)), read(io.StringIO(text), dtype=object)
@@ -107,7 +106,7 @@ def _facts(row: Row) -> Row:
 
 
 def _read(path: Path) -> dict[str, list[Row]]:
-    data = lzma.decompress(path.read_bytes()) if path.suffix == ".xz" else path.read_bytes()
+    data = path.read_bytes()
     whole_lines = data[: data.rfind(b"\n") + 1].decode("utf-8-sig", errors="replace")
     reader = csv.DictReader(io.StringIO(whole_lines, newline=None))
     foreign = ValueError(f"{path} is not a result file of lfrac: move it away, or choose another folder")

@@ -9,30 +9,9 @@ import pandas as pd
 from matplotlib.axes import Axes
 
 from lfrac._math.checks import Array
-from lfrac._studies import first_talk_figures
-from lfrac._studies.first_talk_figures import panels as panels
-
-COLOURS = {
-    "LogReg": "C7",
-    "PostShift": "C8",
-    "Kar et al.": "C8",
-    "talk": "C3",
-    "ours": "C0",
-    "clean rows": "C2",
-    "LogReg + clean rows": "C5",
-    "ours + clean rows": "C4",
-    "women only": "C5",
-}
-
-
-def curves(ax: Axes, frame: pd.DataFrame, x: str, y: str = "value", **options: Any) -> None:
-    """Each method's mean and standard error against ``x``. A ceiling is black and dashed."""
-    methods = frame["method"].unique()
-    ax.set_prop_cycle(
-        color=[COLOURS.get(method, "k") for method in methods],
-        dashes=[() if method in COLOURS else (4, 2) for method in methods],
-    )
-    first_talk_figures.curves(ax, frame, x, y, **options)
+from lfrac._studies.figures import COLOURS as COLOURS
+from lfrac._studies.figures import curves as curves
+from lfrac._studies.figures import panels as panels
 
 
 def plane(ax: Axes, frontier: Array, x: tuple[float, float], y: tuple[float, float]) -> None:
