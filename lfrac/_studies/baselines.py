@@ -198,8 +198,8 @@ def logistic(*, centre: bool = True) -> Pipeline:
 class TunedThreshold(Classifier):
     """The peer: scikit-learn's ``TunedThresholdClassifierCV`` on standardised logistic regression.
 
-    With ``tune_C``, the harder peer: C is first chosen by cross-validated log loss. With ``lean`` it scores by
-    `lfrac.scorer`, which gives the numbers of scikit-learn's scorer several times sooner. Labels are 0 and 1.
+    With ``tune_C``, the harder peer: C is first chosen by cross-validated log loss. With ``lean`` it scores
+    by `lfrac.scorer`, which gives the same numbers several times sooner. Labels are 0 and 1.
     """
 
     pos_label = 1

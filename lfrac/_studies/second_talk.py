@@ -52,9 +52,9 @@ def talk(task: Task, metric: str, surrogates: str, seed: int, steps: int = 30, *
     return best_on_validation(task, metric, (model.fit(task.X, task.y, **given) for model in models))
 
 
-def ours(task: Task, metric: str, surrogates: str, seed: int) -> AdaptiveSurrogateClassifier:
+def ours(task: Task, metric: str, seed: int, **options: Any) -> AdaptiveSurrogateClassifier:
     """One loss for each class and group. A small validation set takes more perturbations than the default."""
-    model = AdaptiveSurrogateClassifier(metric, surrogates=surrogates, n_perturbations=32, random_state=seed)
+    model = AdaptiveSurrogateClassifier(metric, n_perturbations=32, random_state=seed, **options)
     return model.fit(task.X, task.y, surrogate_groups=task.groups, **task.validation)
 
 
@@ -110,7 +110,7 @@ def _proxy_labels(trial: Trial, settings: Settings) -> list[Row]:
     models = dict(_baselines(task, metric))
     if not adult or trial["clean"] == 488:
         models["talk"] = talk(task, metric, "sigmoid", seed, settings["steps"], **task.validation)
-    models["ours"] = ours(task, metric, "logistic", seed)
+    models["ours"] = ours(task, metric, seed)
     if adult:
         models["clean rows"] = on_clean_rows(task, seed)
         for guide in ("LogReg", "ours"):
@@ -135,20 +135,13 @@ def _flipped_labels(trial: Trial, settings: Settings) -> list[Row]:
 def _noisy_features(trial: Trial, settings: Settings) -> list[Row]:
     seed = trial["seed"]
     task = tasks.credit(seed, trial["noise"], trial["level"])
+    grouped, women = {"surrogate_groups": task.groups, **task.validation}, task.groups == "women"
     models = [
         *_baselines(task, "f1"),
-        (
-            "talk",
-            talk(
-                task, "f1", "hinge", seed, settings["steps"], surrogate_groups=task.groups, **task.validation
-            ),
-        ),
-        ("ours", ours(task, "f1", "hinge", seed)),
+        ("talk", talk(task, "f1", "hinge", seed, settings["steps"], **grouped)),
+        ("ours", ours(task, "f1", seed, surrogates="sigmoid", alpha=0.01)),
         ("clean rows", MetricClassifier("f1", random_state=seed).fit(task.X_val, task.y_val)),
-        (
-            "women only",
-            PostShift("f1").fit(*(a[task.groups == "women"] for a in (task.X, task.y)), **task.validation),
-        ),
+        ("women only", PostShift("f1").fit(task.X[women], task.y[women], **task.validation)),
         ("no noise", PostShift("f1").fit(task.X_true, task.y, **task.validation)),
     ]
     return _rows(task, "f1", models)
