@@ -24,6 +24,13 @@ def test_the_two_solvers_agree_on_unscaled_data(name, loss, groups):
         assert fast.distance == pytest.approx(np.linalg.norm(np.maximum(profile(fast.theta) - target, 0)))
 
 
+def test_the_solvers_agree_on_thousands_of_rows_with_a_rare_class():
+    X, y = (part[:5000] for part in lfrac.load_dataset("letter-z"))
+    profile = SurrogateProfile((X - X.mean(axis=0)) / X.std(axis=0), y)
+    fast, check = (project(profile, [0.173, 0.044], solver=solver) for solver in ("newton", "cvxpy"))
+    assert check.distance > 0.05 and fast.distance == pytest.approx(check.distance, abs=1e-5)
+
+
 def test_the_solvers_agree_on_precision_at_recall(heart):
     profile = RecallProfile(Design(heart[0], heart[1] == 1), [0.25, 0.5, 0.75], 1e-2)
     fast, check = (project(profile, [0.1, 0.3, 0.2], solver=solver) for solver in ("newton", "cvxpy"))

@@ -23,9 +23,11 @@ _ALMOST = {"reduced_tol_gap_abs": 1e-6, "reduced_tol_gap_rel": 1e-6, "reduced_to
 SOLVERS: tuple[tuple[str, dict[str, Any]], ...] = (
     ("CLARABEL", {"max_step_fraction": 0.9, "direct_solve_method": "qdldl", **_ALMOST}),
     ("CLARABEL", {"max_step_fraction": 0.7, "static_regularization_constant": 1e-7, **_ALMOST}),
+    ("CLARABEL", {"max_step_fraction": 0.5, **_ALMOST}),
     ("CLARABEL", _ALMOST),
     ("SCS", {"eps": 1e-7, "max_iters": 50_000}),
 )
+_UNIT = 30  # a row's share of a mean loss is tiny, and Clarabel stalls less on an objective this much larger
 
 
 class CustomProfile(Profile):
@@ -98,6 +100,9 @@ class _Model:
         self.risks = cp.hstack(_risks(profile, scores))
         self.ridge = profile.alpha / 2 * cp.sum_squares(cp.multiply(1 / self.size, self.variable)[:-1])
 
+    def minimise(self, objective: Any) -> cp.Problem:
+        return cp.Problem(cp.Minimize(_UNIT * objective), self.constraints)
+
     def solve(self, problem: cp.Problem, objective: Callable[[Array], float]) -> Array:
         """The first solver's θ whose objective, computed anew, is the optimum that the solver claims."""
         failures = []
@@ -109,15 +114,13 @@ class _Model:
             except cp.SolverError:
                 failures.append(f"{solver} failed")
                 continue
-            if problem.status != cp.OPTIMAL and (solver, problem.status) != (
-                "CLARABEL",
-                cp.OPTIMAL_INACCURATE,
-            ):
+            almost = solver == "CLARABEL" and problem.status == cp.OPTIMAL_INACCURATE
+            if problem.status != cp.OPTIMAL and not almost:
                 failures.append(f"{solver} ended as {problem.status}")
                 continue
             theta = self.variable.value / self.size
             theta[-1] -= self.shift @ theta
-            claimed, actual = problem.solution.opt_val, objective(theta)
+            claimed, actual = problem.solution.opt_val / _UNIT, objective(theta)
             if abs(actual - claimed) <= 5e-6 * max(1, abs(claimed)):
                 return theta
             failures.append(f"{solver} claimed {claimed:.7g} for a point worth {actual:.7g}")
@@ -130,7 +133,7 @@ class Projector:
     def __init__(self, profile: Profile) -> None:
         self.model, self.target = _Model(profile), cp.Parameter(len(profile))
         losses = self.model.risks + self.model.ridge
-        self.problem = cp.Problem(cp.Minimize(cp.norm(cp.pos(losses - self.target))), self.model.constraints)
+        self.problem = self.model.minimise(cp.norm(cp.pos(losses - self.target)))
 
     def __call__(self, target: Array, distance: Callable[[Array], float]) -> Array:
         self.target.value = target
@@ -142,7 +145,7 @@ def dinkelbach(profile: SurrogateProfile, utility: SurrogateUtility, tol: float,
     model, pi = _Model(profile), utility.prior
     A, B = cp.Parameter(nonneg=True), cp.Parameter(nonneg=True)
     L_positive, L_negative = pi * model.risks[0], (1 - pi) * model.risks[1]
-    problem = cp.Problem(cp.Minimize(A * L_positive + B * L_negative + model.ridge), model.constraints)
+    problem = model.minimise(A * L_positive + B * L_negative + model.ridge)
 
     ascent = Ascent(utility, best_constant(profile, utility))
     ascent.record(point := profile.at(ascent.theta))
