@@ -136,6 +136,14 @@ def verdicts(frame: pd.DataFrame) -> pd.DataFrame:
     return cells.assign(verdict=np.select([higher, lower], ["higher", "lower"], "matches"))
 
 
+def beside_the_slides(cells: pd.DataFrame) -> pd.DataFrame:
+    """One metric's `verdicts`, as "ours (standard error times 10,000) / published" and a mark."""
+    marks = cells["verdict"].map({"matches": " =", "higher": " ▲", "lower": " ▼"})
+    ours = cells["ours"].map("{:.3f}".format) + (1e4 * cells["error"]).map(" ({:.0f})".format)
+    text = ours + cells["published"].map(" / {:.3f}".format) + marks
+    return text.unstack()[list(PUBLISHED)].rename_axis(columns=None)
+
+
 def paired(frame: pd.DataFrame, method: str, against: str) -> pd.DataFrame:
     """On each set of one metric's rows, the gain of a method, and a two-sided t-test over the splits.
 

@@ -37,7 +37,7 @@ def _run(trial: Trial, settings: Settings) -> list[Row]:
 
 
 def _settings(quick: bool) -> Settings:
-    sets = ["phoneme"] if quick else ["cod-rna", "phoneme", "spambase", "w8a"]
+    sets = ["phoneme"] if quick else ["adult", "australian", "cod-rna", "phoneme", "spambase", "w8a"]
     return {"sets": sets, "splits": 1 if quick else 3}
 
 
