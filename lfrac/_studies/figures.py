@@ -33,4 +33,6 @@ def curves(ax: Axes, frame: pd.DataFrame, x: str, y: str = "value", **options: A
         ax.plot(at, mean, ".-" if method in COLOURS else "--", color=colour, label=method)
         ax.fill_between(at, mean - error, mean + error, color=colour, alpha=0.15, linewidth=0)
     ax.set(**{"xscale": "log", "xlabel": x} | options)
+    ax.set_xticks(at, [f"{tick:g}" for tick in at])
+    ax.set_xticks([], minor=True)
     ax.legend(fontsize=8)

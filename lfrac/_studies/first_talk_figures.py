@@ -93,4 +93,4 @@ def story(ours: pd.DataFrame, published: pd.DataFrame, priors: pd.Series) -> Non
         ax.set_xticks(ticks, [f"{tick:g}" for tick in ticks], fontsize=9)
         ax.set(title=title, xlabel="test F1 minus the tuner's", xlim=(-0.9, 0.15))
         ax.grid(axis="y", color="0.92")
-        ax.legend(fontsize=8, loc="upper left")
+        ax.legend(fontsize=8, loc="upper center", bbox_to_anchor=(0.5, -0.1), ncols=2, frameon=False)
