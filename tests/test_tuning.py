@@ -210,3 +210,13 @@ def test_a_stack_and_kernel_features_beat_the_linear_model(halves):
     assert all(
         score("f1", y, clone(model).fit(*train).predict(X)) > linear + 0.05 for model in (stack, kernel)
     )
+
+
+def test_an_opaque_metric_of_labels_moves_the_weights_where_the_logistic_model_is_wrong():
+    def f1(y, flagged):
+        return 2 * (y & flagged).sum() / (y.sum() + flagged.sum())
+
+    X, X_test, y, y_test = train_test_split(*lfrac.load_dataset("phoneme"), test_size=0.5, random_state=0)
+    model = lfrac.MetricClassifier(f1).fit(X, y)
+    assert model.chosen_ == "adaptive"
+    assert model.score(X_test, y_test) > lfrac.PluginClassifier().fit(X, y).score(X_test, y_test) + 0.01

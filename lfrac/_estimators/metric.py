@@ -176,6 +176,8 @@ class MetricClassifier(LinearClassifier):
             alpha=logistic.alpha / (2 * np.sqrt(design.prior * (1 - design.prior))),
             max_iter=self.max_iter,
         )
+        if metric.response == "labels":  # logistic surrogates would add little to the candidate "threshold"
+            template.set_params(surrogates="sigmoid")
         trains = [*(train for train, _ in pairs), slice(None)]
         adaptive = Parallel(self.n_jobs)(delayed(_adapt)(clone(template), data, train) for train in trains)
         models = np.array([design.original(logistic.model.astype(float)), adaptive])
