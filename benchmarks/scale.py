@@ -3,6 +3,7 @@
 import resource
 import sys
 import time
+import warnings
 from concurrent.futures import ProcessPoolExecutor
 from multiprocessing import get_context
 from typing import Any
@@ -45,7 +46,9 @@ def fit(name: str, rows: int, is_sparse: bool, repeats: int) -> tuple[float, int
     (X, y), model, seconds = problem(rows, is_sparse), getattr(lfrac, name)(), []
     for _ in range(repeats):
         start = time.perf_counter()
-        model.fit(X, y)
+        with warnings.catch_warnings():
+            warnings.filterwarnings("ignore", "The surrogate has collapsed")
+            model.fit(X, y)
         seconds.append(time.perf_counter() - start)
     return float(np.median(seconds)), peak(), model.score(X, y)
 

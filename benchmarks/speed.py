@@ -29,7 +29,7 @@ from lfrac._studies.baselines import TunedThreshold
 from lfrac._studies.first_talk import flags
 from lfrac._studies.runner import dataset
 
-PATIENCE = 60  # seconds that the cvxpy solver gets for a set
+PATIENCE = 240  # seconds that the cvxpy solver gets for a set
 Targets = list[dict[str, str]]
 
 
@@ -97,8 +97,14 @@ def against_cvxpy() -> Targets:
         gmean(ratios),
         f"Exact optimum: times faster than cvxpy, on the {len(rows)} sets that it finishes",
     )
+    quick = [ratios[k] for k, (_, theirs, _) in enumerate(rows.values()) if theirs <= 60]
+    measured = f"{times(ratio)}; optima within {worst:.0e}"
     return [
-        target(what, "≥ 100", f"{times(ratio)}; optima within {worst:.0e}", ratio[0] >= 100 and worst <= 1e-6)
+        target(what, "≥ 100", measured, ratio[0] >= 100 and worst <= 1e-6),
+        {
+            "what": f"The same, on the {len(quick)} that it finishes in a minute",
+            "measured": times(gmean(quick)),
+        },
     ]
 
 

@@ -26,12 +26,12 @@ def heart():
 
 
 def test_a_split_is_stratified_and_scaled_by_its_training_rows_alone():
-    X, y = np.arange(100.0)[:, None] ** 2, np.arange(100) % 5 == 0
+    X, y = np.eye(100) + np.arange(100)[:, None] / 100, np.arange(100) % 5 == 0  # each row tops a column
     splits = [talk.split(X, y, seed) for seed in range(10)]
-    for train, _, y_train, y_test in splits:
+    for train, test, y_train, y_test in splits:
         assert (train.min(), train.max()) == pytest.approx((0, 1))
         assert (len(y_train), y_train.sum(), y_test.sum()) == (80, 16, 4)
-    assert max(test.max() for _, test, _, _ in splits) > 1
+        assert (test.max(axis=1) > 1).all()
 
 
 def test_bfgs_with_the_true_gradient_reaches_the_certified_maximum_on_dense_and_sparse_rows(heart):

@@ -70,9 +70,13 @@ def test_no_restaurant_is_in_two_parts_and_no_match_is_lost():
 def test_no_test_row_reaches_a_model():
     task = tasks.credit(0, "reversed", 1, train=1000)
     blind = replace(task, X_test=None, y_test=None, X_true=None, y_true=None)
-    guide = talk.ours(blind, "f1", 0)
-    for model in (guide, talk.on_clean_rows(blind, 0, guide), talk.talk(blind, "f1", "hinge", 0, 2)):
-        assert talk.measure("accuracy", model, task.X_test, task.y_test) > 0.6
+
+    def scores(given):
+        guide = talk.ours(given, "f1", 0)
+        models = guide, talk.on_clean_rows(given, 0, guide), talk.talk(given, "f1", "hinge", 0, 2)
+        return [model.decision_function(task.X_test) for model in models]
+
+    assert np.array_equal(scores(blind), scores(task))
 
 
 @pytest.mark.parametrize("metric", ["error", "f1", "prbep"])
