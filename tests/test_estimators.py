@@ -7,6 +7,7 @@ from concurrent.futures import ThreadPoolExecutor
 import numpy as np
 import pandas as pd
 import pytest
+import sklearn
 from scipy import sparse
 from sklearn.base import clone
 from sklearn.datasets import load_iris
@@ -27,10 +28,13 @@ every = pytest.mark.parametrize("model", ALL, ids=str)
 
 
 def expected_failures(model):
+    reasons = {}
     if isinstance(model, lfrac.PluginClassifier):
-        reason = "predict cuts the probability at threshold_, and this check wants it cut at one half"
-        return {"check_classifiers_train": reason}
-    return {}
+        reasons["check_classifiers_train"] = "predict cuts the probability at threshold_, and not at one half"
+    if sklearn.__version__.startswith("1.6."):
+        for kind in ("dense", "sparse"):
+            reasons[f"check_sample_weight_equivalence_on_{kind}_data"] = "it gives its two fits other labels"
+    return reasons
 
 
 @pytest.mark.filterwarnings("ignore")

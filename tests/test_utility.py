@@ -117,7 +117,7 @@ def test_stopping_early_warns_and_the_bound_still_holds(heart, solver):
 
 
 def test_wide_sparse_rows_reach_the_same_optimum_as_cvxpy():
-    X = sparse.random_array((120, 1500), density=0.01, rng=np.random.default_rng(0)).tocsr()
+    X = sparse.random_array((120, 1500), density=0.01, random_state=np.random.default_rng(0)).tocsr()
     y = np.arange(120) % 3 == 0
     exact, check = (SurrogateUtilityClassifier(solver=s, alpha=0.5).fit(X, y) for s in ("newton", "cvxpy"))
     assert exact.utility_ == pytest.approx(check.utility_, abs=1e-6) and exact.upper_bound_ >= check.utility_
