@@ -3,7 +3,7 @@ import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
-from sklearn.metrics import f1_score
+from sklearn.metrics import f1_score, precision_recall_curve
 
 import lfrac
 from lfrac import best_threshold, plots, score
@@ -39,6 +39,24 @@ def test_no_cut_off_is_better(metric, rows):
     sign = resolve(metric).sign
     best = max(sign * score(metric, y, s > cut, sample_weight=w) for cut in range(-4, 4))
     assert sign * best_threshold(y, s, metric, sample_weight=w).value == pytest.approx(best)
+
+
+@given(st.lists(st.tuples(st.booleans(), st.sampled_from([-2.0, -0.0, 0.0, 1e-300, 3.0])), min_size=1))
+def test_rows_without_weights_are_counted_as_with_weights_of_one(rows):
+    y, s = map(np.array, zip(*rows, strict=True))
+    plain, weighted = Sweep(y, s), Sweep(y, s, np.ones(len(y)))
+    np.testing.assert_array_equal(plain.levels, weighted.levels)
+    np.testing.assert_array_equal(plain.counts, weighted.counts)
+
+
+def test_a_long_sweep_is_scikit_learns_curve():
+    rng = np.random.default_rng(0)
+    y = rng.random(50_000) < 0.1
+    s = rng.normal(y).round(4)
+    precision, _, levels = precision_recall_curve(y, s)
+    sweep = Sweep(y, s)
+    np.testing.assert_array_equal(sweep.levels[::-1], levels)
+    np.testing.assert_allclose(sweep.values(resolve("precision"))[:0:-1], precision[:-1])
 
 
 def test_a_loss_is_minimised():

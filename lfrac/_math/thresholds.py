@@ -10,6 +10,7 @@ from lfrac._math import checks
 from lfrac._math.checks import Array
 from lfrac._math.constraint import Constraint, slack
 from lfrac._math.counts import CountMetric
+from lfrac._math.features import blocks
 from lfrac._math.metric import BlackBox, Metric
 from lfrac._math.names import MetricLike, resolve
 from lfrac._math.ranking import RankingMetric
@@ -27,14 +28,7 @@ class Sweep:
         if weight is not None and not weight.all():
             y, scores, weight = y[weight > 0], scores[weight > 0], weight[weight > 0]
         self.y, self.scores, self.weight = y, scores, weight
-        order = np.argsort(scores)[::-1]
-        ranked, positive = scores[order], y[order]
-        last = np.append(ranked[1:] != ranked[:-1], True)  # a cut never falls inside a tie
-        self.levels = ranked[last]
-        self.counts = np.zeros((4, len(self.levels) + 1))
-        mass = 1.0 if weight is None else weight[order]
-        self.counts[0, 1:] = np.cumsum(mass * positive)[last]
-        self.counts[1, 1:] = np.cumsum(mass * ~positive)[last]
+        self.levels, self.counts = _count(y, scores) if weight is None else _weigh(y, scores, weight)
         np.subtract(self.counts[:2, -1:], self.counts[:2], out=self.counts[2:])
 
     def threshold(self, cut: Any) -> Array:
@@ -56,7 +50,10 @@ class Sweep:
         finer one around the best, and the cut-offs in between are NaN.
         """
         if isinstance(metric, CountMetric):
-            return metric.of_counts(self.counts)
+            values = np.empty(self.counts.shape[1])
+            for part in blocks(len(values), 2**13):  # so that the formula's temporaries stay in the cache
+                values[part] = metric.of_counts(self.counts[:, part])
+            return values
         if not isinstance(metric, BlackBox) or metric.response == "scores":
             raise ValueError(
                 f"{metric.name} is a ranking metric, which no threshold changes. "
@@ -86,12 +83,39 @@ class Sweep:
         if not allowed.any():
             raise ValueError(f"The metric {metric.name} is NaN at every threshold.")
         if constraint is None:
-            return int(np.where(allowed, metric.sign * values, -np.inf).argmax())
+            utility = metric.sign * values
+            utility[~allowed] = -np.inf
+            return int(utility.argmax())
         slacks = np.where(allowed, slack(constraint, self.counts), -np.inf)
         if slacks.max() < 0:
             return int(slacks.argmax())
         utility = np.where(slacks >= 0, metric.sign * values, -np.inf)
         return int(np.where(utility == utility.max(), slacks, -np.inf).argmax())
+
+
+def _weigh(y: Array, scores: Array, weight: Array) -> tuple[Array, Array]:
+    """The distinct scores, highest first, and a table of counts with its TP and FP filled in."""
+    order = np.argsort(scores)[::-1]
+    ranked, positive, mass = scores[order], y[order], weight[order]
+    last = np.append(ranked[1:] != ranked[:-1], True)  # a cut never falls inside a tie
+    counts = np.zeros((4, np.count_nonzero(last) + 1))
+    counts[0, 1:] = np.cumsum(mass * positive)[last]
+    counts[1, 1:] = np.cumsum(mass * ~positive)[last]
+    return ranked[last], counts
+
+
+def _count(y: Array, scores: Array) -> tuple[Array, Array]:
+    """The same for weights of 1. These need no permutation, and a plain sort is several times quicker."""
+    ranked = np.sort(scores)
+    beneath = np.flatnonzero(np.append(True, ranked[1:] != ranked[:-1]))  # the rows below each level
+    levels = ranked if len(beneath) == len(ranked) else ranked[beneath]
+    counts = np.zeros((4, len(levels) + 1))
+    tp, fp = counts[:2, 1:]
+    np.add.at(tp[::-1], np.searchsorted(levels, np.sort(scores[y])), 1.0)
+    np.cumsum(tp, out=tp)
+    np.subtract(len(y), beneath[::-1], out=fp)
+    fp -= tp
+    return levels[::-1], counts
 
 
 def checked_sweep(
