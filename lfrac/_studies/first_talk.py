@@ -129,18 +129,21 @@ def verdicts(frame: pd.DataFrame) -> pd.DataFrame:
     keys = ["metric", "dataset", "method"]
     published = pd.read_csv(bundle_path("published-f1-jaccard.csv"), index_col=keys)
     cells = frame.groupby(keys)["value"].agg(ours="mean", error="sem")
-    cells = published[["mean"]].set_axis(["published"], axis=1).join(cells, how="inner")
+    cells = published[["mean", "bracket"]].rename(columns={"mean": "published"}).join(cells, how="inner")
     cells["difference"] = cells["ours"] - cells["published"]
-    margin = np.maximum(0.01, 2 * np.hypot(cells["error"], published["bracket"].loc[cells.index] / 1e4))
+    margin = np.maximum(0.01, 2 * np.hypot(cells["error"], cells["bracket"] / 1e4))
     higher, lower = cells["difference"] > margin, cells["difference"] < -margin
     return cells.assign(verdict=np.select([higher, lower], ["higher", "lower"], "matches"))
+
+
+def _bracketed(mean: pd.Series, error: pd.Series) -> pd.Series:
+    return mean.map("{:.3f}".format) + (1e4 * error).map(" ({:.0f})".format)
 
 
 def beside_the_slides(cells: pd.DataFrame) -> pd.DataFrame:
     """One metric's `verdicts`, as "ours (standard error times 10,000) / published" and a mark."""
     marks = cells["verdict"].map({"matches": " =", "higher": " ▲", "lower": " ▼"})
-    ours = cells["ours"].map("{:.3f}".format) + (1e4 * cells["error"]).map(" ({:.0f})".format)
-    text = ours + cells["published"].map(" / {:.3f}".format) + marks
+    text = _bracketed(cells["ours"], cells["error"]) + cells["published"].map(" / {:.3f}".format) + marks
     return text.unstack()[list(PUBLISHED)].rename_axis(columns=None)
 
 
@@ -166,7 +169,7 @@ def means(frame: pd.DataFrame, by: str | list[str] = "dataset", of: str = "value
 def table(frame: pd.DataFrame, by: str = "dataset") -> pd.DataFrame:
     """As the slides print it: the mean, and in brackets its standard error times 10,000."""
     cells = frame.groupby([by, "method"], as_index=False, sort=False)["value"].agg(["mean", "sem"])
-    cells["text"] = [f"{mean:.3f} ({sem * 1e4:.0f})" for mean, sem in cells[["mean", "sem"]].to_numpy()]
+    cells["text"] = _bracketed(cells["mean"], cells["sem"])
     text = cells.pivot(index=by, columns="method", values="text")
     return text[frame["method"].unique()].rename_axis(columns=None)
 
