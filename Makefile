@@ -20,10 +20,10 @@ lint: $(VENV)/.has-dev
 	$(BIN)/mypy
 
 unit: $(VENV)/.has-dev
-	$(BIN)/pytest
+	$(BIN)/pytest -n 2 --dist worksteal
 
 notebooks: $(VENV)/.has-dev
-	$(BIN)/pytest --nbval --nbval-current-env notebooks
+	$(BIN)/python .ci/run_notebooks.py -n 2 --dist loadscope
 
 test-wheel: $(VENV)/.has-dev
 	$(BIN)/python .ci/check_install.py

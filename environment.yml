@@ -7,7 +7,7 @@ dependencies:
   - python>=3.11
   - numpy>=2.0
   - scipy>=1.13
-  - scikit-learn>=1.6
+  - scikit-learn>=1.7
   - pandas>=2.2.2
   - cvxpy>=1.6
   - joblib>=1.4
@@ -16,6 +16,11 @@ dependencies:
   - tqdm>=4.66
   - openpyxl>=3.1
   - pyarrow>=16
+  - charset-normalizer>=3.3
+  - filelock>=3.13
+  - lazy-loader>=0.4
+  - skrub>=0.6
+  - ipywidgets>=8.1
   - jupyterlab>=4.2
   - pip
   - pip:

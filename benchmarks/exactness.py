@@ -13,7 +13,7 @@ from sklearn.preprocessing import StandardScaler
 from tables import show
 
 import lfrac
-from lfrac._data.catalogue import BUNDLED, EXTERNAL, DatasetUnavailable
+from lfrac.datasets.catalogue import BUNDLED, EXTERNAL, DatasetUnavailable
 
 
 def gap(X: np.ndarray, y: np.ndarray, metric: str) -> float:

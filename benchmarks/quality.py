@@ -21,10 +21,10 @@ from sklearn.preprocessing import StandardScaler
 from tables import show, target
 
 import lfrac
-from lfrac._data.catalogue import BUNDLED, CATALOGUE, TALK_SETS
-from lfrac._studies.baselines import TunedThreshold, logistic
-from lfrac._studies.results import Row
-from lfrac._studies.runner import Settings, Study, Trial, dataset, reproduce
+from lfrac.datasets.catalogue import BUNDLED, CATALOGUE, PAPER_SETS
+from lfrac.studies.baselines import TunedThreshold, logistic
+from lfrac.studies.results import Row
+from lfrac.studies.runner import Settings, Study, Trial, dataset, reproduce
 
 RARE = ("letter-z", "mammography", "w8a", "protein_homo")
 OURS, PEER, HARDER, OPAQUE = "MetricClassifier", "tuner", "tuner, C tuned", "adaptive, opaque F1"
@@ -50,10 +50,10 @@ def linear(trial: Trial, settings: Settings) -> list[Row]:
     name, seed = trial["dataset"], trial["seed"]
     X, X_test, y, y_test = split(name, seed)
     models = {}
-    for metric in ("f1", "jaccard", "mcc") if name in TALK_SETS else ("f1",):
+    for metric in ("f1", "jaccard", "mcc") if name in PAPER_SETS else ("f1",):
         models[metric, OURS] = lfrac.MetricClassifier(metric, random_state=seed)
         models[metric, PEER] = TunedThreshold(metric, lean=True, random_state=seed)
-    if name in (*TALK_SETS, *RARE):
+    if name in (*PAPER_SETS, *RARE):
         models["f1", HARDER] = TunedThreshold("f1", tune_C=True, lean=True, random_state=seed)
     if name in BUNDLED:
         models["f1", OPAQUE] = lfrac.AdaptiveSurrogateClassifier(opaque_f1, random_state=seed)
@@ -129,10 +129,10 @@ def report_linear(frame: pd.DataFrame) -> list[dict[str, str]]:
     means, errors = by_set(frame[frame["metric"] == "f1"], pairs)
     show(
         "F1",
-        table(means, errors, [PEER, HARDER, OURS, "gain", "gain over C tuned"], talk=TALK_SETS, rare=RARE),
+        table(means, errors, [PEER, HARDER, OURS, "gain", "gain over C tuned"], talk=PAPER_SETS, rare=RARE),
     )
     show("F1 as an opaque function", table(means, errors, [PEER, OPAQUE, "gain, adaptive"], bundled=BUNDLED))
-    talk, rare = (means["gain"].reindex(sets).dropna() for sets in (TALK_SETS, RARE))
+    talk, rare = (means["gain"].reindex(sets).dropna() for sets in (PAPER_SETS, RARE))
     opaque = means["gain, adaptive"].dropna()
     found = [
         target(
@@ -167,7 +167,7 @@ def report_stack(frame: pd.DataFrame) -> list[dict[str, str]]:
     means, errors = by_set(frame, {"gain": ("stack", "tuned boosting")})
     show(
         "Beyond linear models",
-        table(means, errors, [OURS, "tuned boosting", "stack", "gain"], talk=TALK_SETS),
+        table(means, errors, [OURS, "tuned boosting", "stack", "gain"], talk=PAPER_SETS),
     )
     gain = means["gain"].mean()
     return [target(f"Stack's F1 gain over boosting, {len(means)} sets", "> 0", f"{gain:+.4f}", gain > 0)]
@@ -194,8 +194,8 @@ def trials(settings: Settings) -> list[Trial]:
 
 
 PARTS: dict[str, tuple[Callable[..., Any], Callable[..., Any], Settings]] = {
-    "linear": (linear, report_linear, {"sets": list(dict.fromkeys([*TALK_SETS, *RARE, *BUNDLED]))}),
-    "stack": (stack, report_stack, {"sets": TALK_SETS, "most_rows": 12_000}),
+    "linear": (linear, report_linear, {"sets": list(dict.fromkeys([*PAPER_SETS, *RARE, *BUNDLED]))}),
+    "stack": (stack, report_stack, {"sets": PAPER_SETS, "most_rows": 12_000}),
     "constraints": (
         constraints,
         report_constraints,
@@ -215,7 +215,7 @@ def main() -> None:
         study = Study(
             f"quality-{name}", name, 1, partial(lambda s, quick: dict(s), settings), trials, run, str
         )
-        targets += report(reproduce(study, options.out, jobs=options.jobs, progress=True, notify=print))
+        targets += report(reproduce(study, out=options.out, n_jobs=options.jobs, progress=True, notify=print))
     if targets:
         show("Targets", pd.DataFrame(targets).set_index("what"))
 

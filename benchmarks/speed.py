@@ -24,10 +24,10 @@ from tables import show, target
 from threadpoolctl import threadpool_limits
 
 import lfrac
-from lfrac._data.catalogue import BUNDLED, CATALOGUE, EXTERNAL, TALK_SETS, DatasetUnavailable
-from lfrac._studies.baselines import TunedThreshold
-from lfrac._studies.first_talk import flags
-from lfrac._studies.runner import dataset
+from lfrac.datasets.catalogue import BUNDLED, CATALOGUE, EXTERNAL, PAPER_SETS, DatasetUnavailable
+from lfrac.studies.baselines import TunedThreshold
+from lfrac.studies.linear_fractional.benchmark import flags
+from lfrac.studies.runner import dataset
 
 PATIENCE = 240  # seconds that the cvxpy solver gets for a set
 Targets = list[dict[str, str]]
@@ -147,7 +147,7 @@ def projection() -> Targets:
 
 def default_classifier() -> Targets:
     rows, ratios, lean, gains = {}, [], [], []
-    for name in available(TALK_SETS):
+    for name in available(PAPER_SETS):
         X, X_test, y, y_test = split(name, 0)
         models = lfrac.MetricClassifier("f1"), TunedThreshold("f1"), TunedThreshold("f1", lean=True)
         (ours, theirs, leaner), (a, b, _) = race(*(partial(model.fit, X, y) for model in models))

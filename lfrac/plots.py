@@ -8,10 +8,10 @@ from matplotlib.axes import Axes
 from matplotlib.ticker import MaxNLocator
 from numpy.typing import ArrayLike
 
-from lfrac._math.counts import CountMetric
-from lfrac._math.metric import Metric
-from lfrac._math.names import MetricLike, resolve
-from lfrac._math.thresholds import Sweep, checked_sweep
+from lfrac.metrics.base import Metric
+from lfrac.metrics.counts import CountMetric
+from lfrac.metrics.names import MetricLike, resolve
+from lfrac.metrics.thresholds import Sweep, checked_sweep
 
 __all__ = ["precision_recall", "threshold_curve"]
 

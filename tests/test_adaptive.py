@@ -11,8 +11,8 @@ from sklearn.preprocessing import StandardScaler
 import lfrac
 from lfrac import AdaptiveSurrogateClassifier as Adaptive
 from lfrac import BlackBox, SurrogateProfile, score
-from lfrac._solvers import gradients
-from lfrac._solvers.newton import weighted_fit
+from lfrac.adaptive import gradients
+from lfrac.linear.newton import weighted_fit
 
 
 def f1(y, p):

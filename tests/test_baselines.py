@@ -10,7 +10,15 @@ from sklearn.preprocessing import StandardScaler, minmax_scale
 from sklearn.svm import SVC
 
 import lfrac
-from lfrac._studies.baselines import ERM, KarPRBEP, PlugIn, PostShift, TunedThreshold, WeightedERM, logistic
+from lfrac.studies.baselines import (
+    ERM,
+    HoldOutThreshold,
+    KarPRBEP,
+    PostShift,
+    TunedThreshold,
+    WeightedERM,
+    logistic,
+)
 
 
 @pytest.fixture(scope="module")
@@ -36,13 +44,13 @@ def test_hinge_baselines_reach_the_optimum_of_libsvm(data, model):
 
 def test_plug_in_is_logistic_regression_cut_at_its_level(data):
     X, y = data
-    model = PlugIn().fit(X, y)
+    model = HoldOutThreshold().fit(X, y)
     peer = LogisticRegression(C=1 / (model.alpha_ * len(y)), tol=1e-10, solver="newton-cholesky").fit(X, y)
     np.testing.assert_allclose(model.coef_, peer.coef_, atol=1e-4)
     np.testing.assert_array_equal(model.predict(X), peer.predict_proba(X)[:, 1] > model.level_)
 
 
-@pytest.mark.parametrize("kind", [WeightedERM, PlugIn])
+@pytest.mark.parametrize("kind", [WeightedERM, HoldOutThreshold])
 def test_the_level_follows_the_metric_and_f1_and_jaccard_agree(data, kind):
     X, y = data
     np.testing.assert_array_equal(kind("f1").fit(X, y).coef_, kind("jaccard").fit(X, y).coef_)
@@ -50,7 +58,7 @@ def test_the_level_follows_the_metric_and_f1_and_jaccard_agree(data, kind):
     assert kind(dear_misses).fit(X, y).level_ < 0.3 < 0.5 < kind(dear_alarms).fit(X, y).level_
 
 
-@pytest.mark.parametrize("kind", [ERM, WeightedERM, PlugIn, KarPRBEP])
+@pytest.mark.parametrize("kind", [ERM, WeightedERM, HoldOutThreshold, KarPRBEP])
 def test_baselines_take_sparse_rows_and_two_positives(kind):
     X, y = np.arange(30.0)[:, None] + 50 * (np.arange(30) >= 28)[:, None], np.arange(30) >= 28
     np.testing.assert_array_equal(kind(standardize=True).fit(sparse.csr_array(X), y).predict(X), y)

@@ -5,7 +5,7 @@ import pandas as pd
 import pytest
 
 from lfrac import load_dataset
-from lfrac._data.catalogue import BUNDLED, CATALOGUE, TALK_SETS, DatasetUnavailable, bundle_path
+from lfrac.datasets.catalogue import BUNDLED, CATALOGUE, PAPER_SETS, DatasetUnavailable, bundle_path
 
 
 @pytest.fixture(autouse=True)
@@ -24,7 +24,7 @@ def test_a_bundled_set_has_its_stated_size(name):
 
 
 def test_the_talks_sets_are_those_of_its_tables():
-    assert set(TALK_SETS) == set(pd.read_csv(bundle_path("published-f1-jaccard.csv"))["dataset"])
+    assert set(PAPER_SETS) == set(pd.read_csv(bundle_path("published-f1-jaccard.csv"))["dataset"])
 
 
 def test_a_frame_keeps_the_columns_that_are_no_features():

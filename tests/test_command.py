@@ -15,10 +15,10 @@ from sklearn.datasets import dump_svmlight_file
 from sklearn.model_selection import RepeatedStratifiedKFold, cross_val_score
 
 import lfrac
+from lfrac import comparison as study
 from lfrac._cli.main import main
 from lfrac._cli.source import parse_metric
-from lfrac._data import encoding
-from lfrac._studies import compare as study
+from lfrac.datasets import encoding
 
 QUICK = ["--splits", "2", "--method", "logistic"]
 LABEL = "yes'\"); raise SystemExit #$\\frac{"

@@ -8,8 +8,8 @@ from types import SimpleNamespace
 import pytest
 
 from lfrac import load_dataset
-from lfrac._data import download
-from lfrac._data.catalogue import CATALOGUE, Dataset, DatasetUnavailable
+from lfrac.datasets import download
+from lfrac.datasets.catalogue import CATALOGUE, Dataset, DatasetUnavailable
 
 TRAIN, TEST = b"+1 1:1 3:2.55 \n-1 2:4 \n", b"-1 1:77\n"
 ROWS = [[1, 0, 2.55], [0, 4, 0], [77, 0, 0]]

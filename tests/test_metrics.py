@@ -15,7 +15,7 @@ from sklearn.naive_bayes import GaussianNB
 
 import lfrac
 from lfrac import metrics, score
-from lfrac._math.names import resolve
+from lfrac.metrics.names import resolve
 
 rows = st.lists(st.tuples(st.booleans(), st.integers(0, 3), st.integers(0, 3)), min_size=1, max_size=25).map(
     lambda found: np.array([*found, (1, 1, 1), (0, 1, 1)]).T

@@ -8,12 +8,12 @@ from sklearn.linear_model import LogisticRegression
 from sklearn.preprocessing import StandardScaler
 
 from lfrac import SurrogateProfile
-from lfrac._math.design import Design
-from lfrac._math.features import Features
-from lfrac._math.losses import LN2, LOSSES
-from lfrac._math.quantiles import RecallProfile
-from lfrac._solvers.lbfgs import lbfgs
-from lfrac._solvers.newton import weighted_fit
+from lfrac.adaptive.quantiles import RecallProfile
+from lfrac.linear.design import Design
+from lfrac.linear.features import Features
+from lfrac.linear.losses import LN2, LOSSES
+from lfrac.linear.newton import weighted_fit
+from lfrac.tuning.lbfgs import lbfgs
 
 FORMULAS = {
     "logistic": lambda m: np.log2(1 + np.exp(-m)),

@@ -6,10 +6,11 @@ from sklearn.exceptions import ConvergenceWarning
 
 import lfrac
 from lfrac import SurrogateProfile, project
-from lfrac._math.design import Design
-from lfrac._math.quantiles import RecallProfile
-from lfrac._solvers import convex, projection
-from lfrac._solvers.newton import weighted_fit
+from lfrac.adaptive import projection
+from lfrac.adaptive.quantiles import RecallProfile
+from lfrac.linear import convex
+from lfrac.linear.design import Design
+from lfrac.linear.newton import weighted_fit
 
 
 @pytest.mark.parametrize("name", ["heart", "sonar", "german.numer", "credit-default"])

@@ -11,8 +11,8 @@ import pytest
 from scipy import sparse
 
 from lfrac import read_data
-from lfrac._data import unpacking
-from lfrac._data.reading import match_label, read_table
+from lfrac.datasets import unpacking
+from lfrac.datasets.reading import match_label, read_table
 
 pytestmark = pytest.mark.filterwarnings("error")
 

@@ -15,9 +15,9 @@ from threadpoolctl import threadpool_info
 
 import lfrac
 from lfrac._cli.main import main
-from lfrac._data.catalogue import DatasetUnavailable
-from lfrac._studies import registry
-from lfrac._studies.runner import Study, dataset, load, recompute, reproduce
+from lfrac.datasets.catalogue import DatasetUnavailable
+from lfrac.studies import registry
+from lfrac.studies.runner import Study, dataset, load, recompute, reproduce
 
 CALLS = []
 
@@ -55,7 +55,7 @@ def numbers(frame):
 @pytest.fixture(scope="module")
 def whole(tmp_path_factory):
     folder = tmp_path_factory.mktemp("whole")
-    reproduce(STUDY, folder)
+    reproduce(STUDY, out=folder)
     return folder / "demo.csv"
 
 
@@ -75,7 +75,7 @@ def test_rows_hold_the_exact_numbers_and_say_how_they_were_made(whole):
 
 def test_a_finished_run_computes_and_writes_nothing(whole):
     before = whole.stat().st_mtime_ns
-    assert len(reproduce(STUDY, whole.parent)) == 12
+    assert len(reproduce(STUDY, out=whole.parent)) == 12
     assert not CALLS and whole.stat().st_mtime_ns == before
 
 
@@ -83,7 +83,7 @@ def test_a_finished_run_computes_and_writes_nothing(whole):
 def test_a_file_cut_short_resumes_to_the_same_numbers(whole, tmp_path, share):
     data = whole.read_bytes()
     (tmp_path / "demo.csv").write_bytes(cut := data[: int(share * len(data))])
-    assert numbers(reproduce(STUDY, tmp_path)) == numbers(load(whole))
+    assert numbers(reproduce(STUDY, out=tmp_path)) == numbers(load(whole))
     assert len(CALLS) == 6 - max(cut.count(b"\n") - 1, 0) // 2
 
 
@@ -92,10 +92,10 @@ def test_a_killed_run_resumes_to_the_same_numbers(whole, tmp_path):
 import dataclasses, os, test_runner as t
 def run(trial, settings):
     return os._exit(9) if trial["dataset"] == "sonar" else t.run(trial, settings)
-t.reproduce(dataclasses.replace(t.STUDY, run=run), {str(tmp_path)!r})
+t.reproduce(dataclasses.replace(t.STUDY, run=run), out={str(tmp_path)!r})
 """
     assert subprocess.run([sys.executable, "-c", script], cwd=Path(__file__).parent).returncode == 9
-    assert numbers(reproduce(STUDY, tmp_path)) == numbers(load(whole))
+    assert numbers(reproduce(STUDY, out=tmp_path)) == numbers(load(whole))
     assert 3 <= len(CALLS) < 6
 
 
@@ -106,7 +106,7 @@ def test_an_interrupted_run_keeps_every_finished_trial(tmp_path):
         return run(trial, settings)
 
     with pytest.raises(KeyboardInterrupt):
-        reproduce(dataclasses.replace(STUDY, run=stop), tmp_path)
+        reproduce(dataclasses.replace(STUDY, run=stop), out=tmp_path)
     assert load(tmp_path / "demo.csv")["dataset"].tolist() == ["heart"] * 6
 
 
@@ -120,7 +120,7 @@ def test_an_interrupted_run_keeps_every_finished_trial(tmp_path):
 def test_other_settings_are_neither_mixed_in_nor_overwritten(whole, change, cause):
     before = whole.read_bytes()
     with pytest.raises(ValueError, match=cause):
-        reproduce(dataclasses.replace(STUDY, **change), whole.parent)
+        reproduce(dataclasses.replace(STUDY, **change), out=whole.parent)
     assert whole.read_bytes() == before
 
 
@@ -128,12 +128,12 @@ def test_other_settings_are_neither_mixed_in_nor_overwritten(whole, change, caus
 def test_a_file_of_someone_else_is_left_alone(tmp_path, content):
     (tmp_path / "demo.csv").write_bytes(content)
     with pytest.raises(ValueError, match="not a result file"):
-        reproduce(STUDY, tmp_path)
+        reproduce(STUDY, out=tmp_path)
     assert (tmp_path / "demo.csv").read_bytes() == content
 
 
 def test_quick_and_full_runs_share_a_folder(whole):
-    assert len(reproduce(STUDY, whole.parent, quick=True)) == 8
+    assert len(reproduce(STUDY, out=whole.parent, quick=True)) == 8
     assert len(load(whole)) == 12
 
 
@@ -158,23 +158,23 @@ def test_a_missing_set_is_told_once_and_done_later(whole, tmp_path):
         return run(trial, settings)
 
     told = []
-    frame = reproduce(dataclasses.replace(STUDY, run=lacking), tmp_path, notify=told.append)
+    frame = reproduce(dataclasses.replace(STUDY, run=lacking), out=tmp_path, notify=told.append)
     assert told == ["skipped: heart is not at hand"] and set(frame["dataset"]) == {"sonar"}
-    assert numbers(reproduce(STUDY, tmp_path)) == numbers(load(whole))
+    assert numbers(reproduce(STUDY, out=tmp_path)) == numbers(load(whole))
     assert len(CALLS) == 6
 
 
 def test_chosen_sets_add_to_one_file_even_from_runs_at_once(tmp_path):
     def meanwhile(trial, settings):
-        reproduce(STUDY, tmp_path, sets=["diabetes"])
+        reproduce(STUDY, out=tmp_path, sets=["diabetes"])
         return run(trial, settings)
 
-    assert set(reproduce(dataclasses.replace(STUDY, run=meanwhile), tmp_path, sets=["sonar"])["dataset"]) == {
-        "sonar"
-    }
+    assert set(
+        reproduce(dataclasses.replace(STUDY, run=meanwhile), out=tmp_path, sets=["sonar"])["dataset"]
+    ) == {"sonar"}
     assert load(tmp_path / "demo.csv")["dataset"].value_counts().to_dict() == {"diabetes": 6, "sonar": 6}
     with pytest.raises(ValueError, match="no set 'phoneme'"):
-        reproduce(STUDY, tmp_path, sets=["phoneme"])
+        reproduce(STUDY, out=tmp_path, sets=["phoneme"])
 
 
 def test_warnings_are_recorded_and_not_shown(tmp_path, recwarn):
@@ -182,7 +182,9 @@ def test_warnings_are_recorded_and_not_shown(tmp_path, recwarn):
         warnings.warn("odd", RuntimeWarning, stacklevel=1)
         return [{"value": 1}]
 
-    assert set(reproduce(dataclasses.replace(STUDY, run=warn), tmp_path)["warnings"]) == {"RuntimeWarning"}
+    assert set(reproduce(dataclasses.replace(STUDY, run=warn), out=tmp_path)["warnings"]) == {
+        "RuntimeWarning"
+    }
     assert not recwarn
 
 
@@ -206,7 +208,7 @@ def test_recomputing_accepts_true_rows_and_catches_stale_ones(whole):
 
 
 def test_two_workers_give_the_same_numbers_on_one_thread_each(whole, tmp_path):
-    frame = reproduce(STUDY, tmp_path, jobs=2)
+    frame = reproduce(STUDY, out=tmp_path, n_jobs=2)
     assert not CALLS and set(frame["threads"]) == {1}
     assert numbers(frame) == numbers(load(whole))
 
@@ -227,7 +229,7 @@ def test_a_dask_cluster_gives_the_same_numbers(whole, tmp_path):
         joblib.parallel_config(backend="dask"),
     ):
         assert os.getpid() not in client.run(os.getpid).values()
-        frame = reproduce(STUDY, tmp_path, jobs=-1)
+        frame = reproduce(STUDY, out=tmp_path, n_jobs=-1)
         tasks = [0]
         for model, expected in zip(models, here, strict=True):
             tasks.append(sum(client.run(lambda dask_worker: dask_worker.state.executed_count).values()))
@@ -240,7 +242,7 @@ def test_a_dask_cluster_gives_the_same_numbers(whole, tmp_path):
 
 @pytest.fixture
 def registered(monkeypatch):
-    monkeypatch.setitem(registry.STUDIES, "demo", "registry:DEMO")
+    monkeypatch.setitem(registry.STUDIES, "demo", "lfrac.studies.registry:DEMO")
     monkeypatch.setattr(registry, "DEMO", STUDY, raising=False)
 
 

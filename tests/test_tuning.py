@@ -26,11 +26,11 @@ from sklearn.svm import LinearSVC
 
 import lfrac
 from lfrac import Constraint, MetricClassifier, PluginClassifier, metrics, score
-from lfrac._estimators.folds import splits
-from lfrac._math.constraint import slack
-from lfrac._math.design import Design
-from lfrac._math.losses import LN2
-from lfrac._solvers.refinement import CrossFit, logistic_path
+from lfrac.linear.design import Design
+from lfrac.linear.losses import LN2
+from lfrac.metrics.constraints import slack
+from lfrac.tuning.folds import splits
+from lfrac.tuning.refinement import CrossFit, logistic_path
 
 both = pytest.mark.parametrize("kind", [MetricClassifier, PluginClassifier])
 

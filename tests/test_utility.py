@@ -11,10 +11,10 @@ from sklearn.preprocessing import StandardScaler
 
 import lfrac
 from lfrac import SurrogateProfile, SurrogateUtilityClassifier, check_calibration, metrics
-from lfrac._data.catalogue import BUNDLED
-from lfrac._math.losses import discrepant
-from lfrac._math.names import resolve
-from lfrac._math.utility import SurrogateUtility
+from lfrac.datasets.catalogue import BUNDLED
+from lfrac.linear.losses import discrepant
+from lfrac.metrics.names import resolve
+from lfrac.utility.bound import SurrogateUtility
 
 F1_LOSS = lfrac.LinearFractional(
     {"fp": 1, "fn": 1}, {"tp": 2, "fp": 1, "fn": 1}, greater_is_better=False, name="1-f1"

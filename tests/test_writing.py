@@ -3,7 +3,7 @@ import csv
 import pandas as pd
 import pytest
 
-from lfrac._data.writing import atomic_path, write_csv
+from lfrac.datasets.writing import atomic_path, write_csv
 
 
 def test_a_failed_write_leaves_the_old_file_and_nothing_else(tmp_path):

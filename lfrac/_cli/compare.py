@@ -14,10 +14,10 @@ from sklearn.pipeline import make_pipeline
 from lfrac._cli.main import one_line
 from lfrac._cli.problem import Problem, read_problem
 from lfrac._cli.source import Source, parse_metric
-from lfrac._data.writing import atomic_path, check_writable, write_csv
-from lfrac._math.metric import Metric
-from lfrac._studies.compare import Method, choose_methods, compare, default_splits, lead, summarise
-from lfrac._studies.results import versions
+from lfrac.comparison import Method, choose_methods, compare, default_splits, lead, summarise
+from lfrac.datasets.writing import atomic_path, check_writable, write_csv
+from lfrac.metrics.base import Metric
+from lfrac.studies.results import versions
 
 FORMAT = 1  # of the file that --out writes
 PICTURES = (".png", ".svg", ".pdf")
@@ -158,9 +158,7 @@ def _plot(
     ax, places = figure.subplots(), np.arange(len(table))
     ax.axvline(table["mean"].iloc[0], color="0.8", linewidth=1)
     ax.plot(results["value"], table.index.get_indexer(results["method"]), "|", color="0.6", label="one split")
-    ours = np.array(
-        [type(methods[name].model).__module__.startswith("lfrac._estimators") for name in table.index]
-    )
+    ours = np.array([type(methods[name].model).__module__ == "lfrac" for name in table.index])
     for rows, label, style in ((ours, "lfrac", "oC0"), (~ours, "baseline", "sC1")):
         if rows.any():
             ax.errorbar(table["mean"][rows], places[rows], xerr=table["error"][rows], fmt=style, label=label)

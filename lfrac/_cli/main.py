@@ -9,7 +9,7 @@ from importlib import import_module
 from typing import NoReturn
 
 from lfrac import __version__
-from lfrac._studies.registry import STUDIES
+from lfrac.studies.registry import STUDIES
 
 
 def main(argv: Sequence[str] | None = None) -> int:

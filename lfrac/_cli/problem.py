@@ -9,12 +9,13 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from lfrac._arrays import Array
+from lfrac._checks import conventional, distinct, listing, rarer_label
 from lfrac._cli.source import Source
-from lfrac._data.catalogue import CATALOGUE, load_dataset
-from lfrac._data.cells import TRUTH, label_key, listing
-from lfrac._data.encoding import make_encoder, suspects, treatment
-from lfrac._data.reading import Table, match_label, read_table
-from lfrac._math.checks import Array, conventional, distinct
+from lfrac.datasets.catalogue import CATALOGUE, load_dataset
+from lfrac.datasets.cells import TRUTH, label_key
+from lfrac.datasets.encoding import make_encoder, suspects, treatment
+from lfrac.datasets.reading import Table, match_label, read_table
 
 READING = tuple(signature(read_table).parameters)[1:]  # each is a flag
 
@@ -80,4 +81,4 @@ def _positive(y: Array, asked: str | None) -> tuple[Any, str]:
         return match_label(asked, y), ""
     if conventional(labels) or {TRUTH.get(label_key(label)) for label in labels} == {0, 1}:
         return match_label("1", y), ""
-    return labels[int((y == labels[1]).mean() <= 0.5)], "; it is the rarer, and --positive names the other"
+    return rarer_label(labels, (y == labels[1]).mean()), "; it is the rarer, and --positive names the other"

@@ -6,8 +6,8 @@ from argparse import Namespace
 from tqdm import tqdm
 
 from lfrac._cli.main import one_line
-from lfrac._studies.registry import STUDIES, get_study
-from lfrac._studies.runner import open_results, reproduce
+from lfrac.studies.registry import STUDIES, get_study
+from lfrac.studies.runner import open_results, reproduce
 
 
 def run(options: Namespace) -> None:
@@ -34,7 +34,13 @@ def run(options: Namespace) -> None:
     for study in studies:
         sets = [name for name in options.set if name in study.sets]
         frame = reproduce(
-            study, options.out, quick=options.quick, sets=sets, jobs=options.jobs, progress=True, notify=tell
+            study,
+            out=options.out,
+            quick=options.quick,
+            sets=sets,
+            n_jobs=options.jobs,
+            progress=True,
+            notify=tell,
         )
         if len(frame):
             done += 1

@@ -8,8 +8,8 @@ from sklearn.pipeline import Pipeline
 
 import lfrac
 from lfrac import metrics
-from lfrac._math.metric import Metric
-from lfrac._math.names import NAMED
+from lfrac.metrics.base import Metric
+from lfrac.metrics.names import NAMED
 
 FACTORIES = {name: getattr(metrics, name) for name in metrics.__all__ if name.islower()}
 WIDTH = 100

@@ -1,0 +1,51 @@
+"""The strongest peers of the ensemble. They come with the extra `benchmarks`, and each uses one thread."""
+
+import tempfile
+from collections.abc import Callable
+
+import numpy as np
+import pandas as pd
+from sklearn.model_selection import StratifiedKFold
+
+import lfrac
+
+Predict = Callable[[np.ndarray], np.ndarray]
+
+
+def catboost(X: np.ndarray, y: np.ndarray, seed: int) -> Predict:
+    """CatBoost stopped early on each of five folds, averaged, and cut at the best out-of-fold threshold."""
+    from catboost import CatBoostClassifier
+
+    models, out_of_fold = [], np.empty(len(y))
+    for train, test in StratifiedKFold(5, shuffle=True, random_state=seed).split(X, y):
+        model = CatBoostClassifier(thread_count=1, random_seed=seed, verbose=0, allow_writing_files=False)
+        model.fit(X[train], y[train], eval_set=(X[test], y[test]), early_stopping_rounds=50)
+        out_of_fold[test] = model.predict_proba(X[test])[:, 1]
+        models.append(model)
+    threshold = lfrac.best_threshold(y, out_of_fold, "f1").threshold
+    return lambda rows: np.mean([model.predict_proba(rows)[:, 1] for model in models], axis=0) > threshold
+
+
+def autogluon(X: np.ndarray, y: np.ndarray, seed: int, eval_metric: str) -> Predict:
+    """AutoGluon's default models, in five bagged folds, with its own threshold for F1 and no time limit.
+
+    Its neural networks run only if PyTorch is installed.
+    """
+    from autogluon.tabular import TabularPredictor
+
+    folder = tempfile.TemporaryDirectory()
+    predictor = TabularPredictor("y", eval_metric=eval_metric, path=folder.name, verbosity=0)
+    predictor.fit(
+        pd.DataFrame(X).add_prefix("x").assign(y=y),
+        num_bag_folds=5,
+        num_cpus=1,
+        calibrate_decision_threshold=False,
+        ag_args_ensemble={"fold_fitting_strategy": "sequential_local"},
+    )
+    predictor.set_decision_threshold(predictor.calibrate_decision_threshold(metric="f1", verbose=False))
+
+    def predict(rows: np.ndarray) -> np.ndarray:
+        with folder:
+            return predictor.predict(pd.DataFrame(rows).add_prefix("x")).to_numpy()
+
+    return predict

@@ -1,0 +1,25 @@
+from . import adaptive as adaptive
+from . import datasets as datasets
+from . import linear as linear
+from . import metrics as metrics
+from . import plots as plots
+from . import studies as studies
+from . import utility as utility
+from .adaptive.classifier import AdaptiveSurrogateClassifier as AdaptiveSurrogateClassifier
+from .adaptive.projection import project as project
+from .datasets.catalogue import load_dataset as load_dataset
+from .datasets.reading import read_data as read_data
+from .linear.profile import SurrogateProfile as SurrogateProfile
+from .metrics.base import BlackBox as BlackBox
+from .metrics.constraints import Constraint as Constraint
+from .metrics.counts import LinearFractional as LinearFractional
+from .metrics.names import score as score
+from .metrics.scorers import scorer as scorer
+from .metrics.thresholds import best_threshold as best_threshold
+from .tuning.linear import MetricClassifier as MetricClassifier
+from .tuning.plugin import PluginClassifier as PluginClassifier
+from .utility.calibration import check_calibration as check_calibration
+from .utility.classifier import SurrogateUtilityClassifier as SurrogateUtilityClassifier
+
+__version__: str
+__all__: list[str]

@@ -1,1 +1,0 @@
-"""Data: the catalogue of sets, and reading a file."""

@@ -1,1 +1,0 @@
-"""Mathematics: metrics, thresholds, losses and profiles. Uses numpy and scipy alone."""

@@ -1,1 +1,0 @@
-"""Solvers: the Newton engine and the methods on top of it."""

@@ -1,1 +1,0 @@
-"""Studies: the experiments of the two talks, their baselines and their figures."""

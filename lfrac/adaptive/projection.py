@@ -1,0 +1,106 @@
+"""Projection onto the profiles that some model attains or beats: {u : u ≥ ℓ(θ) for some θ}."""
+
+import warnings
+from typing import Any, NamedTuple
+from weakref import WeakKeyDictionary
+
+import numpy as np
+from numpy.typing import ArrayLike
+from sklearn.exceptions import ConvergenceWarning
+
+from lfrac import _checks as checks
+from lfrac._arrays import Array
+from lfrac._threads import one_thread
+from lfrac.linear.newton import Link, anneal
+from lfrac.linear.profile import Profile, SmoothProfile
+
+SOLVERS = ("auto", "newton", "cvxpy")
+_compiled: WeakKeyDictionary[Profile, Any] = WeakKeyDictionary()
+
+
+class Projection(NamedTuple):
+    theta: Array
+    distance: float
+
+
+def project(
+    profile: Profile,
+    target: ArrayLike,
+    *,
+    solver: str = "auto",
+    start: ArrayLike | None = None,
+    tol: float = 1e-7,
+    max_iter: int = 1000,
+) -> Projection:
+    """The model whose losses exceed the target least: argmin ‖(ℓ(θ) - t)₊‖.
+
+    Parameters
+    ----------
+    profile : SurrogateProfile
+    target : one number for each loss
+    solver : {"auto", "newton", "cvxpy"}
+        Both give the same distance; "auto" is the much faster "newton". If the losses are not convex it
+        finds a local minimum near ``start``, and "cvxpy" refuses them.
+    start : the θ from which Newton's method sets out; zero by default
+    tol, max_iter : the accuracy of the distance, and the most steps, for Newton's method
+
+    Returns
+    -------
+    A named tuple: ``theta``, and ``distance``, which is 0 if the target can be reached.
+
+    Examples
+    --------
+    >>> import lfrac
+    >>> profile = lfrac.SurrogateProfile([[1.0], [0.0], [0.0], [-1.0]], [1, 1, 0, 0], loss="hinge", alpha=0)
+    >>> project(profile, [0.6, 0.6]).distance, round(project(profile, [0, 0]).distance, 4)
+    (0.0, 0.7071)
+    """
+    checks.choice(solver, "solver", SOLVERS)
+    checks.within(tol, "tol", 0)
+    checks.whole(max_iter, "max_iter")
+    target = checks.numbers(target, "target").astype(float)
+    if len(target) != len(profile):
+        raise ValueError(f"target has length {len(target)}, but the profile has {len(profile)} losses.")
+    theta = (
+        np.zeros(len(profile.design.mean) + 1) if start is None else profile.checked(np.ravel(start), "start")
+    )
+    with one_thread():
+        projection, converged = solve(profile, target, solver, theta.copy(), tol, max_iter)
+    if not converged:
+        warnings.warn(
+            "The projection stopped early. Raise max_iter or tol.", ConvergenceWarning, stacklevel=2
+        )
+    return projection
+
+
+def solve(
+    profile: Profile, target: Array, solver: str, start: Array, tol: float, max_iter: int
+) -> tuple[Projection, bool]:
+    """The projection for checked arguments, and whether it converged."""
+
+    def distance(theta: Array) -> float:
+        return float(np.linalg.norm(np.maximum(profile(theta) - target, 0)))
+
+    if solver != "cvxpy" and isinstance(profile, SmoothProfile):
+        # Convex losses approach a reachable target from above and never arrive, so aim a hair beyond it.
+        descent = anneal(profile, _excess(target - tol / 100), start, tol, max_iter)
+        theta, converged = descent.point.theta, descent.converged
+    else:
+        if profile not in _compiled:
+            from lfrac.adaptive.convex import Projector
+
+            _compiled[profile] = Projector(profile)
+        theta, converged = _compiled[profile](target, distance), True
+    return Projection(theta, distance(theta)), converged
+
+
+def _excess(target: Array) -> Link:
+    """‖r‖ for r = (ℓ - t)₊. Its Hessian is that of ½‖r‖² divided by ‖r‖, so the steps are the same."""
+    losses = np.hstack([np.eye(len(target)), np.ones((len(target), 1))])
+
+    def link(values: Array) -> tuple[float, Array, Array]:
+        r = np.maximum(losses @ values - target, 0)
+        norm, active = float(np.sqrt(r @ r)), losses[r > 0]
+        return norm, r @ losses / (norm or 1), active.T @ active / (norm or 1)
+
+    return link

@@ -1,0 +1,131 @@
+"""Metrics of the four counts. Each is one formula on arrays of (tp, fp, fn, tn), crisp or smoothed."""
+
+from collections.abc import Callable, Mapping
+
+import numpy as np
+
+from lfrac._arrays import Array
+from lfrac._checks import within
+from lfrac._paths import public
+from lfrac.metrics.base import Metric
+
+CELLS = ("tp", "fp", "fn", "tn")
+_NUDGES = np.concatenate([np.eye(4), -np.eye(4), np.zeros((1, 4))]).T
+
+
+def confusion(y: Array, flagged: Array, weight: Array | None = None) -> Array:
+    """The counts, along the first axis, of each row of ``flagged``."""
+    classes = np.stack([y, ~y], axis=1) * (1.0 if weight is None else weight[:, None])
+    return np.concatenate([(flagged @ classes).T, (~flagged @ classes).T])
+
+
+class CountMetric(Metric):
+    """A function of the four counts that does not change when all are scaled alike."""
+
+    def __init__(self, name: str, formula: Callable[..., Array], greater_is_better: bool = True) -> None:
+        self.name, self.formula, self.greater_is_better = name, formula, greater_is_better
+
+    def of_counts(self, counts: Array) -> Array:
+        """The metric of ``counts``, whose first axis is (tp, fp, fn, tn); NaN where it is undefined."""
+        with np.errstate(divide="ignore", invalid="ignore"):
+            return self.formula(*counts)
+
+    def with_gradient(self, counts: Array) -> tuple[Array, Array]:
+        """The metric and its derivative by each count, for counts of shape (4, m) above zero."""
+        step = 1e-5 * counts
+        values = self.of_counts(counts[:, None] + _NUDGES[..., None] * step[:, None])
+        return values[8], (values[:4] - values[4:8]) / (2 * step)
+
+    def evaluate(
+        self, y: Array, scores: Array, weight: Array | None = None, qid: Array | None = None
+    ) -> Array:
+        values = self.of_counts(confusion(y, scores > 0, weight))
+        return np.where(np.isnan(values) & self.greater_is_better, 0.0, values)
+
+    def coefficients(self, prior: float) -> Array | None:
+        """(a, b, c) of the numerator and the denominator in a·TP + b·FP + c, if the metric has that form."""
+        return None
+
+
+@public("lfrac")
+class LinearFractional(CountMetric):
+    """A ratio of two linear functions of the counts ``tp``, ``fp``, ``fn`` and ``tn``.
+
+    Where the ratio is 0/0, ``score`` gives 0 (NaN for a loss), and no threshold is put there.
+
+    Examples
+    --------
+    >>> import lfrac
+    >>> f1 = lfrac.LinearFractional({"tp": 2}, {"tp": 2, "fp": 1, "fn": 1})
+    >>> lfrac.score(f1, [1, 1, 0, 0], [1, 0, 1, 0])
+    0.5
+    """
+
+    def __init__(
+        self,
+        numerator: Mapping[str, float],
+        denominator: Mapping[str, float],
+        *,
+        greater_is_better: bool = True,
+        name: str | None = None,
+    ) -> None:
+        for part, terms in (("numerator", numerator), ("denominator", denominator)):
+            if not isinstance(terms, Mapping) or not set(terms) <= set(CELLS):
+                raise ValueError(f"The {part} must map some of tp, fp, fn, tn to numbers, not {terms!r}.")
+            for cell, factor in terms.items():
+                within(factor, f"The {part}'s {cell}")
+            if not any(terms.values()):
+                raise ValueError(f"The {part} is zero whatever the counts: {terms!r}.")
+        if min(denominator.values()) < 0:
+            raise ValueError(f"The denominator must have no negative factor: {denominator!r}.")
+        self._factors = np.array(
+            [[terms.get(c, 0) for c in CELLS] for terms in (numerator, denominator)], float
+        )
+        sense = "" if greater_is_better else ", greater_is_better=False"
+        name = name or f"LinearFractional({dict(numerator)}, {dict(denominator)}{sense})"
+        super().__init__(name, self._ratio, greater_is_better)
+
+    def _ratio(self, *counts: Array) -> Array:
+        top, bottom = (
+            sum(f * c for f, c in zip(row, counts, strict=True) if f) for row in self._factors.tolist()
+        )
+        return np.divide(top, bottom)
+
+    def coefficients(self, prior: float) -> Array:
+        tp, fp, fn, tn = self._factors.T
+        return np.stack([tp - fn, fp - tn, fn * prior + tn * (1 - prior)], axis=1)
+
+
+class Balanced(CountMetric):
+    """The mean over the classes of the share that is right, or wrong. Linear once the prior is fixed."""
+
+    def __init__(self, name: str, greater_is_better: bool) -> None:
+        super().__init__(name, self._mean_rate, greater_is_better)
+
+    def _mean_rate(self, tp: Array, fp: Array, fn: Array, tn: Array) -> Array:
+        rates = np.array([tp / (tp + fn), tn / (tn + fp)])
+        right = np.nansum(rates, axis=0) / np.isfinite(rates).sum(axis=0)  # an absent class does not count
+        return right if self.greater_is_better else 1 - right
+
+    def coefficients(self, prior: float) -> Array:
+        return np.array([[self.sign / (2 * prior), -self.sign / (2 * (1 - prior)), 0.5], [0, 0, 1]])
+
+
+def _or_zero(top: Array, bottom: Array) -> Array:
+    return np.where(bottom > 0, top / bottom, 0.0)
+
+
+def mcc(tp: Array, fp: Array, fn: Array, tn: Array) -> Array:
+    return _or_zero(tp * tn - fp * fn, np.sqrt((tp + fp) * (tp + fn)) * np.sqrt((tn + fp) * (tn + fn)))
+
+
+def fmi(tp: Array, fp: Array, fn: Array, tn: Array) -> Array:
+    return _or_zero(tp, np.sqrt((tp + fp) * (tp + fn)))
+
+
+def gmean(tp: Array, fp: Array, fn: Array, tn: Array) -> Array:
+    return np.sqrt(_or_zero(tp * tn, (tp + fn) * (tn + fp)))
+
+
+def hmean(tp: Array, fp: Array, fn: Array, tn: Array) -> Array:
+    return _or_zero(2 * tp * tn, tp * (tn + fp) + tn * (tp + fn))

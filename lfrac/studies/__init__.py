@@ -1,0 +1,5 @@
+"""The experiments of the two papers: their stored trials, and how to run them again."""
+
+import lazy_loader
+
+__getattr__, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)

@@ -1,0 +1,110 @@
+"""The methods that ours are measured against, as scikit-learn estimators.
+
+The talks' baselines take X as it is unless told to standardise: the first talk scales to [0, 1] beforehand.
+Their hinge and logistic fits run on our Newton engine, which the tests check against scikit-learn's solvers.
+"""
+
+from typing import Any
+
+import numpy as np
+from scipy.special import logit
+
+from lfrac._arrays import Array, generator
+from lfrac._paths import public
+from lfrac.linear.design import Design
+from lfrac.metrics.base import Metric
+from lfrac.metrics.names import MetricLike
+from lfrac.metrics.thresholds import Sweep
+from lfrac.studies.baselines.fits import Baseline, best_option, cost_sensitive_fit, linear_scores
+
+ALPHAS = (1e-1, 1e-3, 1e-5)
+LEVELS = np.linspace(1e-3, 1 - 1e-3, 20)  # the costs of W-ERM, and the thresholds of Plug-in
+
+
+@public("lfrac.studies.baselines")
+class ERM(Baseline):
+    """The first talk's plain baseline: a linear SVM. The metric serves only ``score``."""
+
+    def __init__(
+        self,
+        metric: MetricLike = "f1",
+        *,
+        alpha: float = 1e-2,
+        standardize: bool = False,
+        pos_label: Any = None,
+    ) -> None:
+        self.metric, self.alpha, self.standardize, self.pos_label = metric, alpha, standardize, pos_label
+
+    def _train(self, X: Any, y: Array, metric: Metric) -> Array:
+        return cost_sensitive_fit(self._design(X, y), "hinge", self.alpha)
+
+
+class _HeldOut(Baseline):
+    """Choose ``alpha_`` on a 4:1 split, then ``level_`` among 20 on a 9:1 split, then fit all rows.
+
+    The Jaccard index rises with F1, so the two select the same model, and one fit serves both tables.
+    """
+
+    def __init__(
+        self,
+        metric: MetricLike = "f1",
+        *,
+        standardize: bool = False,
+        pos_label: Any = None,
+        random_state: Any = 0,
+    ) -> None:
+        self.metric, self.standardize = metric, standardize
+        self.pos_label, self.random_state = pos_label, random_state
+
+    def _train(self, X: Any, y: Array, metric: Metric) -> Array:
+        rng = generator(self.random_state)
+        train, test = _hold_out(y, 1 / 5, rng)
+        design = self._design(X[train], y[train])
+        # A penalty is judged by the best cut-off of its ranking, since the level is still to be chosen.
+        sweeps = (Sweep(y[test], linear_scores(X[test], self._ranker(design, alpha))) for alpha in ALPHAS)
+        self.alpha_ = best_option(ALPHAS, [np.nanmax(metric.sign * sweep.values(metric)) for sweep in sweeps])
+        train, test = _hold_out(y, 1 / 10, rng)
+        scores = linear_scores(X[test], self._models(self._design(X[train], y[train]), LEVELS))
+        self.level_ = best_option(LEVELS, metric.sign * metric.evaluate(y[test], scores))
+        return self._models(self._design(X, y), np.array([self.level_]))[0]
+
+    def _ranker(self, design: Design, alpha: float) -> Array:
+        raise NotImplementedError
+
+    def _models(self, design: Design, levels: Array) -> Array:
+        raise NotImplementedError
+
+
+@public("lfrac.studies.baselines")
+class WeightedERM(_HeldOut):
+    """The first talk's W-ERM: a linear SVM whose cost of a false positive, ``level_``, is tuned."""
+
+    def _ranker(self, design: Design, alpha: float) -> Array:
+        return cost_sensitive_fit(design, "hinge", alpha, design.prior, tol=1e-3)  # classes weigh the same
+
+    def _models(self, design: Design, levels: Array) -> Array:
+        tol = 1e-3 if len(levels) > 1 else 1e-5  # candidates need only be ranked
+        return np.array([cost_sensitive_fit(design, "hinge", self.alpha_, cost, tol) for cost in levels])
+
+
+@public("lfrac.studies.baselines")
+class HoldOutThreshold(_HeldOut):
+    """The first talk's Plug-in: logistic regression whose threshold of probability, ``level_``, is tuned."""
+
+    def _ranker(self, design: Design, alpha: float) -> Array:
+        return cost_sensitive_fit(design, "logistic", alpha)
+
+    def _models(self, design: Design, levels: Array) -> Array:
+        models = np.tile(self._ranker(design, self.alpha_), (len(levels), 1))
+        models[:, -1] -= logit(levels)
+        return models
+
+
+def _hold_out(y: Array, share: float, rng: np.random.Generator) -> tuple[Array, Array]:
+    """Training and test rows, each with both classes however rare one is. A class of one row is in both."""
+    train, test = [], []
+    for rows in (rng.permutation(np.flatnonzero(y)), rng.permutation(np.flatnonzero(~y))):
+        held = max(1, round(share * len(rows)))
+        train.append(rows[min(held, len(rows) - 1) :])
+        test.append(rows[:held])
+    return np.concatenate(train), np.concatenate(test)

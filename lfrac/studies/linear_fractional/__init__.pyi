@@ -1,0 +1,3 @@
+from . import figures as figures
+
+STUDIES: dict[str, str]

@@ -1,0 +1,62 @@
+"""L-BFGS on many problems at once, so that all of them share each pass over the data."""
+
+from collections.abc import Callable
+
+import numpy as np
+
+from lfrac._arrays import Array
+
+_MEMORY = 5
+
+
+def lbfgs(
+    objective: Callable[[Array, Array], tuple[Array, Array]], start: Array, tol: float, max_iter: int
+) -> tuple[Array, Array]:
+    """Minimise from each row of ``start``; return the minimisers, and which of them converged.
+
+    ``objective(x, which)`` gives the values and gradients of the problems numbered ``which``. They should be
+    scaled to a Hessian near the identity. Nobody waits for a line search: a problem whose step fails tries a
+    shorter one in the next pass. A problem ends when two steps in a row promise less than ``tol``.
+    """
+    result, converged, which = start.copy(), np.zeros(len(start), bool), np.arange(len(start))
+    x, (value, gradient) = start, objective(start, which)
+    pairs: list[tuple[Array, Array, Array]] = []  # steps, changes of the gradient, and 1/(their product)
+    gamma, t, calm = np.ones(len(x), x.dtype), np.ones(len(x), x.dtype), np.zeros(len(x), int)
+    for _ in range(max_iter):
+        step = -t[:, None] * _inverse_hessian(gradient, pairs, gamma)
+        promise = -np.vecdot(gradient, step)
+        new_value, new_gradient = objective(x + step, which)
+        good = new_value <= value - 1e-4 * promise
+        change = new_gradient - gradient
+        curvature = np.vecdot(step, change)
+        usable = good & (curvature > 1e-3 * promise) & (curvature > 1e-30)
+        rho = usable / np.where(usable, curvature, 1)
+        gamma = np.where(usable, curvature / (np.vecdot(change, change) + 1e-35), gamma)
+        if usable.any():
+            pairs = [*pairs[1 - _MEMORY :], (step, change, rho)]
+        # Where the problem curves downwards there is nothing to learn, and a longer step is in order.
+        t = np.where(usable, 1, np.where(good, 3 * t, t / 4))
+        x, gradient = np.where(good[:, None], x + step, x), np.where(good[:, None], new_gradient, gradient)
+        value, calm = np.where(good, new_value, value), np.where(promise < tol, calm + 1, 0)
+        if (done := calm >= 2).any():
+            result[which[done]], converged[which[done]] = x[done], True
+            which, x, value, gradient, gamma, t, calm = (
+                a[~done] for a in (which, x, value, gradient, gamma, t, calm)
+            )
+            pairs = [(s[~done], y[~done], rho[~done]) for s, y, rho in pairs]
+            if not len(which):
+                break
+    result[which] = x
+    return result, converged
+
+
+def _inverse_hessian(gradient: Array, pairs: list[tuple[Array, Array, Array]], gamma: Array) -> Array:
+    """The two-loop recursion. A pair with rho = 0 has no effect."""
+    q, factors = gradient.copy(), []
+    for s, y, rho in reversed(pairs):
+        factors.append(rho * np.vecdot(s, q))
+        q -= factors[-1][:, None] * y
+    q *= gamma[:, None]
+    for (s, y, rho), factor in zip(pairs, reversed(factors), strict=True):
+        q += (factor - rho * np.vecdot(y, q))[:, None] * s
+    return q

@@ -1,0 +1,158 @@
+"""The first talk's method as an estimator."""
+
+import warnings
+from typing import Any, Self
+
+import numpy as np
+from numpy.typing import ArrayLike
+from sklearn.exceptions import ConvergenceWarning
+from sklearn.utils.validation import validate_data
+
+from lfrac import _checks as checks
+from lfrac._arrays import Array, counted
+from lfrac._base import LINEAR_INPUT, LinearClassifier
+from lfrac._paths import public
+from lfrac._threads import one_thread
+from lfrac.linear.design import Design
+from lfrac.linear.losses import discrepant
+from lfrac.linear.profile import SurrogateProfile
+from lfrac.metrics.base import Metric
+from lfrac.metrics.names import MetricLike
+from lfrac.metrics.thresholds import Sweep
+from lfrac.utility import hybrid
+from lfrac.utility.bound import SurrogateUtility, slides_tau
+from lfrac.utility.exact import Ascent, dinkelbach
+
+
+@public("lfrac")
+class SurrogateUtilityClassifier(LinearClassifier):
+    """Maximise U_φ = N/D, a quasi-concave lower bound on a linear-fractional metric (Bao and Sugiyama).
+
+    This is the method as published. It flags far too many rows when positives are rare, and then warns;
+    ``MetricClassifier`` is the estimator for everyday use.
+
+    Parameters
+    ----------
+    metric : a linear-fractional metric
+    solver : {"newton", "gd", "bfgs", "cvxpy"}
+        "newton" is exact and proves it. "gd" and "bfgs" are the talk's hybrid algorithm. "cvxpy" is a slow,
+        independent check of "newton".
+    tau : float in (0, 1], optional
+        Of the τ-discrepant loss. By default 1/3 for F1, 3/4 for Jaccard, and 1 for other metrics.
+    alpha : float
+        (α/2)‖w‖² is taken off the numerator. It may be 0 for "gd" and "bfgs" only.
+    bound : {"paper", "tight"}
+        The tight bound is higher, and covers more metrics.
+    pos_label : the positive class; see the rules for labels in the manual
+    standardize : bool
+    tol : float
+        The gap at which "newton" stops, or the gain at which the others do. For a metric with a range
+        above 1, such as a cost, it is relative to that range.
+    max_iter : int
+    learning_rate : float, optional
+        A constant step for "gd". By default the step starts at 1 and is halved when progress stalls.
+
+    Attributes
+    ----------
+    coef_, intercept_, classes_, pos_label_, tau_, n_iter_
+    utility_ : float
+        U_φ of the model, with the unsmoothed loss. For a loss it bounds the negated metric.
+    upper_bound_ : float
+        No linear model has a higher U_φ. It comes from a dual point, and is close only for "newton".
+    history_ : list of dict
+        For each step: ``phase`` (1 while N ≤ 0, then 2), ``numerator``, ``denominator``, ``utility``
+        (smoothed, for "newton"), ``upper_bound`` and, below 1,024 features, ``theta`` in scaled units.
+
+    Examples
+    --------
+    >>> import lfrac
+    >>> model = SurrogateUtilityClassifier("f1").fit(*lfrac.load_dataset("heart"))
+    >>> round(model.utility_, 5), model.upper_bound_ - model.utility_ < 1e-6
+    (0.32043, True)
+    """
+
+    def __init__(
+        self,
+        metric: MetricLike = "f1",
+        *,
+        solver: str = "newton",
+        tau: float | None = None,
+        alpha: float = 1e-3,
+        bound: str = "paper",
+        pos_label: Any = None,
+        standardize: bool = True,
+        tol: float = 5e-7,
+        max_iter: int = 1000,
+        learning_rate: float | None = None,
+    ) -> None:
+        self.metric = metric
+        self.solver = solver
+        self.tau = tau
+        self.alpha = alpha
+        self.bound = bound
+        self.pos_label = pos_label
+        self.standardize = standardize
+        self.tol = tol
+        self.max_iter = max_iter
+        self.learning_rate = learning_rate
+
+    def fit(self, X: Any, y: ArrayLike, sample_weight: ArrayLike | None = None) -> Self:
+        """Fit the model. Weights are frequencies."""
+        metric = self._objective()
+        checks.choice(self.solver, "solver", ("newton", "gd", "bfgs", "cvxpy"))
+        checks.within(self.alpha, "alpha", 0, ends="[)" if self.solver in ("gd", "bfgs") else "()")
+        checks.within(self.tol, "tol", 0)
+        checks.whole(self.max_iter, "max_iter")
+        if self.learning_rate is not None:
+            checks.within(self.learning_rate, "learning_rate", 0)
+        loss = discrepant(slides_tau(metric) if self.tau is None else self.tau)
+        X = validate_data(self, X, **LINEAR_INPUT)
+        positive, weight = self._labels(y, sample_weight, X.shape[0])
+        weight, X, positive = counted(weight, X, positive)
+        with one_thread():
+            design = Design(X, positive, weight, centre=self.standardize, scale=self.standardize)
+            utility = SurrogateUtility(metric, design.prior, self.bound)
+            ascent = self._solve(SurrogateProfile.on(design, loss, self.alpha), utility)
+            _warn_of_collapse(metric, design, design.features.scores(ascent.theta))
+        if not ascent.converged:
+            gap = ascent.upper_bound - ascent.utility
+            message = f"solver={self.solver!r} stopped early, up to {gap:.2g} below the optimum."
+            warnings.warn(f"{message} Raise max_iter or tol.", ConvergenceWarning, stacklevel=2)
+        self.utility_, self.upper_bound_, self.history_ = ascent.utility, ascent.upper_bound, ascent.history
+        self.tau_, self.n_iter_ = loss.tau, len(ascent.history) - 1
+        self._set_model(design.original(ascent.theta))
+        return self
+
+    def _solve(self, profile: SurrogateProfile, utility: SurrogateUtility) -> Ascent:
+        tol, start = self.tol * max(1, utility.ceiling), np.zeros(self.n_features_in_ + 1)
+        if self.solver == "newton":
+            return dinkelbach(profile, utility, tol, self.max_iter)
+        if self.solver == "gd":
+            ascent = hybrid.normalised_ascent(profile, utility, start, self.learning_rate, tol, self.max_iter)
+        elif self.solver == "bfgs":
+            ascent = hybrid.quasi_newton_ascent(profile, utility, start, tol, self.max_iter)
+        else:
+            from lfrac.utility import convex
+
+            ascent = convex.dinkelbach(profile, utility, tol, self.max_iter)
+        ascent.certify(profile, profile.at(ascent.theta, 1e-3))
+        return ascent
+
+
+def _warn_of_collapse(metric: Metric, design: Design, scores: Array) -> None:
+    """Warn if far too many rows are flagged, and a higher threshold would do much better."""
+    flagged = design.share @ (scores > 0)
+    if flagged > 2 * design.prior:
+        sweep = Sweep(design.y, scores, design.weight)
+        values = sweep.values(metric)
+        best, attained = (
+            values[sweep.best(metric, values)],
+            metric.evaluate(design.y, scores[None], design.weight)[0],
+        )
+        if abs(best - attained) > 0.15 * max(abs(best), abs(attained)):
+            warnings.warn(
+                f"The surrogate has collapsed, as it does on rare positives: it flags {flagged:.1%} of the "
+                f"rows, and {design.prior:.1%} are positive. Training {metric.name} is {attained:.3g}, and "
+                f"{best:.3g} at the best threshold. Use MetricClassifier, or wrap this in PluginClassifier.",
+                stacklevel=3,
+            )
