@@ -25,6 +25,8 @@ A study is a `Study` at the top level of a module, and one line in `registry.py`
   columns. The classes of the warnings that it raises go into the column "warnings".
 - If a trial raises `DatasetUnavailable`, its set is skipped with one message, and is done by a later run.
 - Name a column of timings "seconds", or end its name so: `recompute` does not compare those.
+- `headlines(frame)`, if the paper has figures to compare with, returns a few `Headline` rows. The command ends
+  with them. It is given the stored full run.
 - `lfrac reproduce --quick` runs every study, and must take about a minute in all on bundled sets.
 
 Full results go to ``DIR/NAME.csv`` and quick ones to ``DIR/NAME-quick.csv``. In a notebook::
@@ -44,7 +46,7 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import lru_cache, partial
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -61,8 +63,18 @@ Settings = dict[str, Any]
 Trial = dict[str, Any]
 
 
+class Headline(NamedTuple):
+    """One of a paper's main published figures, and the same figure from our trials."""
+
+    figure: str
+    published: float
+    reproduced: float
+
+
 @dataclass(frozen=True)
 class Study:
+    """An experiment: its settings, its trials, and how to report them. This module's docstring shows one."""
+
     name: str
     description: str
     revision: int
@@ -71,6 +83,7 @@ class Study:
     run: Callable[[Trial, Settings], Sequence[Row]]
     summary: Callable[[pd.DataFrame], str]
     other_sets: tuple[str, ...] = ()
+    headlines: Callable[[pd.DataFrame], Sequence[Headline]] | None = None
 
     @property
     def sets(self) -> list[str]:
