@@ -25,8 +25,8 @@ A study is a `Study` at the top level of a module, and one line in `registry.py`
   columns. The classes of the warnings that it raises go into the column "warnings".
 - If a trial raises `DatasetUnavailable`, its set is skipped with one message, and is done by a later run.
 - Name a column of timings "seconds", or end its name so: `recompute` does not compare those.
-- `headlines(frame)`, if the paper has figures to compare with, returns a few `Headline` rows. The command ends
-  with them. It is given the stored full run.
+- `headlines(frame)`, if the paper has figures to compare with, returns a few `Headline` rows. The command
+  ends with them. It is given the stored full run.
 - `lfrac reproduce --quick` runs every study, and must take about a minute in all on bundled sets.
 
 Full results go to ``DIR/NAME.csv`` and quick ones to ``DIR/NAME-quick.csv``. In a notebook::
