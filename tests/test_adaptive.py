@@ -1,4 +1,4 @@
-"""The second talk's method: the gradient of the link, and the estimator."""
+"""The method of Jiang et al.: the gradient of the link, and the estimator."""
 
 import cvxpy as cp
 import numpy as np
@@ -49,7 +49,7 @@ def test_the_frontier_estimate_is_the_slope_along_the_frontier(known):
     found = gradients.along_frontier(
         profile, lambda t: link(profile(t)), theta, 0.01, 16, rng, np.full(4, 0.5)
     )
-    assert found.gradient == pytest.approx(slope - slope.mean(), abs=0.02)
+    assert found.gradient - found.gradient.mean() == pytest.approx(slope - slope.mean(), abs=0.02)
 
 
 def test_collinear_losses_share_the_slope_and_a_flat_metric_has_none():

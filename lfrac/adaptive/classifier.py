@@ -1,7 +1,8 @@
-"""The second talk's method as an estimator."""
+"""The method of Jiang et al. as an estimator."""
 
 import warnings
 from collections.abc import Callable, Sequence
+from functools import partial
 from typing import Any, Self
 
 import numpy as np
@@ -16,9 +17,11 @@ from lfrac._arrays import Array, counted, generator
 from lfrac._base import LINEAR_INPUT, LinearClassifier
 from lfrac._paths import public
 from lfrac._threads import one_thread
-from lfrac.adaptive.descent import Judge, Step, descend
+from lfrac.adaptive import gradients
+from lfrac.adaptive.descent import Iterate, Oracle, descend, next_iterate, starting_point
 from lfrac.adaptive.projection import SOLVERS
 from lfrac.adaptive.quantiles import RecallProfile
+from lfrac.adaptive.steps import ConstantStep, StepRule
 from lfrac.linear.design import Design
 from lfrac.linear.features import Features
 from lfrac.linear.losses import LOSSES
@@ -26,6 +29,11 @@ from lfrac.linear.profile import Profile, SmoothProfile, SurrogateProfile, group
 from lfrac.metrics.base import Metric
 from lfrac.metrics.names import MetricLike
 from lfrac.metrics.thresholds import ranking_threshold
+
+RIDGE = 15  # α times the number of rows
+GAUSSIAN_PERTURBATIONS = 100  # a step, as in the authors' code
+FRONTIER_PERTURBATIONS = 4  # a step, for each loss
+FEWEST_STEPS = 10  # that a budget of calls should leave room for
 
 
 @public("lfrac")
@@ -41,7 +49,7 @@ class AdaptiveSurrogateClassifier(LinearClassifier):
     metric : any metric, a ``BlackBox``, or a function(y_true, y_pred)
     surrogates : {"logistic", "hinge", "sigmoid", "precision_at_recall"} or list of functions
         The first three give one loss for each class and surrogate group. A function takes ``(scores, y)``,
-        with y in {0, 1}, and returns a convex cvxpy expression. All are convex, and so carry the talk's
+        with y in {0, 1}, and returns a convex cvxpy expression. All are convex, and so carry the paper's
         guarantee, but for "sigmoid" and for "precision_at_recall" with a ``window``.
     projection : {"auto", "newton", "cvxpy"}
     pos_label : the positive class; see the rules for labels in the manual
@@ -50,7 +58,7 @@ class AdaptiveSurrogateClassifier(LinearClassifier):
     alpha : float, optional
         Each loss includes (α/2)‖w‖². By default 15/n, for n training rows.
     gradient : {"auto", "frontier", "interpolation", "finite_differences"}
-        The last two are the talk's; finite differences need the metric on the training rows. "frontier"
+        The last two are the paper's; finite differences need the metric on the training rows. "frontier"
         interpolates only in the directions in which a projection can move the model, and needs far fewer
         calls. "auto" takes it, except for a list of functions or a single loss.
     step_size : float, optional
@@ -163,15 +171,15 @@ class AdaptiveSurrogateClassifier(LinearClassifier):
             design = Design(X, positive, weight, group, centre=self.standardize, scale=self.standardize)
             profile = self._profile(design, labels, weight is not None)
             if X_val is None:
-                judge = Judge(metric, design.features, design.inverse, positive, weight, queries)
+                oracle = Oracle(metric, design.features, design.inverse, positive, weight, queries)
             else:
-                judge = self._validation_judge(metric, design, X_val, y_val, qid_val)
-            metric.check(judge.weight, judge.qid)
-            theta = self._descend(profile, judge, X_val is not None).theta.copy()
+                oracle = self._validation_oracle(metric, design, X_val, y_val, qid_val)
+            metric.check(oracle.weight, oracle.qid)
+            theta = self._descend(profile, oracle, X_val is not None).theta.copy()
             if metric.response == "scores":
-                scores = judge.features.scores(theta)[judge.rows]
-                theta[-1] -= ranking_threshold(metric, judge.y, scores, judge.weight, judge.qid)
-        self.surrogate_names_, self.n_calls_ = profile.names, judge.calls
+                scores = oracle.features.scores(theta)[oracle.rows]
+                theta[-1] -= ranking_threshold(metric, oracle.y, scores, oracle.weight, oracle.qid)
+        self.surrogate_names_, self.n_calls_ = profile.names, oracle.calls
         self._set_model(design.original(theta))
         return self
 
@@ -187,7 +195,7 @@ class AdaptiveSurrogateClassifier(LinearClassifier):
                 checks.whole(getattr(self, name), name, least)
 
     def _profile(self, design: Design, groups: Array | None, weighted: bool) -> Profile:
-        alpha, kind = self.alpha or 15 / design.weight.sum(), self.surrogates
+        alpha, kind = self.alpha or RIDGE / design.weight.sum(), self.surrogates
         profile: Profile
         if isinstance(kind, list | tuple) and kind and all(map(callable, kind)):
             if weighted or groups is not None or self.projection == "newton":
@@ -209,9 +217,9 @@ class AdaptiveSurrogateClassifier(LinearClassifier):
             profile.require_convex()
         return profile
 
-    def _validation_judge(
+    def _validation_oracle(
         self, metric: Metric, design: Design, X_val: Any, y_val: Any, qid_val: Any
-    ) -> Judge:
+    ) -> Oracle:
         try:
             X_val = validate_data(self, X_val, reset=False, **LINEAR_INPUT)
         except ValueError as error:
@@ -223,53 +231,64 @@ class AdaptiveSurrogateClassifier(LinearClassifier):
         features = design.transform(X_val)
         _warn_of_scale(design, features)
         queries = None if qid_val is None else checks.codes(qid_val, "qid_val", len(positive))[1]
-        return Judge(metric, features, slice(None), positive, None, queries)
+        return Oracle(metric, features, slice(None), positive, None, queries)
 
-    def _descend(self, profile: Profile, judge: Judge, validated: bool) -> Step:
-        """Run the descent, record it, and return the best step."""
+    def _gradient_method(self, profile: Profile, validated: bool) -> str:
         has_frontier = isinstance(profile, SmoothProfile) and len(profile) > 1
-        method = self.gradient if self.gradient != "auto" else "frontier" if has_frontier else "interpolation"
-        if method == "frontier" and not has_frontier:
+        if self.gradient == "auto":
+            return "frontier" if has_frontier else "interpolation"
+        if self.gradient == "frontier" and not has_frontier:
             raise ValueError("gradient='frontier' needs two or more built-in surrogates.")
-        if method == "finite_differences" and (validated or not isinstance(profile, SurrogateProfile)):
+        if self.gradient == "finite_differences" and (validated or not isinstance(profile, SurrogateProfile)):
             raise ValueError(
                 "Finite differences need one loss for each class, and the metric on the same rows: no X_val."
             )
-        count, steps = (
-            self.n_perturbations or (4 * len(profile) if method == "frontier" else 100),
-            self.max_iter,
-        )
-        if self.max_calls is not None:
-            if self.n_perturbations is None:  # leave room for ten steps if possible
-                count = min(count, max(2 * len(profile) - 2, 2, (self.max_calls // 10 - 1) // 2 * 2))
-            steps = min(steps, (self.max_calls - 1) // (count + 1))
-        descent = descend(
-            profile,
-            judge,
-            generator(self.random_state),
-            method=method,
-            solver=self.projection,
-            count=count,
-            scale=self.perturbation_scale,
-            step_size=self.step_size,
-            steps=steps,
-        )
+        return self.gradient
+
+    def _budget(self, method: str, n_losses: int) -> tuple[int, int]:
+        """The perturbations of a step, and the most steps. A step also costs a call for its new model."""
+        usual = FRONTIER_PERTURBATIONS * n_losses if method == "frontier" else GAUSSIAN_PERTURBATIONS
+        count = self.n_perturbations or usual
+        if self.max_calls is None:
+            return count, self.max_iter
+        if self.n_perturbations is None:
+            affordable_pairs = (self.max_calls // FEWEST_STEPS - 1) // 2
+            count = min(usual, 2 * max(affordable_pairs, n_losses - 1, 1))
+        return count, min(self.max_iter, (self.max_calls - 1) // (count + 1))
+
+    def _descend(self, profile: Profile, oracle: Oracle, validated: bool) -> Iterate:
+        """Run the descent, record it, and return the best iterate."""
+        method = self._gradient_method(profile, validated)
+        count, max_iter = self._budget(method, len(profile))
+        rng = generator(self.random_state)
+
+        def estimate(here: Iterate, width: float) -> gradients.Estimate:
+            if method == "frontier" and isinstance(profile, SmoothProfile):
+                return gradients.along_frontier(profile, oracle, here.theta, width, count, rng, here.weights)
+            if method == "finite_differences" and isinstance(profile, SurrogateProfile):
+                return gradients.finite_differences(profile, oracle.of_scores, here.theta, width, count, rng)
+            return gradients.interpolation(profile, oracle, here.theta, width, count, rng)
+
+        width = self.perturbation_scale
+        rule = StepRule(width) if self.step_size is None else ConstantStep(self.step_size, width)
+        project = partial(next_iterate, profile, oracle, self.projection)
+        steps = descend(starting_point(profile, oracle), estimate, rule, project, max_iter)
         self.history_: list[dict[str, Any]] = []
-        best, varied = None, False
-        for step in tqdm(descent, total=steps + 1, unit="step") if self.verbose else descent:
-            if best is None or step.value <= best.value:
-                best, self.best_iter_ = step, len(self.history_)
-            varied |= step.varied
-            record = {name: getattr(step, name) for name in ("profile", "weights", "gradient", "target")}
-            self.history_.append(record | {"metric": float(-judge.metric.sign * step.value)})
+        for here, gradient, target in tqdm(steps, total=max_iter + 1, unit="step") if self.verbose else steps:
+            if not self.history_:
+                best = here
+            if here.value <= best.value:
+                best = here
+                self.best_iter_ = len(self.history_)
+            record = {"profile": here.losses, "weights": here.weights, "gradient": gradient, "target": target}
+            self.history_.append(record | {"metric": float(-oracle.metric.sign * here.value)})
         self.n_iter_ = len(self.history_) - 1
-        if self.n_iter_ and not varied:
-            message = f"The metric {judge.metric.name} never changed, so the starting model is returned."
+        if self.n_iter_ and not rule.metric_varied:
+            message = f"The metric {oracle.metric.name} never changed, so the starting model is returned."
             warnings.warn(message, stacklevel=3)
-        elif not step.settled and (self.step_size is None or steps < self.max_iter):
-            option = "max_iter" if steps == self.max_iter else "max_calls"
+        elif not rule.settled and (self.step_size is None or max_iter < self.max_iter):
+            option = "max_iter" if max_iter == self.max_iter else "max_calls"
             warnings.warn(f"The descent had not settled. Raise {option}.", ConvergenceWarning, stacklevel=3)
-        assert best is not None
         return best
 
 

@@ -1,7 +1,6 @@
 """The projection in cvxpy, and surrogates that a user writes in it. Imported only when asked for."""
 
 from collections.abc import Callable, Sequence
-from typing import Any
 
 import cvxpy as cp
 import numpy as np
@@ -19,13 +18,17 @@ class CustomProfile(Profile):
 
     kind = "cvxpy"
 
-    def __init__(self, design: Design, functions: Sequence[Callable[..., Any]], alpha: float) -> None:
-        self.design, self.functions, self.alpha = design, functions, alpha
+    def __init__(
+        self, design: Design, functions: Sequence[Callable[..., cp.Expression]], alpha: float
+    ) -> None:
+        self.design = design
+        self.functions = functions
+        self.alpha = alpha
         self.names = [getattr(function, "__name__", "surrogate") for function in functions]
         self._scores = cp.Variable(len(design.y))
         self._risks = self.expressions(self._scores)
 
-    def expressions(self, scores: Any) -> list[Any]:
+    def expressions(self, scores: cp.Expression) -> list[cp.Expression]:
         given = self.design.inverse  # the functions see the rows in the user's own order
         risks = [function(scores[given], self.design.y[given].astype(int)) for function in self.functions]
         for k, (name, risk) in enumerate(zip(self.names, risks, strict=True)):
@@ -37,20 +40,22 @@ class CustomProfile(Profile):
 
     def risks(self, scores: Array) -> Array:
         values = []
-        for self._scores.value in scores:
+        for row in scores:
+            self._scores.value = row
             values.append([risk.value for risk in self._risks])
         return np.array(values, float)
 
 
-def _risks(profile: Profile, f: Any) -> list[Any]:
+def _risks(profile: Profile, f: cp.Expression) -> list[cp.Expression]:
     if isinstance(profile, SurrogateProfile):
         return cell_risks(profile, f)
     if isinstance(profile, RecallProfile):
-        positives, negatives, risks = f[: profile.n_positive], f[profile.n_positive :], []
+        positives, negatives = profile.positives, profile.negatives
+        risks = []
         for share in profile.high:
             c = cp.Variable()  # at the optimum, the positives' quantile
-            tail_mean = c - profile.positive @ cp.pos(c - positives) / share
-            risks.append(profile.negative @ cp.logistic(negatives - tail_mean) / LN2)
+            tail_mean = c - profile.mass[positives] @ cp.pos(c - f[positives]) / share
+            risks.append(profile.mass[negatives] @ cp.logistic(f[negatives] - tail_mean) / LN2)
         return risks
     assert isinstance(profile, CustomProfile)
     return profile.expressions(f)
@@ -60,7 +65,8 @@ class Projector:
     """argmin ‖(ℓ(θ) - t)₊‖, compiled once and solved again for each target t."""
 
     def __init__(self, profile: Profile) -> None:
-        self.model, self.target = Model(profile, _risks), cp.Parameter(len(profile))
+        self.model = Model(profile, _risks)
+        self.target = cp.Parameter(len(profile))
         losses = self.model.risks + self.model.ridge
         self.problem = self.model.minimise(cp.norm(cp.pos(losses - self.target)))
 

@@ -1,7 +1,8 @@
 """Projection onto the profiles that some model attains or beats: {u : u ≥ ℓ(θ) for some θ}."""
 
 import warnings
-from typing import Any, NamedTuple
+from collections.abc import Callable
+from typing import NamedTuple
 from weakref import WeakKeyDictionary
 
 import numpy as np
@@ -10,14 +11,16 @@ from sklearn.exceptions import ConvergenceWarning
 
 from lfrac import _checks as checks
 from lfrac._arrays import Array
+from lfrac._paths import public
 from lfrac._threads import one_thread
 from lfrac.linear.newton import Link, anneal
 from lfrac.linear.profile import Profile, SmoothProfile
 
 SOLVERS = ("auto", "newton", "cvxpy")
-_compiled: WeakKeyDictionary[Profile, Any] = WeakKeyDictionary()
+_compiled: WeakKeyDictionary[Profile, Callable[..., Array]] = WeakKeyDictionary()  # cvxpy's problems
 
 
+@public("lfrac.adaptive")
 class Projection(NamedTuple):
     theta: Array
     distance: float
@@ -61,9 +64,8 @@ def project(
     target = checks.numbers(target, "target").astype(float)
     if len(target) != len(profile):
         raise ValueError(f"target has length {len(target)}, but the profile has {len(profile)} losses.")
-    theta = (
-        np.zeros(len(profile.design.mean) + 1) if start is None else profile.checked(np.ravel(start), "start")
-    )
+    origin = np.zeros(len(profile.design.mean) + 1)
+    theta = origin if start is None else profile.checked(np.ravel(start), "start")
     with one_thread():
         projection, converged = solve(profile, target, solver, theta.copy(), tol, max_iter)
     if not converged:
@@ -84,23 +86,23 @@ def solve(
     if solver != "cvxpy" and isinstance(profile, SmoothProfile):
         # Convex losses approach a reachable target from above and never arrive, so aim a hair beyond it.
         descent = anneal(profile, _excess(target - tol / 100), start, tol, max_iter)
-        theta, converged = descent.point.theta, descent.converged
-    else:
-        if profile not in _compiled:
-            from lfrac.adaptive.convex import Projector
+        return Projection(descent.point.theta, distance(descent.point.theta)), descent.converged
+    if profile not in _compiled:
+        from lfrac.adaptive.convex import Projector
 
-            _compiled[profile] = Projector(profile)
-        theta, converged = _compiled[profile](target, distance), True
-    return Projection(theta, distance(theta)), converged
+        _compiled[profile] = Projector(profile)
+    theta = _compiled[profile](target, distance)
+    return Projection(theta, distance(theta)), True
 
 
 def _excess(target: Array) -> Link:
     """‖r‖ for r = (ℓ - t)₊. Its Hessian is that of ½‖r‖² divided by ‖r‖, so the steps are the same."""
-    losses = np.hstack([np.eye(len(target)), np.ones((len(target), 1))])
+    to_losses = np.hstack([np.eye(len(target)), np.ones((len(target), 1))])  # each risk, plus the ridge term
 
     def link(values: Array) -> tuple[float, Array, Array]:
-        r = np.maximum(losses @ values - target, 0)
-        norm, active = float(np.sqrt(r @ r)), losses[r > 0]
-        return norm, r @ losses / (norm or 1), active.T @ active / (norm or 1)
+        r = np.maximum(to_losses @ values - target, 0)
+        norm = float(np.sqrt(r @ r))
+        active = to_losses[r > 0]
+        return norm, r @ to_losses / (norm or 1), active.T @ active / (norm or 1)
 
     return link

@@ -1,6 +1,7 @@
 """Surrogates for precision at given recalls."""
 
 from collections.abc import Sequence
+from typing import NamedTuple
 
 import numpy as np
 from scipy.optimize import brentq
@@ -12,6 +13,16 @@ from lfrac.linear.design import Design
 from lfrac.linear.hessian import Hessian
 from lfrac.linear.losses import LOSSES, softplus
 from lfrac.linear.profile import Point, SmoothProfile
+
+SATURATED = 40  # the sigmoid of this is 1, to double precision
+
+
+class Tail(NamedTuple):
+    """The integral of the positives' quantile function up to some share: a concave function of the scores."""
+
+    value: float
+    slope: Array
+    bend: Array  # the diagonal part of its Hessian, negated
 
 
 class RecallProfile(SmoothProfile):
@@ -33,65 +44,74 @@ class RecallProfile(SmoothProfile):
             within(recall, "Each recall", 0, 1)
         if window is not None:
             within(window, "window", 0, 1)
-        self.design, self.alpha, self.convex = design, alpha, window is None
+        self.design = design
+        self.alpha = alpha
+        self.convex = window is None
         self.kind = "precision_at_recall" + ("" if window is None else " with a window")
         self.names = [f"recall {recall:g}" for recall in recalls]
-        tails = 1 - np.array(recalls, float)
-        self.low = 0 * tails if window is None else np.maximum(tails - window, 0)
-        self.high = tails if window is None else np.minimum(tails + window, 1)
-        self.n_positive = int(design.y.sum())  # the positives come first
-        self.positive, self.negative = np.split(design.share / design.prior, [self.n_positive])
+        # q_r is the mean of the positives whose ranks, as shares from the bottom, lie between low and high.
+        ranks = 1 - np.array(recalls, float)
+        self.low = np.zeros_like(ranks) if window is None else np.maximum(ranks - window, 0)
+        self.high = ranks if window is None else np.minimum(ranks + window, 1)
+        self.positives = slice(int(design.y.sum()))  # they come first
+        self.negatives = slice(self.positives.stop, None)
+        self.mass = design.share / design.prior  # of each row, with all positives as the unit
 
     def risks(self, scores: Array) -> Array:
         return np.array([self._terms(row, 0.0)[0] for row in scores])
 
-    def _tail(self, scores: Array, share: float, mu: float) -> tuple[float, Array, Array]:
-        """The integral of the positives' quantile function up to ``share``, its slope and its bend.
-
-        It is the maximum over c of share·c - E(c - f)₊, and a softplus of width mu smooths the (·)₊.
-        """
-        mass = self.positive
+    def _tail(self, scores: Array, share: float, mu: float) -> Tail:
+        """The maximum over c of share·c - E(c - f)₊, where a softplus of width mu smooths the (·)₊."""
+        mass = self.mass[self.positives]
         if share <= 0 or share >= 1:
-            return share * (mass @ scores), share * mass, 0 * mass
+            return Tail(share * (mass @ scores), share * mass, np.zeros_like(mass))
         if not mu:
-            order, slope = np.argsort(scores), np.empty_like(mass)
-            slope[order] = np.diff(np.minimum(np.cumsum(mass[order]), share), prepend=0)
-            return slope @ scores, slope, 0 * mass
-        ends = scores.min() - 40 * mu, scores.max() + 40 * mu
-        c = brentq(lambda c: mass @ expit((c - scores) / mu) - share, *ends, xtol=1e-9 * mu)
-        value, slope, bend = softplus((scores - c) / mu)
-        return share * c - mu * (mass @ value), -mass * slope, mass * bend / mu
+            order = np.argsort(scores)
+            inside = np.empty_like(mass)
+            inside[order] = np.diff(np.minimum(np.cumsum(mass[order]), share), prepend=0)
+            return Tail(inside @ scores, inside, np.zeros_like(mass))
+        bracket = scores.min() - SATURATED * mu, scores.max() + SATURATED * mu
+        quantile = brentq(lambda c: mass @ expit((c - scores) / mu) - share, *bracket, xtol=1e-9 * mu)
+        value, slope, bend = softplus((scores - quantile) / mu)
+        return Tail(share * quantile - mu * (mass @ value), -mass * slope, mass * bend / mu)
 
     def _terms(self, scores: Array, mu: float) -> tuple[Array, Array, Array]:
-        """Slopes and curvatures have a row for each recall; on the positives they are those of -q_r."""
-        top = self.n_positive
-        risks, (slopes, curvatures) = np.empty(len(self)), np.empty((2, len(self), len(scores)))
+        """Slopes and curvatures have a row for each recall; on the positives they come through q_r."""
+        positives, negatives = self.positives, self.negatives
+        mass = self.mass[negatives]
+        risks = np.empty(len(self))
+        slopes, curvatures = np.empty((2, len(self), len(scores)))
         for k, (low, high) in enumerate(zip(self.low, self.high, strict=True)):
-            upper, lower = self._tail(scores[:top], high, mu), self._tail(scores[:top], low, mu)
-            value, slope, curvature = LOSSES["logistic"].terms(
-                (upper[0] - lower[0]) / (high - low) - scores[top:]
-            )
-            risks[k], pull = self.negative @ value, -(self.negative @ slope) / (high - low)
-            slopes[k, :top], slopes[k, top:] = pull * (lower[1] - upper[1]), -self.negative * slope
-            curvatures[k, :top], curvatures[k, top:] = pull * upper[2], self.negative * curvature
+            upper = self._tail(scores[positives], high, mu)
+            lower = self._tail(scores[positives], low, mu)
+            quantile = (upper.value - lower.value) / (high - low)
+            value, slope, curvature = LOSSES["logistic"].terms(quantile - scores[negatives])
+            risks[k] = mass @ value
+            slopes[k, negatives] = -mass * slope
+            curvatures[k, negatives] = mass * curvature
+            pull = -(mass @ slope) / (high - low)  # how fast the risk falls as the upper tail rises
+            slopes[k, positives] = pull * (lower.slope - upper.slope)
+            curvatures[k, positives] = pull * upper.bend  # the lower tail bends the wrong way: leave it out
         return risks, slopes, curvatures
 
     def _risk_gradients(self, point: Point) -> Array:
         return self.design.features.adjoint(point.slope)
 
     def hessian(self, point: Point, weights: Array) -> Hessian:
-        """Each loss adds Σh(z - ∇q)(z - ∇q)ᵀ over the negatives, and a covariance of the positives."""
-        top, K, Z = self.n_positive, len(self), self.design.features
+        """Each loss adds Σh(z - ∇q)(z - ∇q)ᵀ over the negatives, and a covariance of the positives.
+
+        That is Σh·zzᵀ over all rows, corrected by three outer products of means.
+        """
         h = weights[:-1, None] * point.curvature
-        vectors = np.zeros((3, K, h.shape[1]))
-        vectors[0, :, :top], vectors[1, :, top:], vectors[2, :, :top] = (
-            point.slope[:, :top],
-            h[:, top:],
-            h[:, :top],
-        )
-        U = Z.adjoint(vectors.reshape(3 * K, -1)).reshape(3, K, -1)
-        totals = U[..., -1:].copy()
-        dq, negatives, positives = U / np.where(totals == 0, 1, totals)
-        U = np.concatenate([negatives - dq, negatives, positives])
-        C = np.diag(np.concatenate([totals[1], -totals[1], -totals[2]])[:, 0])
-        return Hessian(Z, h.sum(axis=0), self.alpha * weights[-1], U, C)
+        _, grad_q = self._mean_rows(point.slope, self.positives)
+        negative_total, negative_mean = self._mean_rows(h, self.negatives)
+        positive_total, positive_mean = self._mean_rows(h, self.positives)
+        U = np.concatenate([negative_mean - grad_q, negative_mean, positive_mean])
+        C = np.diag(np.concatenate([negative_total, -negative_total, -positive_total]))
+        return Hessian(self.design.features, h.sum(axis=0), self.alpha * weights[-1], U, C)
+
+    def _mean_rows(self, weights: Array, rows: slice) -> tuple[Array, Array]:
+        """For each recall, the total of its weights on some rows, and those rows' weighted mean."""
+        sums = self.design.features.rows(rows).adjoint(weights[:, rows])
+        totals = sums[:, -1]  # the last feature is 1
+        return totals, sums / np.where(totals == 0, 1, totals)[:, None]

@@ -9,9 +9,10 @@ import pandas as pd
 from matplotlib.axes import Axes
 
 from lfrac._arrays import Array
-from lfrac.studies.figures import COLOURS as COLOURS
 from lfrac.studies.figures import curves as curves
 from lfrac.studies.figures import panels as panels
+
+COLOURS = {"LogReg": "C7", "Kar et al.": "C8", "talk": "C3", "ours": "C0"}
 
 
 def plane(ax: Axes, frontier: Array, x: tuple[float, float], y: tuple[float, float]) -> None:
