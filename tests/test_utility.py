@@ -12,9 +12,9 @@ from sklearn.preprocessing import StandardScaler
 import lfrac
 from lfrac import SurrogateProfile, SurrogateUtilityClassifier, check_calibration, metrics
 from lfrac.datasets.catalogue import BUNDLED
-from lfrac.linear.losses import discrepant
+from lfrac.linear import discrepant
 from lfrac.metrics.names import resolve
-from lfrac.utility.bound import SurrogateUtility
+from lfrac.utility import SurrogateUtility
 
 F1_LOSS = lfrac.LinearFractional(
     {"fp": 1, "fn": 1}, {"tp": 2, "fp": 1, "fn": 1}, greater_is_better=False, name="1-f1"

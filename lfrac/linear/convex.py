@@ -24,9 +24,10 @@ SOLVERS: tuple[tuple[str, dict[str, Any]], ...] = (
     ("SCS", {"eps": 1e-7, "max_iters": 50_000}),
 )
 _UNIT = 30  # a row's share of a mean loss is tiny, and Clarabel stalls less on an objective this much larger
+_AGREEMENT = 5e-6  # between a claimed optimum and its point: a few times what the solvers are asked for
 
 
-def _phi(loss: Loss, m: Any) -> Any:
+def _phi(loss: Loss, m: cp.Expression) -> cp.Expression:
     if loss.name == "hinge":
         return cp.pos(1 - m)
     if loss.name == "exponential":
@@ -44,7 +45,8 @@ class Model:
 
     def __init__(self, profile: Profile, risks: Callable[..., list[cp.Expression]] = cell_risks) -> None:
         profile.require_convex()
-        Z, self.shift = profile.design.features, np.zeros(len(profile.design.mean) + 1)
+        Z = profile.design.features
+        self.shift = np.zeros(len(profile.design.mean) + 1)
         if not sparse.issparse(Z.matrix):  # taking off the medians makes indicator columns sparse again
             self.shift[:-1] = np.median(Z.matrix[:, :-1], axis=0)
         matrix = Z.matrix - self.shift if self.shift.any() else Z.matrix
@@ -57,7 +59,7 @@ class Model:
         self.risks = cp.hstack(risks(profile, scores))
         self.ridge = profile.alpha / 2 * cp.sum_squares(cp.multiply(1 / self.size, self.variable)[:-1])
 
-    def minimise(self, objective: Any) -> cp.Problem:
+    def minimise(self, objective: cp.Expression) -> cp.Problem:
         return cp.Problem(cp.Minimize(_UNIT * objective), self.constraints)
 
     def solve(self, problem: cp.Problem, objective: Callable[[Array], float]) -> Array:
@@ -78,7 +80,7 @@ class Model:
             theta = self.variable.value / self.size
             theta[-1] -= self.shift @ theta
             claimed, actual = problem.solution.opt_val / _UNIT, objective(theta)
-            if abs(actual - claimed) <= 5e-6 * max(1, abs(claimed)):
+            if abs(actual - claimed) <= _AGREEMENT * max(1, abs(claimed)):
                 return theta
             failures.append(f"{solver} claimed {claimed:.7g} for a point worth {actual:.7g}")
         raise RuntimeError(f"cvxpy found no verified solution: {'; '.join(failures)}.")

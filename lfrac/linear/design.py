@@ -1,12 +1,16 @@
 """Training rows as the solvers want them: scaled, sorted by cell, and with repeats merged into weights."""
 
-from typing import Any
-
 import numpy as np
 from scipy import sparse
 
-from lfrac._arrays import Array, blocks
+from lfrac._arrays import Array, Matrix, blocks
 from lfrac.linear.features import Features
+
+ENTRIES_AT_ONCE = 2**16  # so that a block of rows stays in the cache
+NARROW = 32  # with fewer columns the long axis is stored innermost, which makes products faster
+SQUARABLE = (1e-140, 1e140)  # spreads whose squares neither underflow nor overflow
+RESOLVED = 1e-9  # a spread below this share of the mean is blurred by the mean's own rounding
+ROUNDING = 1e-15  # and one below this share is nothing but rounding
 
 
 class Design:
@@ -25,7 +29,7 @@ class Design:
 
     def __init__(
         self,
-        X: Any,
+        X: Matrix,
         y: Array,
         weight: Array | None = None,
         group: Array | None = None,
@@ -45,7 +49,7 @@ class Design:
         if single:
             self.features = self.features.single()
 
-    def transform(self, X: Any) -> Features:
+    def transform(self, X: Matrix) -> Features:
         """Other rows, scaled as these are."""
         if not sparse.issparse(X):
             return Features(np.hstack([(X - self.mean) / self.scale, np.ones((len(X), 1))]))
@@ -59,7 +63,7 @@ class Design:
         return np.concatenate([weights, theta[..., -1:] - (weights @ self.mean)[..., None]], axis=-1)
 
 
-def _distinct_rows(X: Any, cell: Array) -> tuple[Array, Array]:
+def _distinct_rows(X: Matrix, cell: Array) -> tuple[Array, Array]:
     """One of each set of equal rows in a cell, and each row's set. A random projection sorts them."""
     direction = np.random.default_rng(0).uniform(-1, 1, X.shape[1])
     with np.errstate(over="ignore", invalid="ignore"):  # unlike BLAS, einsum rounds every row alike
@@ -69,24 +73,26 @@ def _distinct_rows(X: Any, cell: Array) -> tuple[Array, Array]:
     key, cell = key[order], cell[order]
     repeats = np.flatnonzero((key[1:] == key[:-1]) & (cell[1:] == cell[:-1]))
     opens = np.ones(len(order), bool)
-    for block in blocks(len(repeats), 2**16 * X.shape[0] // max(X.size, 1)):
+    for block in blocks(len(repeats), ENTRIES_AT_ONCE * X.shape[0] // max(X.size, 1)):
         at = repeats[block]
+        differing, _ = (_take(X, order[at]) != _take(X, order[at + 1])).nonzero()
         opens[at + 1] = False
-        opens[at[(_take(X, order[at]) != _take(X, order[at + 1])).nonzero()[0]] + 1] = True
+        opens[at[differing] + 1] = True
     inverse = np.empty(len(order), np.intp)
     inverse[order] = np.cumsum(opens) - 1
     return order[opens], inverse
 
 
-def _take(X: Any, rows: Array) -> Any:
+def _take(X: Matrix, rows: Array) -> Matrix:
     return X.take(rows, axis=0) if isinstance(X, np.ndarray) and X.flags.c_contiguous else X[rows]
 
 
 def _dense(X: Array, rows: Array, share: Array, centre: bool, scale: bool) -> tuple[Features, Array, Array]:
     n, d = len(rows), X.shape[1]
-    matrix = np.empty((n, d + 1), order="F" if d < 32 else "C")  # the long axis innermost
-    Z, mean, spread = matrix[:, :d], np.zeros(d), np.ones(d)
-    for block in blocks(n, 2**16 // d):
+    matrix = np.empty((n, d + 1), order="F" if d < NARROW else "C")
+    Z = matrix[:, :d]
+    mean, spread = np.zeros(d), np.ones(d)
+    for block in blocks(n, ENTRIES_AT_ONCE // d):
         Z[block] = _take(X, rows[block])
     matrix[:, d] = 1
     if centre:
@@ -95,8 +101,9 @@ def _dense(X: Array, rows: Array, share: Array, centre: bool, scale: bool) -> tu
     if scale:
         with np.errstate(over="ignore", under="ignore"):
             spread = np.sqrt(np.einsum("i,ij,ij->j", share, Z, Z))
-        for j in np.flatnonzero((spread <= 1e-9 * np.abs(mean)) | (spread < 1e-140) | (spread > 1e140)):
-            deviation = Z[:, j] - Z[0, j]  # what the squares or the rounded mean could not resolve
+        doubtful = (spread <= RESOLVED * np.abs(mean)) | (spread != spread.clip(*SQUARABLE))
+        for j in np.flatnonzero(doubtful):
+            deviation = Z[:, j] - Z[0, j]
             unit = np.abs(deviation).max() or 1.0
             spread[j] = unit * np.sqrt(share @ ((deviation - share @ deviation) / unit) ** 2)
         spread = _unless_constant(spread, mean)
@@ -104,10 +111,11 @@ def _dense(X: Array, rows: Array, share: Array, centre: bool, scale: bool) -> tu
     return Features(matrix), mean, spread
 
 
-def _sparse(X: Any, rows: Array, share: Array, centre: bool, scale: bool) -> tuple[Features, Array, Array]:
+def _sparse(X: Matrix, rows: Array, share: Array, centre: bool, scale: bool) -> tuple[Features, Array, Array]:
     Z = sparse.csr_array(X[rows], dtype=float)
     Z.sum_duplicates()
-    (n, d), column = Z.shape, Z.indices
+    n, d = Z.shape
+    column = Z.indices
     mean, spread, offset = np.zeros(d), np.ones(d), np.zeros(d)
     if centre:
         mean = share @ Z
@@ -118,15 +126,16 @@ def _sparse(X: Any, rows: Array, share: Array, centre: bool, scale: bool) -> tup
         unit = np.full(d, np.finfo(float).tiny)
         np.maximum.at(unit, column, np.abs(Z.data))
         squares = np.bincount(column, np.repeat(share, np.diff(Z.indptr)) * (Z.data / unit[column]) ** 2, d)
-        spread = _unless_constant(unit * np.sqrt(np.maximum(squares - (share @ Z / unit) ** 2, 0)), mean)
+        variance = np.maximum(squares - (share @ Z / unit) ** 2, 0)
+        spread = _unless_constant(unit * np.sqrt(variance), mean)
         Z.data /= spread[column]
     return Features(_with_ones(Z), np.append(offset / spread, 0) if centre else None), mean, spread
 
 
-def _with_ones(Z: Any) -> Any:
+def _with_ones(Z: Matrix) -> Matrix:
     return sparse.hstack([Z.tocsr(), sparse.csr_array(np.ones((Z.shape[0], 1)))], format="csr")
 
 
 def _unless_constant(spread: Array, mean: Array) -> Array:
     """An infinite scale gives weight zero to a column that varies by rounding alone."""
-    return np.where(spread > np.maximum(1e-15 * np.abs(mean), 1e-300), spread, np.inf)
+    return np.where(spread > np.maximum(ROUNDING * np.abs(mean), 1e-300), spread, np.inf)

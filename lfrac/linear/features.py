@@ -2,19 +2,23 @@
 
 from dataclasses import dataclass
 from functools import cached_property, reduce
-from typing import Any
 
 import numpy as np
 from scipy import sparse
 
-from lfrac._arrays import Array, blocks
+from lfrac._arrays import Array, Matrix, blocks
+
+TINY_WIDTH, MOST_WIDTH = 128, 1024  # columns up to which a d × d matrix is always cheap, and can be
+SAMPLED_WIDTH = 8  # with fewer columns, choosing rows costs more than their products
+DRAWS, DRAWS_PER_COLUMN = 2000, 20  # rows enough for a Hessian that still gives a good Newton step
+ENTRIES_AT_ONCE = 2**22  # the size of a temporary copy of the rows
 
 
 @dataclass(eq=False)
 class Features:
     """Z = matrix - offset, dense or CSR. The last column is ones; the offset centres a sparse matrix."""
 
-    matrix: Any
+    matrix: Matrix
     offset: Array | None = None
 
     def scores(self, theta: Array) -> Array:
@@ -41,33 +45,34 @@ class Features:
     def narrow(self) -> bool:
         """Whether a d × d matrix is cheap: tiny, or no larger than the stored entries of Z."""
         d = self.matrix.shape[1]
-        return d <= 128 or (d <= 1024 and d * d <= self.matrix.size)
+        return d <= TINY_WIDTH or (d <= MOST_WIDTH and d * d <= self.matrix.size)
 
     def gram(self, h: Array, exact: bool = False) -> Array:
-        """Zᵀdiag(h)Z for h ≥ 0. From many rows it is estimated, unless it is to be ``exact``.
-
-        The estimate draws rows at even steps along the running sum of h‖z‖², so the rows that carry the
-        curvature are all in it, and it takes no random numbers.
-        """
+        """Zᵀdiag(h)Z for h ≥ 0. From many rows it is estimated, unless it is to be ``exact``."""
         n, d = self.matrix.shape
-        draws = 2000 + 20 * d
-        if exact or n < 2 * draws or d < 8 or not h.any():
-            gram = reduce(np.add, (_gram(self.matrix[part], h[part]) for part in blocks(n, 2**22 // d)))
+        draws = DRAWS + DRAWS_PER_COLUMN * d
+        if exact or n < 2 * draws or d < SAMPLED_WIDTH or not h.any():
+            parts = blocks(n, ENTRIES_AT_ONCE // d)
+            gram = reduce(np.add, (_gram(self.matrix[part], h[part]) for part in parts))
         else:
-            mass = h * self._norms
-            step = mass.sum() / draws
-            for _ in range(8):  # a heavy row is drawn once, and leaves its other draws to the rest
-                coarser, step = step, np.minimum(mass, step).sum() / draws
-                if step > 0.7 * coarser:
-                    break
-            running = np.cumsum(np.minimum(mass, step))
-            rows = np.searchsorted(running, np.arange(step / 2, running[-1], step))
-            rows = rows[np.diff(rows, prepend=-1) > 0]
-            gram = _gram(self.matrix[rows], np.maximum(h[rows], step / self._norms[rows]))
+            gram = self._sampled_gram(h, draws)
         if self.offset is None:
             return gram
         gram = gram - np.outer(self.offset, gram[-1])
         return gram - np.outer(gram[:, -1], self.offset)
+
+    def _sampled_gram(self, h: Array, draws: int) -> Array:
+        """Draw rows at even steps along the running sum of h‖z‖², so that those with curvature are all in."""
+        mass = h * self._norms
+        step = mass.sum() / draws
+        for _ in range(8):  # a heavy row is drawn once, and leaves its other draws to the rest
+            coarser, step = step, np.minimum(mass, step).sum() / draws
+            if step > 0.7 * coarser:  # little was left over
+                break
+        running = np.cumsum(np.minimum(mass, step))
+        rows = np.searchsorted(running, np.arange(step / 2, running[-1], step))
+        rows = rows[np.diff(rows, prepend=-1) > 0]
+        return _gram(self.matrix[rows], np.maximum(h[rows], step / self._norms[rows]))
 
     def gram_diagonal(self, h: Array) -> Array:
         if not sparse.issparse(self.matrix):
@@ -78,11 +83,11 @@ class Features:
         return np.maximum(diagonal, 0)
 
     @cached_property
-    def _transpose(self) -> Any:
+    def _transpose(self) -> Matrix:
         return self.matrix.T
 
     @cached_property
-    def _squares(self) -> Any:
+    def _squares(self) -> Matrix:
         return sparse.csr_array(
             (self.matrix.data**2, self.matrix.indices, self.matrix.indptr), self.matrix.shape
         )
@@ -97,12 +102,12 @@ class Features:
         return np.einsum("ij,ij,j->i", self.matrix, self.matrix, unit)
 
 
-def _product(left: Array, right: Any, transpose: Any) -> Array:
+def _product(left: Array, right: Matrix, transpose: Matrix) -> Array:
     """left @ right. For a sparse one, scipy would build the transpose anew each time."""
     return left @ right if isinstance(right, np.ndarray) else np.ascontiguousarray((transpose @ left.T).T)
 
 
-def _gram(matrix: Any, h: Array) -> Array:
+def _gram(matrix: Matrix, h: Array) -> Array:
     root = matrix * np.sqrt(h).astype(matrix.dtype, copy=False)[:, None]
     product = root.T @ root
     return product.toarray() if sparse.issparse(product) else product

@@ -9,6 +9,12 @@ from scipy.sparse.linalg import LinearOperator, cg
 from lfrac._arrays import Array
 from lfrac.linear.features import Features
 
+MAX_CG_STEPS = 250
+DAMPINGS = (0, 1e-10, 1e-7, 1e-4, 1)  # tried in turn, since rounding can make a singular matrix indefinite
+TRACE, TINY = 1e-13, 1e-30  # the relative and the absolute damping of a direction without curvature
+INTERCEPT_RIDGE = 1e-6  # as a share of the weights' ridge
+INTERCEPT_DAMPING = 1e-2  # the most, as a share of the intercept's own curvature
+
 
 @dataclass
 class Hessian:
@@ -26,7 +32,8 @@ class Hessian:
             return self._factorised(right)
         if right.ndim == 2:
             return np.array([self.solve(row, accuracy) for row in right])
-        shift = self._shift(diagonal := self.features.gram_diagonal(self.h))
+        diagonal = self.features.gram_diagonal(self.h)
+        shift = self._shift(diagonal)
         shape = (len(right), len(right))
 
         def product(v: Array) -> Array:
@@ -34,25 +41,28 @@ class Hessian:
             return result if self.U is None else result + (self.U @ v) @ self.C @ self.U
 
         jacobi = LinearOperator(shape, lambda v: v / (diagonal + shift), dtype=float)
-        return cg(LinearOperator(shape, product, dtype=float), right, rtol=accuracy, maxiter=250, M=jacobi)[0]
+        operator = LinearOperator(shape, product, dtype=float)
+        solution, _ = cg(operator, right, rtol=accuracy, maxiter=MAX_CG_STEPS, M=jacobi)
+        return solution
 
     def _shift(self, diagonal: Array) -> Array:
         """The ridge, and a trace of damping for directions without curvature."""
-        shift = self.ridge + 1e-13 * diagonal + 1e-30
-        shift[-1] += (1e-6 - 1) * self.ridge
-        if 0 < diagonal[-1] < 1e-4 * self.ridge:  # never so much as to swamp the intercept's own curvature
-            shift[-1] = 1e-2 * diagonal[-1]
+        shift = self.ridge + TRACE * diagonal + TINY
+        shift[-1] += (INTERCEPT_RIDGE - 1) * self.ridge
+        most = INTERCEPT_DAMPING * diagonal[-1]
+        if 0 < most < INTERCEPT_RIDGE * self.ridge:
+            shift[-1] = most
         return shift
 
     def _factorised(self, right: Array) -> Array:
-        matrix = self.features.gram(self.h, exact=self.C is not None and bool((np.diag(self.C) < 0).any()))
+        subtracts = self.C is not None and bool((np.diag(self.C) < 0).any())  # an estimate could go negative
+        matrix = self.features.gram(self.h, exact=subtracts)
         shift = self._shift(matrix.diagonal())
         if self.U is not None:
             matrix += self.U.T @ self.C @ self.U
-        for damping in (0, 1e-10, 1e-7, 1e-4, 1):  # rounding can make a singular matrix indefinite
-            _, solution, failed = dposv(
-                matrix + np.diag(shift + damping * np.abs(matrix.diagonal())), right.T
-            )
+        for damping in DAMPINGS:
+            damped = matrix + np.diag(shift + damping * np.abs(matrix.diagonal()))
+            _, solution, failed = dposv(damped, right.T)
             if not failed:
                 return solution.T
         raise ValueError("The Hessian is not finite: the features are too large. Standardise them.")

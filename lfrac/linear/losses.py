@@ -16,7 +16,7 @@ Terms: TypeAlias = tuple[Array, Array, Array]  # φ, φ′ and φ″
 
 def softplus(m: Array) -> Terms:
     """ln(1 + e^(-m)), with its derivatives, from one exponential."""
-    e = np.exp(-m.clip(-36, 60))
+    e = np.exp(-m.clip(-36, 60))  # below, the loss is -m to the last digit; above, it is as good as 0
     inverse = 1 / (1 + e)
     p = e * inverse
     return np.maximum(np.log1p(e), -m), -p, p * inverse

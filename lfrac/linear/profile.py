@@ -3,14 +3,14 @@
 from abc import ABC, abstractmethod
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any, Self
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
 from scipy import sparse
 
 from lfrac import _checks as checks
-from lfrac._arrays import Array, blocks
+from lfrac._arrays import Array, Matrix, blocks
 from lfrac._paths import public
 from lfrac.linear.design import Design
 from lfrac.linear.features import Features
@@ -18,6 +18,16 @@ from lfrac.linear.hessian import Hessian
 from lfrac.linear.losses import Loss, named_loss
 
 MAX_GROUPS = 100
+SCORES_AT_ONCE = 2**18  # so that the losses of many models stay in the cache
+
+
+class Kink(NamedTuple):
+    """What one Newton step leaves to the next: the slope of the smoothed |m|, and the rows where it bends."""
+
+    slope: Array
+    rows: Array
+    margins: Array
+    bend: Array
 
 
 @dataclass
@@ -30,7 +40,7 @@ class Point:
     values: Array  # the K risks, and then the ridge term
     slope: Array  # of the risks, by the scores
     curvature: Array
-    kink: tuple[Array, Array, Array, Array] | None = None  # see SurrogateProfile._kink_curvature
+    kink: Kink | None = None
 
     @property
     def losses(self) -> Array:
@@ -53,12 +63,13 @@ class Profile(ABC):
         """The K losses of one model, or of each row of ``theta``."""
         models = self.checked(theta, "theta")
         rows = np.atleast_2d(models)
-        parts = blocks(len(rows), 2**18 // len(self.design.y))
+        parts = blocks(len(rows), SCORES_AT_ONCE // len(self.design.y))
         risks = np.concatenate([self.risks(self.design.features.scores(rows[part])) for part in parts])
         return (risks + self.ridge(rows)[:, None]).reshape(*models.shape[:-1], len(self))
 
     def checked(self, theta: ArrayLike, name: str) -> Array:
-        models, size = np.asarray(theta, float), len(self.design.mean) + 1
+        models = np.asarray(theta, float)
+        size = len(self.design.mean) + 1
         if models.ndim not in (1, 2) or models.shape[-1] != size or not np.isfinite(models).all():
             raise ValueError(
                 f"{name} must hold {size} finite numbers, the weights and then the intercept, "
@@ -146,7 +157,7 @@ class SurrogateProfile(SmoothProfile):
 
     def __init__(
         self,
-        X: Any,
+        X: Matrix,
         y: ArrayLike,
         *,
         groups: ArrayLike | None = None,
@@ -238,13 +249,14 @@ class SurrogateProfile(SmoothProfile):
         m = self.sign * point.scores - self.loss.kink
         slope = carried = (m / point.mu).clip(-1, 1)
         if point.kink is not None:
-            last_slope, rows, last_m, bend = point.kink
-            carried = last_slope.copy()
-            carried[rows] = (carried[rows] + bend * (m[rows] - last_m)).clip(-1, 1)
+            last = point.kink
+            carried = last.slope.copy()
+            predicted = carried[last.rows] + last.bend * (m[last.rows] - last.margins)
+            carried[last.rows] = predicted.clip(-1, 1)
         rows = (carried * slope < 1).nonzero()[0]
-        m, distance = m[rows], np.maximum(np.abs(m[rows]), point.mu)
+        distance = np.maximum(np.abs(m[rows]), point.mu)
         bend = (1 - carried[rows] * slope[rows] * (distance > point.mu)) / distance
-        point.kink = slope, rows, m, bend
+        point.kink = Kink(slope, rows, m[rows], bend)
         return rows, bend
 
 

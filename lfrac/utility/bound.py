@@ -1,44 +1,68 @@
-"""The surrogate utility of Bao and Sugiyama: a quasi-concave lower bound on a linear-fractional metric."""
+"""The surrogate utility: a quasi-concave lower bound on a linear-fractional metric."""
+
+from typing import NamedTuple
 
 import numpy as np
 
 from lfrac._arrays import Array
-from lfrac._checks import choice
+from lfrac._checks import choice, within
 from lfrac.metrics.base import Metric
 from lfrac.metrics.counts import CountMetric
+from lfrac.metrics.names import MetricLike, resolve
+
+BOUNDS = ("paper", "tight")
+PAPER_TAUS = {"f1": 1 / 3, "jaccard": 3 / 4}
+ROUNDING = 1e-12  # a relative difference that the arithmetic on a metric's coefficients can cause
+ZERO = 1e-14  # the same for one sum
+
+
+class Form(NamedTuple):
+    """U = floor + (a₀TP + b₀FP + c₀)/(a₁TP + b₁FP + c₁), where the fraction is at most ``ceiling``."""
+
+    numerator: Array
+    denominator: Array
+    floor: float
+    ceiling: float
 
 
 class SurrogateUtility:
-    """U_φ = N/D as a function of a profile's values (ℓ₊, ℓ₋, ridge term).
+    """U_φ = N/D, as a function of a profile's values: the mean losses ℓ₊ and ℓ₋, and the ridge term.
 
-    With L₊ = πℓ₊ ≥ FN and L₋ = (1 - π)ℓ₋ ≥ FP,
+    The ratio bounds the metric only where N ≥ 0. So a loss is negated, and a metric that can be negative is
+    raised by its least value, ``floor``. A *level* is a utility measured from there, up to ``ceiling``.
 
-        N = a₀(π - L₊) + b₀L₋ + c₀ - (α/2)‖w‖²        D = a₁(π ± L₊) + b₁L₋ + c₁,
-
-    with plus for the paper's bound and minus for the tight one. A loss is negated. The ratio bounds the
-    metric only where N ≥ 0, so a metric that can be negative is first raised to a least value of 0:
-    ``floor`` is that least value, and a *level* is a utility measured from it.
+    References
+    ----------
+    H. Bao and M. Sugiyama, "Calibrated Surrogate Maximization of Linear-fractional Utility in Binary
+    Classification", AISTATS 2020; the slide "Surrogate Utility". The ridge and the tight bound are additions.
     """
 
-    def __init__(self, metric: Metric, prior: float, bound: str = "paper") -> None:
-        choice(bound, "bound", ("paper", "tight"))
-        form = metric.coefficients(prior) if isinstance(metric, CountMetric) else None
-        if form is None:
-            raise ValueError(f"{metric.name} is not linear-fractional. Use MetricClassifier for it.")
-        form = form * [[metric.sign], [1]]
-        covered = {name: _shifted(form, prior, name) for name in ("paper", "tight")}
-        if (shifted := covered[bound]) is None:
-            others = [f"bound={name!r}" for name, cover in covered.items() if cover] + ["MetricClassifier"]
-            raise ValueError(f"bound={bound!r} does not cover {metric.name}. Use {' or '.join(others)}.")
-        self.form, self.floor, self.ceiling = shifted
-        self.prior, self.tight = prior, bound == "tight"
-        (a0, b0, c0), (a1, b1, c1) = self.form
-        self.constants = np.array([a0 * prior + c0, a1 * prior + c1])  # N and D at zero loss
+    def __init__(self, metric: MetricLike, prior: float, bound: str = "paper") -> None:
+        choice(bound, "bound", BOUNDS)
+        within(prior, "prior", 0, 1, "[]")
+        self.form = _covered_form(resolve(metric), prior, bound)
+        self.floor, self.ceiling = self.form.floor, self.form.ceiling
+        self.prior = prior
+        self.tight = bound == "tight"
+        a0, b0, _ = self.form.numerator
+        a1, b1, _ = self.form.denominator
+        self.N0, self.D0 = self.fraction(np.zeros(3))
+        # The derivatives of N, and of D, by each of the three values.
         self.slopes = np.array([[-a0, b0, -1], [-a1 if self.tight else a1, b1, 0]]) * [prior, 1 - prior, 1]
 
-    def fraction(self, values: Array) -> Array:
+    def fraction(self, values: Array) -> tuple[Array, Array]:
         """N and D, for one set of values or for each row of ``values``."""
-        return (self.constants + values @ self.slopes.T).T
+        a0, b0, c0 = self.form.numerator
+        a1, b1, c1 = self.form.denominator
+        loss_positive, loss_negative, ridge = np.transpose(values)
+        pi = self.prior
+        L_positive = pi * loss_positive  # at least FN
+        L_negative = (1 - pi) * loss_negative  # at least FP
+        TP_below = pi - L_positive
+        TP_above = pi + L_positive
+        N = a0 * TP_below + b0 * L_negative + c0 - ridge
+        D = a1 * (TP_below if self.tight else TP_above) + b1 * L_negative + c1
+        return N, D
 
     def __call__(self, values: Array) -> Array:
         """U_φ; minus infinity where D ≤ 0, since it is no bound there."""
@@ -47,42 +71,65 @@ class SurrogateUtility:
 
     def weights(self, level: float) -> Array:
         """(πA, (1 - π)B, 1): maximising N - level·D is the fit of the values with these weights."""
-        return np.maximum(level * self.slopes[1] - self.slopes[0], 0)
+        slope_N, slope_D = self.slopes
+        return np.maximum(level * slope_D - slope_N, 0)
 
-    def phase(self, numerator: float) -> int:
-        """1 while the numerator is not positive, beyond rounding; then 2."""
-        return 2 if numerator > 1e-14 * self.constants[0] else 1
+    def class_weights(self, level: float) -> Array:
+        """A and B, the weights of L₊ and L₋ in that fit."""
+        return self.weights(level)[:2] / [self.prior, 1 - self.prior]
+
+    def phase(self, N: Array) -> int:
+        """1 while N ≤ 0, but for rounding; then 2. D is positive in phase 2, since N ≤ ceiling·D."""
+        return 2 if N > ZERO * self.N0 else 1
 
     def link(self, values: Array) -> tuple[float, Array, None]:
-        """What to minimise, and its gradient: -N while N ≤ 0, and then -N/D."""
-        N, D = self.constants + self.slopes @ values
-        if self.phase(N) == 1 or D <= 0:
-            return -N / self.constants[1], self.weights(0) / self.constants[1], None
-        return -N / D, self.weights(N / D) / D, None
+        """What to minimise, and its gradient: -N in phase 1, on the scale of a utility, and then -N/D."""
+        N, D = self.fraction(values)
+        if self.phase(N) == 1:
+            return float(-N / self.D0), self.weights(0) / self.D0, None
+        level = float(N / D)
+        return -level, self.weights(level) / D, None
 
 
-def _shifted(form: Array, prior: float, bound: str) -> tuple[Array, float, float] | None:
-    """The coefficients measured from the floor, the floor, and the highest level; None if not covered."""
-    (top_worst, top_best), bottoms = form @ [[0, prior], [1 - prior, 0], [1, 1]]
-    if bottoms.min() <= 1e-14 * np.abs(form[1]).max():
+def _covered_form(metric: Metric, prior: float, bound: str) -> Form:
+    coefficients = metric.coefficients(prior) if isinstance(metric, CountMetric) else None
+    if coefficients is None:
+        raise ValueError(f"{metric.name} is not linear-fractional. Use MetricClassifier for it.")
+    top, bottom = coefficients
+    forms = {name: _form(metric.sign * top, bottom, prior, name) for name in BOUNDS}
+    if (form := forms[bound]) is None:
+        others = [f"bound={name!r}" for name in BOUNDS if forms[name]] + ["MetricClassifier"]
+        raise ValueError(f"bound={bound!r} does not cover {metric.name}. Use {' or '.join(others)}.")
+    return form
+
+
+def _form(top: Array, bottom: Array, prior: float, bound: str) -> Form | None:
+    """The metric measured from its floor, or None if its coefficients lack the signs that the bound needs."""
+    extremes = np.array([[0, 1 - prior, 1], [prior, 0, 1]])  # (TP, FP, 1) with every row wrong, and right
+    if (extremes @ bottom).min() <= ZERO * np.abs(bottom).max():
         return None
-    worst, best = top_worst / bottoms[0], top_best / bottoms[1]
-    floor = worst if bound == "tight" or worst < -1e-12 * abs(best) else 0.0
-    form = np.array([form[0] - floor * form[1], form[1]])
-    (a0, b0, _), (a1, b1, _) = form
-    ceiling, rounding = best - floor, 1e-12 * np.abs(form).max()
+    worst, best = (extremes @ top) / (extremes @ bottom)
+    floor = worst if bound == "tight" or worst < -ROUNDING * abs(best) else 0.0
+    form = Form(top - floor * bottom, bottom, float(floor), float(best - floor))
+    a0, b0, _ = form.numerator
+    a1, b1, _ = form.denominator
+    slack = ROUNDING * np.abs([form.numerator, form.denominator]).max()
     if bound == "paper":
-        signs = [-b0, a1, b1] if a0 > rounding else [-np.inf]
-    else:
-        signs = [a0, -b0, a0 - ceiling * a1, ceiling * b1 - b0]
-    return (form, float(floor), float(ceiling)) if min(signs) >= -rounding and best > worst else None
+        covered = a0 > slack and min(-b0, a1, b1) >= -slack
+    else:  # A and B must not be negative at the lowest level, nor at the highest
+        covered = min(a0, -b0, a0 - form.ceiling * a1, form.ceiling * b1 - b0) >= -slack
+    return form if covered and best > worst else None
 
 
-def slides_tau(metric: Metric) -> float:
-    """The talk's τ for F1 and for Jaccard, however they are spelled; otherwise 1, the logistic loss."""
-    form = metric.coefficients(0.25) if isinstance(metric, CountMetric) else None
-    if form is not None and form[1, 1]:
-        for tau, known in ((1 / 3, [[2, 0, 0], [1, 1, 0.25]]), (3 / 4, [[1, 0, 0], [0, 1, 0.25]])):
-            if np.abs(form / form[1, 1] - known).max() < 1e-12:
-                return tau
+def paper_tau(metric: Metric) -> float:
+    """The paper's τ for F1 and for Jaccard, however they are spelled; otherwise 1, the logistic loss."""
+    for name, tau in PAPER_TAUS.items():
+        if np.abs(_spelling(metric) - _spelling(resolve(name))).max() < ROUNDING:
+            return tau
     return 1.0
+
+
+def _spelling(metric: Metric) -> Array:
+    """The coefficients at some prior, scaled so that equal metrics have the same; NaN if there are none."""
+    coefficients = metric.coefficients(0.25) if isinstance(metric, CountMetric) else None
+    return np.array(np.nan) if coefficients is None else coefficients / np.abs(coefficients).max()

@@ -1,15 +1,19 @@
-"""The talk's sufficient condition for calibration, and the dead zone that it leaves open."""
+"""The paper's sufficient condition for calibration, and the dead zone that it leaves open."""
 
 from typing import NamedTuple
 
 import numpy as np
 
 from lfrac._checks import within
-from lfrac.metrics.names import MetricLike, resolve
-from lfrac.utility.bound import SurrogateUtility
+from lfrac._paths import public
+from lfrac.metrics.names import MetricLike
+from lfrac.utility.bound import ROUNDING, SurrogateUtility
 
 
+@public("lfrac.utility")
 class Calibration(NamedTuple):
+    """Whether the condition holds, the least utility at which it does, and the ends of the dead zone."""
+
     holds: bool
     required: float
     dead_zone: tuple[float, float]
@@ -18,7 +22,7 @@ class Calibration(NamedTuple):
 def check_calibration(
     metric: MetricLike, tau: float, utility: float, *, prior: float = 0.5, bound: str = "paper"
 ) -> Calibration:
-    """Check the talk's condition for the τ-discrepant loss, given the highest surrogate utility attained.
+    """Check the paper's condition for the τ-discrepant loss, given the highest surrogate utility attained.
 
     With class weights A and B at that utility, the best score is exactly 0 wherever P(y = 1 | x) lies in
     the *dead zone* [τB/(τB + A), B/(B + τA)]. The condition says that the zone reaches up to the highest
@@ -27,9 +31,9 @@ def check_calibration(
 
     ``prior``, the share of positives, matters only to metrics such as the balanced ones.
 
-    Returns
-    -------
-    A named tuple: ``holds``; ``required``, the least utility at which it does; and ``dead_zone``.
+    References
+    ----------
+    H. Bao and M. Sugiyama, AISTATS 2020; the slide "Special Case: F1-measure". The dead zone is our reading.
 
     Examples
     --------
@@ -39,14 +43,29 @@ def check_calibration(
     """
     within(tau, "tau", 0, 1, "(]")
     within(prior, "prior", 0, 1)
-    surrogate = SurrogateUtility(resolve(metric), prior, bound)
+    surrogate = SurrogateUtility(metric, prior, bound)
     within(utility, "utility", surrogate.floor, surrogate.floor + surrogate.ceiling, "[]")
-    masses, level = np.array([prior, 1 - prior]), utility - surrogate.floor
-    A, B = surrogate.weights(level)[:2] / masses
-    (a0, b0, _), (a1, b1, _) = surrogate.form
-    # The Bayes threshold is B/(A + B) for the true weights, and is highest at the highest utility.
-    best_A, best_B = a0 - surrogate.ceiling * a1, surrogate.ceiling * b1 - b0
-    rate, start = (surrogate.slopes[:, :2] * [[-1], [1]] / masses @ [-tau * best_B, best_A])[::-1]
-    required = 0.0 if start >= -1e-12 else -start / rate if rate > 0 else np.inf
-    zone = (float(tau * B / (tau * B + A)), float(B / (B + tau * A)))
-    return Calibration(bool(level >= required - 1e-12), float(required + surrogate.floor), zone)
+    level = utility - surrogate.floor
+    required = _required_level(surrogate, tau)
+    A, B = surrogate.class_weights(level)
+    dead_zone = (float(tau * B / (tau * B + A)), float(B / (B + tau * A)))
+    return Calibration(bool(level >= required - ROUNDING), surrogate.floor + required, dead_zone)
+
+
+def _required_level(surrogate: SurrogateUtility, tau: float) -> float:
+    """The least level at which the dead zone reaches the highest possible Bayes threshold."""
+    a0, b0, _ = surrogate.form.numerator
+    a1, b1, _ = surrogate.form.denominator
+    # That threshold is B*/(A* + B*), for the metric's own weights at its highest value.
+    A_star = a0 - surrogate.ceiling * a1
+    B_star = surrogate.ceiling * b1 - b0
+
+    def reach(level: float) -> float:
+        """B/(B + τA) ≥ B*/(A* + B*) where this is not negative. It is linear in the level."""
+        A, B = surrogate.class_weights(level)
+        return float(B * A_star - tau * A * B_star)
+
+    if reach(0) >= -ROUNDING:
+        return 0.0
+    slope = (reach(surrogate.ceiling) - reach(0)) / surrogate.ceiling
+    return -reach(0) / slope if slope > 0 else np.inf

@@ -1,15 +1,19 @@
 """An upper bound on the surrogate utility of every linear model, from a point of the dual problem."""
 
 import numpy as np
+from scipy.special import entr
 
 from lfrac._arrays import Array
 from lfrac.linear.losses import LN2
 from lfrac.linear.profile import Point, SurrogateProfile
-from lfrac.utility.bound import SurrogateUtility
+from lfrac.utility.bound import ROUNDING, SurrogateUtility
+
+OVERSHOOT = 1.25  # G falls at a rate of about D, so it should be negative a little beyond λ + G/D
+MARGIN = 1e-13  # for the rounding of the bound itself
 
 
-def upper_bound(profile: SurrogateProfile, utility: SurrogateUtility, point: Point, level: float) -> float:
-    """A utility that no θ exceeds. It is close to ``level`` if ``point`` nearly maximises N - level·D.
+def upper_bound(profile: SurrogateProfile, utility: SurrogateUtility, point: Point) -> float:
+    """A utility that no θ exceeds. It is close to the point's own if that is nearly the highest.
 
     Weak duality bounds max(N - λD) by some G(λ). Wherever G(λ) ≤ 0, no model is above λ. For the paper's
     bound D ≥ D₀ = a₁π + c₁ as well, so none is above λ + G(λ)/D₀.
@@ -20,26 +24,28 @@ def upper_bound(profile: SurrogateProfile, utility: SurrogateUtility, point: Poi
     # Each class's Σ p·y·z; its last entry is Σ p·y, because z ends with 1.
     pulls = -LN2 * profile.jacobian(point)[:2]
 
-    def excess(level: float) -> float:
+    def G(level: float) -> float:
         weights = utility.weights(level)[:2]
         totals = weights * np.abs(pulls[:, -1])
         shrink = np.divide(totals.min(), totals, out=np.ones(2), where=totals > 0)  # so that Σ s·p·y = 0
         w = (weights * shrink) @ pulls[:, :-1] / LN2
-        entropy = np.add.reduceat(
-            profile.unit * _entropy(p * profile.spread(shrink), profile.loss.tau), profile.starts
-        )
-        return float(utility.constants @ [1, -level] - weights @ entropy + w @ w / (2 * profile.alpha))
+        entropies = profile.unit * _entropy(p * profile.spread(shrink), profile.loss.tau)
+        least_fit = weights @ np.add.reduceat(entropies, profile.starts) - w @ w / (2 * profile.alpha)
+        return float(utility.N0 - level * utility.D0 - least_fit)
 
-    gap, bound = max(excess(level), 0.0), utility.ceiling
+    N, D = map(float, utility.fraction(point.values))
+    level = N / D if N > 0 else 0.0
+    excess = max(G(level), 0.0)
+    bound = utility.ceiling
     if not utility.tight:
-        bound = min(bound, level + gap / utility.constants[1])
-    D = utility.fraction(point.values)[1]
-    if D > 0 and (above := level + 1.25 * gap / D + 1e-12) < bound and excess(above) <= 0:
+        bound = min(bound, level + excess / float(utility.D0))
+    above = level + OVERSHOOT * excess / D + ROUNDING if D > 0 else np.inf
+    if above < bound and G(above) <= 0:
         bound = above
-    return float(utility.floor + bound + 1e-13 * utility.ceiling)  # a margin for rounding
+    return utility.floor + bound + MARGIN * utility.ceiling
 
 
 def _entropy(p: Array, tau: float) -> Array:
     """Minus the convex conjugate of the τ-discrepant loss, at the slope -p / ln 2."""
-    q = np.clip(np.maximum(p, np.minimum(p / tau, 0.5)), 1e-300, 1 - 1e-16)
-    return -(q * np.log2(q) + (1 - q) * np.log2(1 - q))
+    q = np.maximum(p, np.minimum(p / tau, 0.5))
+    return (entr(q) + entr(1 - q)) / LN2

@@ -1,4 +1,4 @@
-"""The first talk's method as an estimator."""
+"""The method of Bao and Sugiyama as an estimator."""
 
 import warnings
 from typing import Any, Self
@@ -9,7 +9,7 @@ from sklearn.exceptions import ConvergenceWarning
 from sklearn.utils.validation import validate_data
 
 from lfrac import _checks as checks
-from lfrac._arrays import Array, counted
+from lfrac._arrays import Array, Matrix, counted
 from lfrac._base import LINEAR_INPUT, LinearClassifier
 from lfrac._paths import public
 from lfrac._threads import one_thread
@@ -19,9 +19,16 @@ from lfrac.linear.profile import SurrogateProfile
 from lfrac.metrics.base import Metric
 from lfrac.metrics.names import MetricLike
 from lfrac.metrics.thresholds import Sweep
-from lfrac.utility import hybrid
-from lfrac.utility.bound import SurrogateUtility, slides_tau
-from lfrac.utility.exact import Ascent, dinkelbach
+from lfrac.utility.ascent import Ascent
+from lfrac.utility.bound import SurrogateUtility, paper_tau
+from lfrac.utility.certificate import upper_bound
+from lfrac.utility.exact import dinkelbach
+from lfrac.utility.hybrid import hybrid_ascent, quasi_newton_ascent
+from lfrac.utility.steps import ConstantStep, HalvingStep
+
+DUAL_SMOOTHING = 1e-3  # of the kink, to read a dual point off a model that was fitted without smoothing
+# The surrogate has collapsed if it flags this many times the positives, and loses this share of the metric.
+EXCESS_FLAGS, LOST_SHARE = 2, 0.15
 
 
 @public("lfrac")
@@ -35,7 +42,7 @@ class SurrogateUtilityClassifier(LinearClassifier):
     ----------
     metric : a linear-fractional metric
     solver : {"newton", "gd", "bfgs", "cvxpy"}
-        "newton" is exact and proves it. "gd" and "bfgs" are the talk's hybrid algorithm. "cvxpy" is a slow,
+        "newton" is exact and proves it. "gd" and "bfgs" are the paper's hybrid algorithm. "cvxpy" is a slow,
         independent check of "newton".
     tau : float in (0, 1], optional
         Of the τ-discrepant loss. By default 1/3 for F1, 3/4 for Jaccard, and 1 for other metrics.
@@ -96,7 +103,7 @@ class SurrogateUtilityClassifier(LinearClassifier):
         self.max_iter = max_iter
         self.learning_rate = learning_rate
 
-    def fit(self, X: Any, y: ArrayLike, sample_weight: ArrayLike | None = None) -> Self:
+    def fit(self, X: Matrix, y: ArrayLike, sample_weight: ArrayLike | None = None) -> Self:
         """Fit the model. Weights are frequencies."""
         metric = self._objective()
         checks.choice(self.solver, "solver", ("newton", "gd", "bfgs", "cvxpy"))
@@ -105,7 +112,7 @@ class SurrogateUtilityClassifier(LinearClassifier):
         checks.whole(self.max_iter, "max_iter")
         if self.learning_rate is not None:
             checks.within(self.learning_rate, "learning_rate", 0)
-        loss = discrepant(slides_tau(metric) if self.tau is None else self.tau)
+        loss = discrepant(paper_tau(metric) if self.tau is None else self.tau)
         X = validate_data(self, X, **LINEAR_INPUT)
         positive, weight = self._labels(y, sample_weight, X.shape[0])
         weight, X, positive = counted(weight, X, positive)
@@ -119,37 +126,38 @@ class SurrogateUtilityClassifier(LinearClassifier):
             message = f"solver={self.solver!r} stopped early, up to {gap:.2g} below the optimum."
             warnings.warn(f"{message} Raise max_iter or tol.", ConvergenceWarning, stacklevel=2)
         self.utility_, self.upper_bound_, self.history_ = ascent.utility, ascent.upper_bound, ascent.history
-        self.tau_, self.n_iter_ = loss.tau, len(ascent.history) - 1
+        self.tau_ = loss.tau
+        self.n_iter_ = len(ascent.history) - 1
         self._set_model(design.original(ascent.theta))
         return self
 
     def _solve(self, profile: SurrogateProfile, utility: SurrogateUtility) -> Ascent:
-        tol, start = self.tol * max(1, utility.ceiling), np.zeros(self.n_features_in_ + 1)
+        tol = self.tol * max(1, utility.ceiling)
+        start = np.zeros(self.n_features_in_ + 1)
         if self.solver == "newton":
             return dinkelbach(profile, utility, tol, self.max_iter)
         if self.solver == "gd":
-            ascent = hybrid.normalised_ascent(profile, utility, start, self.learning_rate, tol, self.max_iter)
+            rule = HalvingStep if self.learning_rate is None else ConstantStep
+            ascent = hybrid_ascent(profile, utility, start, rule(self.learning_rate or 1, self.max_iter, tol))
         elif self.solver == "bfgs":
-            ascent = hybrid.quasi_newton_ascent(profile, utility, start, tol, self.max_iter)
+            ascent = quasi_newton_ascent(profile, utility, start, self.max_iter, tol)
         else:
             from lfrac.utility import convex
 
             ascent = convex.dinkelbach(profile, utility, tol, self.max_iter)
-        ascent.certify(profile, profile.at(ascent.theta, 1e-3))
+        ascent.cap(upper_bound(profile, utility, profile.at(ascent.theta, DUAL_SMOOTHING)))
         return ascent
 
 
 def _warn_of_collapse(metric: Metric, design: Design, scores: Array) -> None:
     """Warn if far too many rows are flagged, and a higher threshold would do much better."""
     flagged = design.share @ (scores > 0)
-    if flagged > 2 * design.prior:
+    if flagged > EXCESS_FLAGS * design.prior:
         sweep = Sweep(design.y, scores, design.weight)
         values = sweep.values(metric)
-        best, attained = (
-            values[sweep.best(metric, values)],
-            metric.evaluate(design.y, scores[None], design.weight)[0],
-        )
-        if abs(best - attained) > 0.15 * max(abs(best), abs(attained)):
+        best = values[sweep.best(metric, values)]
+        attained = values[sweep.cut(0)]
+        if abs(best - attained) > LOST_SHARE * max(abs(best), abs(attained)):
             warnings.warn(
                 f"The surrogate has collapsed, as it does on rare positives: it flags {flagged:.1%} of the "
                 f"rows, and {design.prior:.1%} are positive. Training {metric.name} is {attained:.3g}, and "

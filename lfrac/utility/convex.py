@@ -1,29 +1,33 @@
 """Dinkelbach's iteration in cvxpy, as an independent check. Imported only when asked for."""
 
+from functools import partial
+
 import cvxpy as cp
 
+from lfrac._arrays import Array
 from lfrac.linear.convex import Model
 from lfrac.linear.profile import SurrogateProfile
+from lfrac.utility.ascent import Ascent
 from lfrac.utility.bound import SurrogateUtility
-from lfrac.utility.exact import Ascent, best_constant
+from lfrac.utility.exact import best_constant
 
 
 def dinkelbach(profile: SurrogateProfile, utility: SurrogateUtility, tol: float, max_iter: int) -> Ascent:
     """Maximise N - λD, set λ to the utility reached, and repeat until it no longer rises."""
-    model, pi = Model(profile), utility.prior
+    model = Model(profile)
     A, B = cp.Parameter(nonneg=True), cp.Parameter(nonneg=True)
-    L_positive, L_negative = pi * model.risks[0], (1 - pi) * model.risks[1]
+    L_positive = utility.prior * model.risks[0]
+    L_negative = (1 - utility.prior) * model.risks[1]
     problem = model.minimise(A * L_positive + B * L_negative + model.ridge)
 
+    def objective(level: float, theta: Array) -> float:
+        return float(utility.weights(level) @ profile.at(theta).values)
+
     ascent = Ascent(utility, best_constant(profile, utility))
-    ascent.record(point := profile.at(ascent.theta))
-    ascent.offer(point)
+    ascent.record(profile.at(ascent.theta))
     while len(ascent.history) <= max_iter and not ascent.converged:
-        before = ascent.utility
-        weights = utility.weights(before - utility.floor)
-        A.value, B.value = weights[:2] / [pi, 1 - pi]
-        theta = model.solve(problem, lambda theta, weights=weights: weights @ profile.at(theta).values)  # type: ignore[misc]
-        ascent.record(point := profile.at(theta))
-        ascent.offer(point)
-        ascent.converged = ascent.utility - before <= tol
+        level = ascent.utility - utility.floor
+        A.value, B.value = utility.class_weights(level)
+        ascent.record(profile.at(model.solve(problem, partial(objective, level))))
+        ascent.converged = ascent.utility - utility.floor - level <= tol
     return ascent

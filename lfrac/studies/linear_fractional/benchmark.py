@@ -27,10 +27,10 @@ from lfrac.studies.results import Row
 from lfrac.studies.runner import Settings, Study, Trial, dataset
 from lfrac.tuning.linear import MetricClassifier
 from lfrac.tuning.plugin import PluginClassifier
-from lfrac.utility import hybrid
-from lfrac.utility.bound import SurrogateUtility, slides_tau
+from lfrac.utility import ConstantStep, hybrid_ascent, quasi_newton_ascent
+from lfrac.utility.ascent import Ascent
+from lfrac.utility.bound import SurrogateUtility, paper_tau
 from lfrac.utility.classifier import SurrogateUtilityClassifier
-from lfrac.utility.exact import Ascent
 
 METRICS = ("f1", "jaccard")
 PUBLISHED = ("U-GD", "U-BFGS", "ERM", "W-ERM", "Plug-in")
@@ -47,15 +47,15 @@ class Hybrid:
         self.start = cost_sensitive_fit(self.design, "hinge", ridge, tol=1e-4)
 
     def objective(self, metric: str) -> tuple[SurrogateProfile, SurrogateUtility]:
-        profile = SurrogateProfile.on(self.design, discrepant(slides_tau(resolve(metric))), 0.0)
+        profile = SurrogateProfile.on(self.design, discrepant(paper_tau(resolve(metric))), 0.0)
         return profile, SurrogateUtility(resolve(metric), self.design.prior)
 
     def gd(self, metric: str, rate: float) -> Ascent:
-        return hybrid.normalised_ascent(*self.objective(metric), self.start, rate, 0.0, STEPS)
+        return hybrid_ascent(*self.objective(metric), self.start, ConstantStep(rate, STEPS))
 
     def bfgs(self, metric: str, unit: bool = True, steps: int = STEPS) -> Ascent:
         """With ``unit`` BFGS is given the normalised gradient, as the talk's listing reads."""
-        return hybrid.quasi_newton_ascent(*self.objective(metric), self.start, 1e-7, steps, unit)
+        return quasi_newton_ascent(*self.objective(metric), self.start, steps, normalise=unit)
 
 
 def split(X: Array, y: Array, seed: int, train_size: float = 0.8) -> list[Any]:

@@ -1,0 +1,46 @@
+"""How far the hybrid algorithm steps, and when it stops. The paper's listing leaves both open."""
+
+import numpy as np
+
+PATIENCE = 10  # steps without a gain, after which the ascent has stalled at this step size
+HALVINGS = 5  # in a row without a gain, after which a shorter step is unlikely to bring one
+
+
+class ConstantStep:
+    """``steps`` steps of one ``size``. A gain counts if it is above ``tol``. One object serves one ascent."""
+
+    def __init__(self, size: float, steps: int, tol: float = 0.0) -> None:
+        self.size = size
+        self.steps_left = steps
+        self.tol = tol
+        self.best = -np.inf
+        self.idle = 0  # steps since the last gain
+
+    def goes_on(self, height: float) -> bool:
+        """Whether to step again from this height, which is negative in phase 1 and the level in phase 2."""
+        if height > self.best + self.tol:
+            self.best = height
+            self.idle = 0
+        else:
+            self.idle += 1
+        self.steps_left -= 1
+        return self.steps_left >= 0
+
+    @property
+    def stalled(self) -> bool:
+        return self.idle >= PATIENCE
+
+
+class HalvingStep(ConstantStep):
+    """The size is halved whenever the ascent stalls, or a step of phase 1 loses height."""
+
+    last = -np.inf
+
+    def goes_on(self, height: float) -> bool:
+        steps_remain = super().goes_on(height)
+        stalled_again = self.stalled and self.idle % PATIENCE == 0
+        overshot = height < min(self.last, 0)
+        if stalled_again or overshot:
+            self.size /= 2
+        self.last = height
+        return steps_remain and self.idle < HALVINGS * PATIENCE
