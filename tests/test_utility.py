@@ -1,20 +1,24 @@
-"""The first talk's method: its bound, its solvers, the certificate and calibration."""
+"""Bao and Sugiyama's method: its bound, its solvers, the certificate, calibration, and its warnings."""
+
+import re
+from itertools import pairwise
 
 import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 from scipy import sparse
-from scipy.optimize import minimize_scalar
+from scipy.optimize import approx_fprime, minimize_scalar
 from sklearn.exceptions import ConvergenceWarning
+from sklearn.feature_extraction.text import TfidfTransformer
 from sklearn.preprocessing import StandardScaler
 
 import lfrac
 from lfrac import SurrogateProfile, SurrogateUtilityClassifier, check_calibration, metrics
-from lfrac.datasets.catalogue import BUNDLED
+from lfrac.datasets import BUNDLED
 from lfrac.linear import discrepant
 from lfrac.metrics.names import resolve
-from lfrac.utility import SurrogateUtility
+from lfrac.utility import ConstantStep, SurrogateUtility, hybrid_ascent
 
 F1_LOSS = lfrac.LinearFractional(
     {"fp": 1, "fn": 1}, {"tp": 2, "fp": 1, "fn": 1}, greater_is_better=False, name="1-f1"
@@ -31,9 +35,7 @@ COVERED = [(metric, "paper") for metric in BOTH] + [(metric, "tight") for metric
 
 def utilities(X, y, thetas, metric, bound, tau=0.5, alpha=1e-3):
     profile = SurrogateProfile(X, y, loss="discrepant", tau=tau, alpha=alpha)
-    return SurrogateUtility(resolve(metric), y.mean(), bound)(
-        np.array([profile.at(t).values for t in thetas])
-    )
+    return SurrogateUtility(metric, y.mean(), bound)(np.array([profile.at(t).values for t in thetas]))
 
 
 @pytest.mark.parametrize(
@@ -45,9 +47,9 @@ def test_reference_optima(name, expected):
     assert model.utility_ == pytest.approx(expected, abs=1e-6) and model.upper_bound_ >= expected - 5e-8
 
 
-@pytest.mark.filterwarnings("ignore:The surrogate has collapsed")
+@pytest.mark.filterwarnings("error", "ignore:The surrogate has collapsed")
 @pytest.mark.parametrize("name", BUNDLED)
-def test_the_gap_closes_on_every_bundled_set(name):
+def test_the_gap_closes_on_every_bundled_set_without_a_false_alarm(name):
     X, y = lfrac.load_dataset(name)
     for metric in ("f1", "jaccard"):
         model = SurrogateUtilityClassifier(metric).fit(X, y)
@@ -99,6 +101,95 @@ def test_the_hybrid_ascends_the_numerator_while_it_is_not_positive(heart):
         history = SurrogateUtilityClassifier(solver=solver).fit(*heart).history_
         assert history[0]["phase"] == 1 and history[-1]["phase"] == 2
         assert all((step["phase"] == 2) == (step["numerator"] > 1e-12) for step in history)
+
+
+def test_the_hybrid_steps_along_the_gradient_of_the_numerator_and_then_of_the_ratio(heart):
+    X, y = heart
+    profile, utility = SurrogateProfile(X, y, loss="discrepant"), SurrogateUtility("f1", y.mean())
+    steps = hybrid_ascent(profile, utility, np.full(14, -0.5), ConstantStep(0.3, 40)).history
+    assert len(steps) == 41 and {step["phase"] for step in steps[:-1]} == {1, 2}
+    for step, following in pairwise(steps):
+        if step["phase"] == 1:
+            direction = approx_fprime(step["theta"], lambda t: utility.fraction(profile.at(t).values)[0])
+        else:
+            direction = approx_fprime(step["theta"], lambda t: utility(profile.at(t).values))
+            direction /= np.linalg.norm(direction)
+        assert following["theta"] - step["theta"] == pytest.approx(0.3 * direction, abs=1e-5)
+
+
+@pytest.mark.parametrize(
+    ("name", "options"),
+    [
+        ("heart", {"solver": "gd", "learning_rate": 10}),
+        ("spambase", {"solver": "bfgs", "standardize": False}),
+    ],
+)
+@pytest.mark.filterwarnings("ignore:The surrogate has collapsed")
+def test_a_stalled_solver_warns(name, options):
+    with pytest.warns(ConvergenceWarning, match="stalled.*standardize.*learning_rate"):
+        SurrogateUtilityClassifier(**options).fit(*lfrac.load_dataset(name))
+
+
+@pytest.mark.filterwarnings("error")
+@pytest.mark.parametrize("options", [{"solver": "gd"}, {"solver": "bfgs"}, {"solver": "bfgs", "alpha": 0}])
+def test_a_hybrid_solver_at_the_top_is_silent(heart, options):
+    assert SurrogateUtilityClassifier(**options).fit(*heart).utility_ > 0.32
+
+
+def gauss(n, d=8, share=0.15):
+    rng = np.random.default_rng(0)
+    y = 1 * (rng.random(n) < share)
+    return rng.normal(size=(n, d)) + np.outer(y, np.arange(d) < 4), y
+
+
+def documents():
+    rng, y = np.random.default_rng(0), np.arange(200) % 3 == 0
+    words = np.exp(rng.normal(0, 0.3, (2, 3000))) / np.arange(1, 3001)
+    counts = rng.multinomial(60, (words / words.sum(axis=1, keepdims=True))[1 * y])
+    return TfidfTransformer().fit_transform(counts), y
+
+
+def changed(change):
+    X, y = gauss(2000)
+    return change(X), y
+
+
+POOR_FITS = {
+    "wide": (gauss(100, 2000, 0.3), {}, "separates.*alpha"),
+    "nearly square": (gauss(300, 150, 0.25), {}, "separates.*alpha"),
+    "text": (documents(), {}, "separates.*standardize=False"),
+    "heavy tails": (changed(lambda X: np.exp(4 * X)), {}, "heavy tails.*alpha"),
+    "sparse heavy tails": (changed(lambda X: sparse.csr_array(np.exp(4 * X) * (X > 0))), {}, "heavy tails"),
+    "one wild row": (changed(lambda X: np.vstack([1e6 * X[:1], X[1:]])), {}, "heavy tails"),
+    "tiny unit": (changed(lambda X: X / 1000), {"standardize": False}, "standardize=True"),
+    "one large column": (
+        changed(lambda X: X * [1, 1, 1, 1, 1, 1, 1, 2e4]),
+        {"standardize": False, "solver": "gd"},
+        "stalled.*standardize=True",
+    ),
+    "dear misses": (gauss(2000), {"metric": metrics.cost(fp=1, fn=1000)}, "constant.*alpha"),
+    "dear alarms": (gauss(2000), {"metric": metrics.cost(fp=1000, fn=1)}, "constant.*alpha"),
+    "crushing ridge": (gauss(2000), {"alpha": 100.0}, "constant.*alpha"),
+}
+
+
+@pytest.mark.parametrize("kind", POOR_FITS)
+def test_a_fit_that_cannot_do_well_warns_and_names_the_option(kind, recwarn):
+    data, options, message = POOR_FITS[kind]
+    SurrogateUtilityClassifier(**options).fit(*data)
+    assert any(re.search(message, str(warning.message)) for warning in recwarn)
+
+
+@pytest.mark.filterwarnings("error")
+def test_harmless_scales_raise_no_alarm():
+    """Heavy tails in columns without signal, a large column under the exact solver, and moderate costs."""
+    X, y = gauss(2000, share=0.4)
+    plain = SurrogateUtilityClassifier().fit(X, y).score(X, y)
+    heavy, large = np.hstack([X[:, :4], np.exp(4 * X[:, 4:])]), X * [1, 1, 1, 1, 1, 1, 1, 2e4]
+    for rows, standardize in ((heavy, True), (large, False)):
+        model = SurrogateUtilityClassifier(standardize=standardize).fit(rows, y)
+        assert model.score(rows, y) == pytest.approx(plain, abs=0.01)
+    SurrogateUtilityClassifier(metrics.cost(fp=1, fn=10)).fit(X, y)
 
 
 def test_a_step_of_phase_two_has_the_length_of_the_rate(heart):

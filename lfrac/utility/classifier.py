@@ -14,6 +14,7 @@ from lfrac._base import LINEAR_INPUT, LinearClassifier
 from lfrac._paths import public
 from lfrac._threads import one_thread
 from lfrac.linear.design import Design
+from lfrac.linear.diagnosis import warn_of_poor_fit
 from lfrac.linear.losses import discrepant
 from lfrac.linear.profile import SurrogateProfile
 from lfrac.metrics.base import Metric
@@ -29,6 +30,8 @@ from lfrac.utility.steps import ConstantStep, HalvingStep
 DUAL_SMOOTHING = 1e-3  # of the kink, to read a dual point off a model that was fitted without smoothing
 # The surrogate has collapsed if it flags this many times the positives, and loses this share of the metric.
 EXCESS_FLAGS, LOST_SHARE = 2, 0.15
+# A hybrid solver has stalled if a few steps of the exact one end this share above it.
+STALLED_SHARE, CHECKING_STEPS = 0.01, 20
 
 
 @public("lfrac")
@@ -36,7 +39,8 @@ class SurrogateUtilityClassifier(LinearClassifier):
     """Maximise U_φ = N/D, a quasi-concave lower bound on a linear-fractional metric (Bao and Sugiyama).
 
     This is the method as published. It flags far too many rows when positives are rare, and then warns;
-    ``MetricClassifier`` is the estimator for everyday use.
+    ``MetricClassifier`` is the estimator for everyday use. Its ridge is fixed, so it also warns of wide data
+    that it separates, of columns that the ridge hides, and of a model that is no better than a constant.
 
     Parameters
     ----------
@@ -119,12 +123,12 @@ class SurrogateUtilityClassifier(LinearClassifier):
         with one_thread():
             design = Design(X, positive, weight, centre=self.standardize, scale=self.standardize)
             utility = SurrogateUtility(metric, design.prior, self.bound)
-            ascent = self._solve(SurrogateProfile.on(design, loss, self.alpha), utility)
-            _warn_of_collapse(metric, design, design.features.scores(ascent.theta))
-        if not ascent.converged:
-            gap = ascent.upper_bound - ascent.utility
-            message = f"solver={self.solver!r} stopped early, up to {gap:.2g} below the optimum."
-            warnings.warn(f"{message} Raise max_iter or tol.", ConvergenceWarning, stacklevel=2)
+            profile = SurrogateProfile.on(design, loss, self.alpha)
+            ascent = self._solve(profile, utility)
+            self._warn_if_short(ascent, profile, utility)
+            scores = design.features.scores(ascent.theta)
+            _warn_of_collapse(metric, design, scores)
+            warn_of_poor_fit(design, scores, self.alpha, metric)
         self.utility_, self.upper_bound_, self.history_ = ascent.utility, ascent.upper_bound, ascent.history
         self.tau_ = loss.tau
         self.n_iter_ = len(ascent.history) - 1
@@ -147,6 +151,24 @@ class SurrogateUtilityClassifier(LinearClassifier):
             ascent = convex.dinkelbach(profile, utility, tol, self.max_iter)
         ascent.cap(upper_bound(profile, utility, profile.at(ascent.theta, DUAL_SMOOTHING)))
         return ascent
+
+    def _warn_if_short(self, ascent: Ascent, profile: SurrogateProfile, utility: SurrogateUtility) -> None:
+        """A hybrid solver that no longer gains may be at the top or stuck, and cannot tell which."""
+        if not ascent.converged:
+            gap = ascent.upper_bound - ascent.utility
+            message = f"stopped early, up to {gap:.2g} below the optimum. Raise max_iter or tol."
+        elif self.solver in ("gd", "bfgs"):
+            tol = self.tol * max(1, utility.ceiling)
+            better = dinkelbach(profile, utility, STALLED_SHARE**2 * utility.ceiling, CHECKING_STEPS).utility
+            if better - ascent.utility <= max(tol, STALLED_SHARE * (better - utility.floor)):
+                return
+            message = (
+                f"stalled at a utility of {ascent.utility:.4g}, where {better:.4g} is possible. "
+                "Use solver='newton', or standardize=True and the default learning_rate."
+            )
+        else:
+            return
+        warnings.warn(f"solver={self.solver!r} {message}", ConvergenceWarning, stacklevel=3)
 
 
 def _warn_of_collapse(metric: Metric, design: Design, scores: Array) -> None:
