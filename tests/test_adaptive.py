@@ -1,17 +1,20 @@
 """The method of Jiang et al.: the gradient of the link, and the estimator."""
 
+import re
+
 import cvxpy as cp
 import numpy as np
 import pytest
 import sklearn
 from sklearn.exceptions import ConvergenceWarning
+from sklearn.feature_extraction.text import TfidfTransformer
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 
 import lfrac
 from lfrac import AdaptiveSurrogateClassifier as Adaptive
 from lfrac import BlackBox, SurrogateProfile, score
-from lfrac.adaptive import gradients
+from lfrac.adaptive import descent, gradients
 from lfrac.linear.newton import weighted_fit
 
 
@@ -216,3 +219,62 @@ def test_progress_is_shown_only_on_request(heart, capsys):
 def test_bad_input_names_its_cause(heart, options, keywords, message):
     with pytest.raises(ValueError, match=message):
         Adaptive(**options).fit(*heart, **keywords)
+
+
+def gauss(n, d=8, share=0.15, change=lambda X: X):
+    rng = np.random.default_rng(0)
+    y = 1 * (rng.random(n) < share)
+    return change(rng.normal(size=(n, d)) + np.outer(y, np.arange(d) < 4)), y
+
+
+def documents():
+    rng, y = np.random.default_rng(0), np.arange(200) % 3 == 0
+    words = np.exp(rng.normal(0, 0.3, (2, 3000))) / np.arange(1, 3001)
+    counts = rng.multinomial(60, (words / words.sum(axis=1, keepdims=True))[1 * y])
+    return TfidfTransformer().fit_transform(counts), y
+
+
+def with_large_column(X):
+    return np.column_stack([X, np.random.default_rng(1).normal(50_000, 20_000, len(X))])
+
+
+LARGE = gauss(2000, change=with_large_column)
+POOR_FITS = {
+    "wide": (gauss(100, 2000, 0.3), {}, "separates.*alpha"),
+    "text": (documents(), {}, "separates.*standardize=False"),
+    "heavy tails": (gauss(2000, change=lambda X: np.exp(4 * X)), {}, "heavy tails.*alpha"),
+    "large column": (LARGE, {"standardize": False, "gradient": "interpolation"}, "standardize=True"),
+    "dear misses": (gauss(2000), {"metric": lfrac.metrics.cost(fp=1, fn=1000)}, "constant.*alpha"),
+    "dear alarms": (gauss(2000), {"metric": lfrac.metrics.cost(fp=1000, fn=1)}, "constant.*alpha"),
+    "opaque": (gauss(2000), {"metric": lambda y, p: p.mean(), "max_iter": 1}, "constant.*alpha"),
+    "tiny steps": (gauss(500), {"step_size": 1e-9, "max_iter": 10}, "No step improved.*step_size"),
+    "huge steps": (gauss(500), {"metric": "gmean", "step_size": 1e6, "max_iter": 3}, "No step.*step_size"),
+}
+
+
+@pytest.mark.parametrize("kind", POOR_FITS)
+def test_a_fit_that_cannot_do_well_warns_and_names_the_option(kind, recwarn):
+    data, options, message = POOR_FITS[kind]
+    Adaptive(**options).fit(*data)
+    assert any(re.search(message, str(warning.message)) for warning in recwarn)
+
+
+def test_a_fit_that_newton_did_not_finish_warns(heart, monkeypatch):
+    monkeypatch.setattr(descent, "PROJECTION_STEPS", 1)
+    with pytest.warns(ConvergenceWarning, match="stopped early"):
+        Adaptive(lfrac.metrics.f_beta(3), surrogates="hinge").fit(*heart)
+
+
+@pytest.mark.filterwarnings("error")
+def test_one_large_column_does_not_harm_the_default_gradient():
+    assert Adaptive(standardize=False).fit(*LARGE).score(*LARGE) > 0.64
+
+
+@pytest.mark.filterwarnings("error")
+@pytest.mark.parametrize(
+    "name", ["breast-cancer", "diabetes", "german.numer", "ionosphere", "sonar", "spambase"]
+)
+@pytest.mark.parametrize("surrogates", ["logistic", "hinge"])
+def test_ordinary_sets_raise_no_alarm(name, surrogates):
+    X, y = lfrac.load_dataset(name)
+    assert Adaptive(surrogates=surrogates).fit(X, y).score(X, y) > 0.6

@@ -7,26 +7,29 @@ from typing import Any, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
-from scipy import sparse
+from scipy.special import expit
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.utils.validation import validate_data
 from tqdm import tqdm
 
 from lfrac import _checks as checks
-from lfrac._arrays import Array, counted, generator
+from lfrac._arrays import Array, Matrix, counted, generator
 from lfrac._base import LINEAR_INPUT, LinearClassifier
 from lfrac._paths import public
 from lfrac._threads import one_thread
-from lfrac.adaptive import gradients
+from lfrac.adaptive import diagnosis, gradients
+from lfrac.adaptive.clean import CUTS, fit_clean_rows, logistic_fit
 from lfrac.adaptive.descent import Iterate, Oracle, descend, next_iterate, starting_point
+from lfrac.adaptive.groups import find_groups
 from lfrac.adaptive.projection import SOLVERS
 from lfrac.adaptive.quantiles import RecallProfile
 from lfrac.adaptive.steps import ConstantStep, StepRule
 from lfrac.linear.design import Design
-from lfrac.linear.features import Features
+from lfrac.linear.diagnosis import warn_of_poor_fit
 from lfrac.linear.losses import LOSSES
 from lfrac.linear.profile import Profile, SmoothProfile, SurrogateProfile, group_codes
 from lfrac.metrics.base import Metric
+from lfrac.metrics.counts import CountMetric
 from lfrac.metrics.names import MetricLike
 from lfrac.metrics.thresholds import ranking_threshold
 
@@ -84,12 +87,15 @@ class AdaptiveSurrogateClassifier(LinearClassifier):
     n_calls_ : int
         How often the metric was evaluated.
     surrogate_names_ : list of str
+    groups_ : list of dict
+        For each surrogate group: its name as ``group`` (for "auto", the rule that was found), its ``share``
+        of the training rows, and the ``weight`` that the descent gave to its losses. Empty without groups.
     history_ : list of dict
         For each iterate: ``profile``, ``metric`` (in its natural sign), the ``weights`` of the losses in the
         fit that it solves, and the ``gradient`` and ``target`` of the step from it (NaN for the last). The
         gradient is that of the metric as a loss.
     best_iter_ : int
-        The place in ``history_`` of the model that was kept.
+        The place in ``history_`` of the model that was kept. With "auto" groups it guides the last fit.
 
     Examples
     --------
@@ -139,13 +145,13 @@ class AdaptiveSurrogateClassifier(LinearClassifier):
 
     def fit(
         self,
-        X: Any,
+        X: Matrix,
         y: ArrayLike,
         sample_weight: ArrayLike | None = None,
         *,
-        surrogate_groups: ArrayLike | None = None,
+        surrogate_groups: ArrayLike | str | None = None,
         qid: ArrayLike | None = None,
-        X_val: Any = None,
+        X_val: Matrix = None,
         y_val: ArrayLike | None = None,
         qid_val: ArrayLike | None = None,
     ) -> Self:
@@ -153,34 +159,50 @@ class AdaptiveSurrogateClassifier(LinearClassifier):
 
         ``sample_weight``, ``surrogate_groups`` and ``qid`` belong to the training rows, and ``qid_val`` to
         the validation rows. A ``Pipeline`` transforms ``X_val`` only if ``transform_input`` names it.
+
+        ``surrogate_groups="auto"`` is for noisy training rows and clean validation rows. It finds up to three
+        groups that differ in how well they agree with the clean rows, descends on those, and then fits the
+        clean rows themselves, shrunk towards the descent's model. ``groups_`` shows what it found.
         """
         metric = self._objective()
         self._check_options()
-        if (X_val is None) != (y_val is None) or (X_val is None and qid_val is not None):
-            raise ValueError("X_val and y_val must be given together, and qid_val only with them.")
-        if X_val is not None and qid is not None and qid_val is None:
-            raise ValueError(
-                "The metric is evaluated on X_val, so qid_val must give the queries of those rows."
-            )
+        validated = X_val is not None
+        auto = isinstance(surrogate_groups, str)
+        _check_arguments(surrogate_groups, qid, X_val, y_val, qid_val)
         X = validate_data(self, X, **LINEAR_INPUT)
         positive, weight = self._labels(y, sample_weight, X.shape[0])
-        labels, group = group_codes(surrogate_groups, "surrogate_groups", len(positive))
+        names, group = group_codes(None if auto else surrogate_groups, "surrogate_groups", len(positive))
         queries = None if qid is None else checks.codes(qid, "qid", len(positive))[1]
         weight, X, positive, group, queries = counted(weight, X, positive, group, queries)
+        arrange = partial(Design, X, positive, weight, centre=self.standardize, scale=self.standardize)
         with one_thread():
-            design = Design(X, positive, weight, group, centre=self.standardize, scale=self.standardize)
-            profile = self._profile(design, labels, weight is not None)
-            if X_val is None:
-                oracle = Oracle(metric, design.features, design.inverse, positive, weight, queries)
-            else:
+            design = arrange(group)
+            alpha = self.alpha or RIDGE / design.weight.sum()
+            if validated:
                 oracle = self._validation_oracle(metric, design, X_val, y_val, qid_val)
+            else:
+                oracle = Oracle(metric, design.features, design.inverse, positive, weight, queries)
             metric.check(oracle.weight, oracle.qid)
-            theta = self._descend(profile, oracle, X_val is not None).theta.copy()
+            if auto:
+                noisy = logistic_fit(design, alpha)
+                names, group = self._find_groups(X, design, oracle, noisy, weight)
+                design = arrange(group)
+            profile = self._profile(design, alpha, names, weight is not None)
+            cuts = min(CUTS, (self.max_calls or 2 * CUTS) // 2) if auto else 0
+            best = self._descend(profile, oracle, validated, spare_calls=cuts)
+            theta = best.theta.copy()
+            scores = oracle.features.scores(theta)
+            if auto:
+                theta, scores = fit_clean_rows(oracle, [best.theta, noisy], cuts)
+            self._compare(oracle, validated, scores, best.value)
             if metric.response == "scores":
-                scores = oracle.features.scores(theta)[oracle.rows]
-                theta[-1] -= ranking_threshold(metric, oracle.y, scores, oracle.weight, oracle.qid)
-        self.surrogate_names_, self.n_calls_ = profile.names, oracle.calls
-        self._set_model(design.original(theta))
+                ranked = oracle.features.scores(theta)[oracle.rows]
+                theta[-1] -= ranking_threshold(metric, oracle.y, ranked, oracle.weight, oracle.qid)
+            self._set_model(design.original(theta))
+            warn_of_poor_fit(design, design.features.scores(theta), alpha, None if validated else metric)
+        self.surrogate_names_ = profile.names
+        self.groups_ = [] if names is None else _weights_of_groups(design, names, best.weights)
+        self.n_calls_ = oracle.calls
         return self
 
     def _check_options(self) -> None:
@@ -194,8 +216,8 @@ class AdaptiveSurrogateClassifier(LinearClassifier):
             if getattr(self, name) is not None:
                 checks.whole(getattr(self, name), name, least)
 
-    def _profile(self, design: Design, groups: Array | None, weighted: bool) -> Profile:
-        alpha, kind = self.alpha or RIDGE / design.weight.sum(), self.surrogates
+    def _profile(self, design: Design, alpha: float, groups: Array | None, weighted: bool) -> Profile:
+        kind = self.surrogates
         profile: Profile
         if isinstance(kind, list | tuple) and kind and all(map(callable, kind)):
             if weighted or groups is not None or self.projection == "newton":
@@ -218,7 +240,7 @@ class AdaptiveSurrogateClassifier(LinearClassifier):
         return profile
 
     def _validation_oracle(
-        self, metric: Metric, design: Design, X_val: Any, y_val: Any, qid_val: Any
+        self, metric: Metric, design: Design, X_val: Matrix, y_val: Any, qid_val: ArrayLike | None
     ) -> Oracle:
         try:
             X_val = validate_data(self, X_val, reset=False, **LINEAR_INPUT)
@@ -229,9 +251,27 @@ class AdaptiveSurrogateClassifier(LinearClassifier):
         positive = y_val == self.pos_label_
         checks.both_classes(positive, None, "y_val")
         features = design.transform(X_val)
-        _warn_of_scale(design, features)
+        diagnosis.warn_of_scale(design, features)
         queries = None if qid_val is None else checks.codes(qid_val, "qid_val", len(positive))[1]
         return Oracle(metric, features, slice(None), positive, None, queries)
+
+    def _find_groups(
+        self, X: Matrix, design: Design, clean: Oracle, noisy: Array, weight: Array | None
+    ) -> tuple[Array, Array]:
+        if np.bincount(clean.y).min() < 2:
+            raise ValueError("surrogate_groups='auto' needs at least two rows of each class in y_val.")
+        p = expit(design.features.scores(fit_clean_rows(clean, [noisy]).theta))
+        columns = getattr(self, "feature_names_in_", [f"x{j}" for j in range(X.shape[1])])
+        return find_groups(X, design.y[design.inverse], weight, p[design.inverse], columns)
+
+    def _compare(self, oracle: Oracle, validated: bool, scores: Array, value: float) -> None:
+        """Warn if a simpler model does better, provided that ``max_calls`` leaves room to find out."""
+        room = (self.max_calls or np.inf) - oracle.calls
+        opaque = oracle.metric.response == "labels" and not isinstance(oracle.metric, CountMetric)
+        if validated and room >= diagnosis.COMPARISON_CALLS:
+            diagnosis.warn_if_clean_rows_win(oracle, scores)
+        elif opaque and not validated and room >= 2:
+            diagnosis.warn_if_constant_wins(oracle, value)
 
     def _gradient_method(self, profile: Profile, validated: bool) -> str:
         has_frontier = isinstance(profile, SmoothProfile) and len(profile) > 1
@@ -245,21 +285,24 @@ class AdaptiveSurrogateClassifier(LinearClassifier):
             )
         return self.gradient
 
-    def _budget(self, method: str, n_losses: int) -> tuple[int, int]:
+    def _budget(self, method: str, n_losses: int, spare_calls: int) -> tuple[int, int]:
         """The perturbations of a step, and the most steps. A step also costs a call for its new model."""
         usual = FRONTIER_PERTURBATIONS * n_losses if method == "frontier" else GAUSSIAN_PERTURBATIONS
         count = self.n_perturbations or usual
         if self.max_calls is None:
             return count, self.max_iter
+        calls = self.max_calls - spare_calls
         if self.n_perturbations is None:
-            affordable_pairs = (self.max_calls // FEWEST_STEPS - 1) // 2
+            affordable_pairs = (calls // FEWEST_STEPS - 1) // 2
             count = min(usual, 2 * max(affordable_pairs, n_losses - 1, 1))
-        return count, min(self.max_iter, (self.max_calls - 1) // (count + 1))
+        return count, min(self.max_iter, (calls - 1) // (count + 1))
 
-    def _descend(self, profile: Profile, oracle: Oracle, validated: bool) -> Iterate:
+    def _descend(self, profile: Profile, oracle: Oracle, validated: bool, spare_calls: int) -> Iterate:
         """Run the descent, record it, and return the best iterate."""
         method = self._gradient_method(profile, validated)
-        count, max_iter = self._budget(method, len(profile))
+        if method == "interpolation":
+            diagnosis.warn_of_dominant_column(profile.design)
+        count, max_iter = self._budget(method, len(profile), spare_calls)
         rng = generator(self.random_state)
 
         def estimate(here: Iterate, width: float) -> gradients.Estimate:
@@ -286,10 +329,23 @@ class AdaptiveSurrogateClassifier(LinearClassifier):
         if self.n_iter_ and not rule.metric_varied:
             message = f"The metric {oracle.metric.name} never changed, so the starting model is returned."
             warnings.warn(message, stacklevel=3)
-        elif not rule.settled and (self.step_size is None or max_iter < self.max_iter):
-            option = "max_iter" if max_iter == self.max_iter else "max_calls"
-            warnings.warn(f"The descent had not settled. Raise {option}.", ConvergenceWarning, stacklevel=3)
+        elif stall := self._stall(rule, max_iter, best):
+            warnings.warn(stall, ConvergenceWarning, stacklevel=3)
         return best
+
+    def _stall(self, rule: StepRule, max_iter: int, best: Iterate) -> str | None:
+        """Why the descent cannot be taken to have converged."""
+        if not rule.settled and max_iter < self.max_iter:
+            return "The descent had not settled. Raise max_calls."
+        if not rule.settled and self.step_size is None:
+            return "The descent had not settled. Raise max_iter."
+        improved = self.history_[self.best_iter_]["metric"] != self.history_[0]["metric"]
+        for option in ("step_size", "perturbation_scale"):
+            if not improved and getattr(self, option) is not None:
+                return f"No step improved on the starting model. Change {option}, or leave it to adapt."
+        if not best.converged:
+            return "The fit of the model returned stopped early. Raise alpha, or set standardize=True."
+        return None
 
 
 def default_adaptive(metric: Metric, **options: Any) -> AdaptiveSurrogateClassifier:
@@ -299,26 +355,19 @@ def default_adaptive(metric: Metric, **options: Any) -> AdaptiveSurrogateClassif
     return AdaptiveSurrogateClassifier(metric, **options)
 
 
-def _warn_of_scale(design: Design, validation: Features) -> None:
-    """Warn if the validation rows' columns lie far from the training rows', or spread far less or more."""
+def _check_arguments(groups: object, qid: object, X_val: object, y_val: object, qid_val: object) -> None:
+    if (X_val is None) != (y_val is None) or (X_val is None and qid_val is not None):
+        raise ValueError("X_val and y_val must be given together, and qid_val only with them.")
+    if X_val is not None and qid is not None and qid_val is None:
+        raise ValueError("The metric is evaluated on X_val, so qid_val must give the queries of those rows.")
+    if isinstance(groups, str) and groups != "auto":
+        raise ValueError(f"surrogate_groups must be 'auto' or hold a group for each row, not {groups!r}.")
+    if isinstance(groups, str) and X_val is None:
+        raise ValueError("surrogate_groups='auto' finds the groups from clean rows: pass X_val and y_val.")
 
-    def moments(features: Features, share: Array) -> tuple[Array, Array]:
-        mean = features.adjoint(share)
-        return mean, np.sqrt(np.maximum(features.gram_diagonal(share) - mean**2, 0))
 
-    n = validation.matrix.shape[0]
-    (mean, spread), (mean_val, spread_val) = (
-        moments(design.features, design.share),
-        moments(validation, np.ones(n) / n),
-    )
-    varies = (spread > 1e-6 * np.abs(mean)) & (spread_val > 1e-6 * np.abs(mean_val))
-    shift = np.abs(mean_val - mean)
-    unlike = (shift > (1 + 4 / np.sqrt(n)) * spread) | (spread_val > 5 * spread) | (30 * spread_val < spread)
-    if sparse.issparse(validation.matrix):  # the moments of a column that is nearly empty are mostly noise
-        varies &= (validation.matrix != 0).sum(axis=0) > min(5, n / 2)
-    if varies.any() and (unlike[varies].mean() > 0.3 or (shift > 100 * spread)[varies].any()):
-        warnings.warn(
-            "X_val is on a very different scale from X. A Pipeline does not transform X_val unless told to: "
-            "pass transform_input=['X_val'], with metadata routing enabled.",
-            stacklevel=4,
-        )
+def _weights_of_groups(design: Design, names: Array, weights: Array) -> list[dict[str, Any]]:
+    shares = np.bincount(design.cell // 2, design.share, len(names))
+    totals = np.bincount(np.unique(design.cell) // 2, weights, len(names))
+    rows = zip(names.tolist(), shares.tolist(), totals.tolist(), strict=True)
+    return [{"group": name, "share": share, "weight": total} for name, share, total in rows]

@@ -1,6 +1,8 @@
 """The algorithm of Jiang et al.: projected gradient descent in the space of surrogates."""
 
+import warnings
 from collections.abc import Callable, Iterator
+from contextlib import suppress
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -85,6 +87,14 @@ class Oracle:
     def of_scores(self, scores: Array) -> Array:
         self.calls += len(scores)
         return -self.metric.sign * self.metric.evaluate(self.y, scores[:, self.rows], self.weight, self.qid)
+
+    def where_defined(self, scores: Array) -> Array:
+        """NaN where a black box fails, as it may for a model that flags next to nothing."""
+        values = np.full(len(scores), np.nan)
+        for k, row in enumerate(scores):
+            with suppress(ValueError, ArithmeticError), warnings.catch_warnings(action="ignore"):
+                values[k] = self.of_scores(row[None])[0]
+        return values
 
 
 def starting_point(profile: Profile, oracle: Oracle) -> Iterate:

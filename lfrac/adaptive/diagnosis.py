@@ -1,0 +1,90 @@
+"""Warnings that the validation rows are not what they should be, or that a simpler model does better."""
+
+import warnings
+
+import numpy as np
+from scipy import sparse
+from scipy.stats import rankdata
+
+from lfrac._arrays import Array
+from lfrac.adaptive.clean import CUTS, FOLDS, fit_clean_rows
+from lfrac.adaptive.descent import Oracle
+from lfrac.linear.design import Design
+from lfrac.linear.features import Features
+
+SWAPS = 30  # random exchanges of two models' predictions, which give the noise of their difference
+CLEARLY = 1.28  # standard errors: one-sided at 10%, and less in fact, as the model was chosen on these rows
+COMPARISON_CALLS = CUTS + 2 + 2 * SWAPS
+WIDER, NARROWER = 5, 30  # how much a column's spread must differ; few rows often miss a long tail
+UNLIKE_SHARE = 0.3  # of the columns
+FAR_AWAY = 100  # standard deviations, at which one column is enough
+DOMINANT = 0.99  # one column's share of the squared size of a row
+
+
+def warn_if_clean_rows_win(clean: Oracle, scores: Array) -> None:
+    """Compare a model's scores on the clean rows with those of a cross-validated fit to these rows alone.
+
+    The metric always sees all rows in their order, since a black box may hold other facts about them.
+    """
+    if np.bincount(clean.y).min() < FOLDS:
+        return
+    pair = np.array([scores, fit_clean_rows(clean, cuts=CUTS).held_out])
+    model, alone = clean.where_defined(pair)
+    if not alone < model:
+        return
+    if clean.metric.response == "scores":  # give both the same values, each in its own order
+        pair[1] = np.sort(scores)[rankdata(pair[1], "min") - 1]
+    swaps = np.random.default_rng(0).random((SWAPS, 1, len(scores))) < 0.5
+    noise = np.array([np.subtract(*clean.where_defined(np.where(s, pair[::-1], pair))) for s in swaps])
+    noise = noise[np.isfinite(noise)]
+    if len(noise) and model - alone > CLEARLY * np.sqrt(np.mean(noise**2)):
+        sign = -clean.metric.sign
+        warnings.warn(
+            f"The clean rows alone do clearly better: {clean.metric.name} is {sign * alone:.3g} for a model "
+            f"cross-validated on X_val, and {sign * model:.3g} for this one. Try surrogate_groups='auto', or "
+            "fit MetricClassifier to X_val and y_val.",
+            stacklevel=4,
+        )
+
+
+def warn_if_constant_wins(oracle: Oracle, value: float) -> None:
+    """Two calls of a metric of labels: for flagging every row, and for flagging none."""
+    constants = np.outer([1.0, -1.0], np.ones(oracle.features.matrix.shape[0]))
+    if (oracle.where_defined(constants) <= value).any():
+        warnings.warn(
+            f"In {oracle.metric.name}, the model is no better than a constant prediction. Change alpha, or "
+            "use MetricClassifier, which tunes its ridge out of fold.",
+            stacklevel=4,
+        )
+
+
+def warn_of_dominant_column(design: Design) -> None:
+    """Gaussian perturbations of θ are as large on every weight, so the largest column takes all the effect."""
+    sizes = design.features.gram_diagonal(design.share)
+    if sizes[:-1].max() > DOMINANT * sizes.sum():
+        message = "One column is so large that the perturbations explore no other. Set standardize=True."
+        warnings.warn(message, stacklevel=4)
+
+
+def warn_of_scale(design: Design, validation: Features) -> None:
+    """Warn if the validation rows' columns lie far from the training rows', or spread far less or more."""
+    n = validation.matrix.shape[0]
+    mean, spread = _moments(design.features, design.share)
+    mean_val, spread_val = _moments(validation, np.ones(n) / n)
+    varies = (spread > 1e-6 * np.abs(mean)) & (spread_val > 1e-6 * np.abs(mean_val))
+    if sparse.issparse(validation.matrix):  # the moments of a column that is nearly empty are mostly noise
+        varies &= (validation.matrix != 0).sum(axis=0) > min(5, n / 2)
+    shift = np.abs(mean_val - mean)[varies] / spread[varies]
+    ratio = spread_val[varies] / spread[varies]
+    unlike = (shift > 1 + 4 / np.sqrt(n)) | (ratio > WIDER) | (ratio < 1 / NARROWER)
+    if varies.any() and (unlike.mean() > UNLIKE_SHARE or shift.max() > FAR_AWAY):
+        warnings.warn(
+            "X_val is on a very different scale from X. A Pipeline does not transform X_val unless told to: "
+            "pass transform_input=['X_val'], with metadata routing enabled.",
+            stacklevel=4,
+        )
+
+
+def _moments(features: Features, share: Array) -> tuple[Array, Array]:
+    mean = features.adjoint(share)
+    return mean, np.sqrt(np.maximum(features.gram_diagonal(share) - mean**2, 0))
