@@ -192,6 +192,13 @@ def test_harmless_scales_raise_no_alarm():
     SurrogateUtilityClassifier(metrics.cost(fp=1, fn=10)).fit(X, y)
 
 
+@pytest.mark.filterwarnings("error")
+def test_columns_that_are_half_zeros_raise_no_alarm():
+    X, y = gauss(1000, share=0.5)
+    X = np.maximum(X - np.quantile(X, 0.499, axis=0), 0)  # the median is just above the zeros
+    assert SurrogateUtilityClassifier("accuracy").fit(X, y).score(X, y) > 0.75
+
+
 def test_a_step_of_phase_two_has_the_length_of_the_rate(heart):
     with pytest.warns(ConvergenceWarning):
         history = (
@@ -262,3 +269,29 @@ def test_the_best_score_is_zero_exactly_on_the_dead_zone():
 
     assert best(low - 0.005) < -1e-3 and best(high + 0.005) > 1e-3
     assert abs(best(low + 0.005)) < 1e-4 and abs(best(high - 0.005)) < 1e-4
+
+
+def maximiser(eta, mass, tau):
+    """Over all functions on finitely many points: each point has a column, and each label a weight."""
+    eta, points = np.asarray(eta), np.eye(len(eta))
+    model = SurrogateUtilityClassifier(tau=tau, alpha=1e-12, standardize=False, tol=1e-6)
+    weight = 1e4 * np.concatenate([mass * eta, mass * (1 - eta)])
+    model.fit(np.vstack([points, points]), np.repeat([1, 0], len(eta)), weight)
+    return model.utility_, np.sign(model.decision_function(points).round(2))
+
+
+@pytest.mark.filterwarnings("ignore")
+def test_four_points_meet_the_condition_and_the_middle_two_are_not_parted():
+    utility, signs = maximiser([0, 0.2, 0.6, 1], np.array([0.4, 0.1, 0.1, 0.4]), tau=0.1)
+    assert utility == pytest.approx(20 / 29, abs=1e-5) and check_calibration("f1", 0.1, utility).holds
+    assert signs.tolist() == [-1, 0, 0, 1]
+
+
+@pytest.mark.filterwarnings("ignore")
+@pytest.mark.parametrize("tau", [0.1, 1 / 3, 0.5])
+def test_the_solver_scores_zero_on_the_dead_zone_and_nowhere_else(tau):
+    eta = 1 / (1 + np.exp(-np.linspace(-8, 6, 29)))
+    utility, signs = maximiser(eta, np.full(29, 1 / 29), tau)
+    low, high = check_calibration("f1", tau, utility).dead_zone
+    assert set(signs) == {-1, 0, 1}
+    assert signs.tolist() == (1 * (eta > high) - (eta < low)).tolist()

@@ -49,8 +49,10 @@ def _squashed(design: Design, alpha: float) -> str | None:
         Z = Z[:, (Z != 0).mean(axis=0) >= FILLED].toarray()
     deviations = Z - np.median(Z, axis=0)
     sides = np.sign(deviations)
-    large = np.abs(deviations) >= min(SQUASHED, np.sqrt(alpha))
-    squashed = large.sum(axis=0) < np.count_nonzero(sides, axis=0) / 2
+    distances = np.sort(np.abs(deviations), axis=0)
+    distinct = np.diff(distances, axis=0, prepend=0) > 0  # a value that many rows share counts once
+    small = distinct & (distances < min(SQUASHED, np.sqrt(alpha)))
+    squashed = small.sum(axis=0) > distinct.sum(axis=0) / 2
     evidence = ((y - y.mean()) @ sides) ** 2
     evidence *= evidence > SIGNIFICANT**2 * len(y) * y.var() * sides.var(axis=0) + 1
     if evidence @ squashed <= HIDDEN_SHARE * evidence.sum():
