@@ -1,5 +1,6 @@
 """Checks on labels, weights, scores and options, with errors that name the cause."""
 
+import warnings
 from collections.abc import Collection, Iterable
 from numbers import Integral, Real
 from typing import Any
@@ -8,6 +9,8 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from lfrac._arrays import Array
+
+FAR_FROM_ROWS = 4  # weights that sum to so many times more or fewer rows than there are draw a warning
 
 
 def vector(values: ArrayLike, name: str, length: int | None = None) -> Array:
@@ -133,3 +136,25 @@ def within(value: Any, name: str, low: float = -np.inf, high: float = np.inf, en
 def whole(value: Any, name: str, least: int = 1) -> None:
     if isinstance(value, bool) or not isinstance(value, Integral) or int(value) < least:
         raise ValueError(f"{name} must be a whole number of at least {least}, not {value!r}.")
+
+
+def flag(value: Any, name: str) -> None:
+    if not isinstance(value, Integral | np.bool_) or value not in (0, 1):
+        raise ValueError(f"{name} must be True or False, not {value!r}.")
+
+
+def warn_unless_frequencies(weight: Array | None) -> None:
+    """The sum of the weights is taken as the number of rows, so warn of shares and of amounts."""
+    if weight is None:
+        return
+    total = weight.sum()
+    effective = total**2 / (weight @ weight)
+    shares = total < effective / FAR_FROM_ROWS
+    amounts = total > FAR_FROM_ROWS * len(weight) and (weight % 1).any()
+    if shares or amounts:
+        warnings.warn(
+            f"sample_weight sums to {total:.4g} on {len(weight):,} rows. Weights are frequencies, so that sum is "
+            "taken as the size of the sample, for the ridge, the standard errors and any confidence level. "
+            f"If they are not, multiply them by {effective / total:.4g}. Money belongs in lfrac.metrics.cost.",
+            stacklevel=4,
+        )

@@ -1,7 +1,8 @@
 """Metrics with parameters. The others go by name: ``NAMES`` lists them."""
 
-from lfrac.metrics.names import (
-    NAMED,
+from lfrac.metrics.names import NAMED, resolve
+from lfrac.metrics.averages import average, cost_matrix
+from lfrac.metrics.catalogue import (
     cost,
     f_beta,
     gower_legendre,
@@ -13,11 +14,14 @@ from lfrac.metrics.names import (
 
 __all__ = [
     "NAMES",
+    "average",
     "cost",
+    "cost_matrix",
     "f_beta",
     "gower_legendre",
     "precision_at_k",
     "recall_at_k",
+    "resolve",
     "tversky",
     "weighted_accuracy",
 ]

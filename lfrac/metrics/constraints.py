@@ -1,81 +1,230 @@
-"""A bound on a second metric, met by the counts themselves or with a stated confidence."""
+"""A bound on a second metric: on all rows, in each group, or on the gap between the groups.
+
+Its methods take counts of shape (4, ..., 1 + G): the table of all rows, and then one for each group.
+"""
+
+from itertools import combinations, pairwise
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
-from scipy.special import ndtri
+from scipy.special import betainc, ndtr, ndtri
 
+from lfrac import _checks as checks
 from lfrac._arrays import Array
-from lfrac._checks import within
 from lfrac._paths import public
 from lfrac.metrics.counts import CountMetric
-from lfrac.metrics.names import MetricLike, resolve
+from lfrac.metrics.parameters import Parametrised
+from lfrac.metrics.tables import differentiate_each
+
+if TYPE_CHECKING:
+    from lfrac.metrics.names import MetricLike
+
+ROUNDING = 1e-12
+FEWEST_FLAGGED = 16  # where the first sequence of tests starts; fewer rows prove next to nothing
+
+
+class Estimate(NamedTuple):
+    value: Array
+    error: Array
 
 
 @public("lfrac")
-class Constraint:
+class Constraint(Parametrised):
     """Require that a metric of the four counts stays within bounds.
 
     Parameters
     ----------
     metric : str or metric object
-    at_least, at_most : float
-        One or both.
+    at_least, at_most : float, optional
     confidence : float in [0.5, 1), optional
-        Without it, the bound is met by the out-of-fold counts, and so holds on new rows about half of the
-        time. With it, the bound is met by a one-sided confidence limit at this level: Agresti and Coull's
-        for a proportion, carried to other metrics by the delta method.
+        Without it, the bound is met by the held-out counts, and so holds on new rows about half of the
+        time. With it, the bound holds in the population with this probability. The test is the exact
+        binomial one for a proportion such as precision or recall, and a normal approximation otherwise.
+    max_gap : float, optional
+        The most by which the metric may differ between two groups of ``sensitive_features``.
+    per_group : bool
+        Whether ``at_least`` and ``at_most`` must hold within each of those groups.
 
     Examples
     --------
     >>> Constraint("precision", at_least=0.9, confidence=0.95)
     Constraint('precision', at_least=0.9, confidence=0.95)
+    >>> Constraint("recall", max_gap=0.05)  # equal opportunity
+    Constraint('recall', max_gap=0.05)
     """
 
     def __init__(
         self,
-        metric: MetricLike,
+        metric: "MetricLike",
         *,
         at_least: float | None = None,
         at_most: float | None = None,
         confidence: float | None = None,
+        max_gap: float | None = None,
+        per_group: bool = False,
     ) -> None:
+        from lfrac.metrics.names import resolve
+
         resolved = resolve(metric)
-        if not isinstance(resolved, CountMetric):
+        if not isinstance(resolved, CountMetric) or resolved.price_columns:
             raise ValueError(f"A constraint needs a metric of the four counts, which {resolved.name} is not.")
-        if at_least is None and at_most is None:
-            raise ValueError("A constraint needs at_least or at_most.")
+        checks.flag(per_group, "per_group")
+        if at_least is None and at_most is None and (max_gap is None or per_group):
+            raise ValueError(f"A constraint needs at_least or at_most{'' if per_group else ', or max_gap'}.")
         if at_least is not None:
-            within(at_least, "at_least")
+            checks.within(at_least, "at_least")
         if at_most is not None:
-            within(at_most, "at_most", -np.inf if at_least is None else at_least, ends="[)")
+            checks.within(at_most, "at_most", -np.inf if at_least is None else at_least, ends="[)")
+        if max_gap is not None:
+            checks.within(max_gap, "max_gap", 0, ends="[)")
         if confidence is not None:
-            within(confidence, "confidence", 0.5, 1, "[)")
-        self.metric, self.at_least, self.at_most, self.confidence = resolved, at_least, at_most, confidence
+            checks.within(confidence, "confidence", 0.5, 1, "[)")
+        self.metric = resolved
+        self.at_least = at_least
+        self.at_most = at_most
+        self.confidence = confidence
+        self.max_gap = max_gap
+        self.per_group = per_group
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        from lfrac.metrics.names import NAMED
+
+        name = getattr(state["metric"], "name", None)  # release 0.1.0 saved the object, and not its name
+        super().__setstate__(state | {"metric": name} if "max_gap" not in state and name in NAMED else state)
 
     def __repr__(self) -> str:
-        options = "".join(f", {k}={v!r}" for k, v in vars(self).items() if k != "metric" and v is not None)
+        given = {key: value for key, value in self._arguments.items() if value is not None and value is not False}
+        options = "".join(f", {key}={value!r}" for key, value in given.items() if key != "metric")
         return f"Constraint({self.metric.name!r}{options})"
 
+    @property
+    def grouped(self) -> bool:
+        return self.per_group or self.max_gap is not None
 
-def slack(constraint: Constraint, counts: Array) -> Array:
-    """By how much counts of shape (4, m) meet the constraint: negative if they do not."""
-    z = ndtri(constraint.confidence or 0.5)
-    low = high = constraint.metric.of_counts(counts)
-    if z > 0:
-        padded = counts + z**2 / 2
-        centre, gradient = constraint.metric.with_gradient(padded)
-        margin = z * np.sqrt((padded * gradient**2).sum(axis=0))
-        low, high = np.minimum(low, centre - margin), np.maximum(high, centre + margin)
-    above = np.inf if constraint.at_least is None else low - constraint.at_least
-    below = np.inf if constraint.at_most is None else constraint.at_most - high
-    return np.nan_to_num(np.minimum(above, below) + 1e-12, nan=-np.inf, neginf=-np.inf)
+    def room(self, counts: Array) -> Array:
+        """By how much each of its inequalities is met, along the last axis, less any margin of confidence."""
+        room, error = self._inequalities(counts)
+        return room - ndtri(self.confidence) * error if self.confidence else room
+
+    def slack(self, counts: Array) -> Array:
+        """The least room: negative if the constraint is not met."""
+        return np.nan_to_num(self.room(counts).min(axis=-1) + ROUNDING, nan=-np.inf, neginf=-np.inf)
+
+    def met(self, counts: Array) -> Array:
+        """Which cut-offs of a sweep meet it. With ``confidence``, all of them are right together.
+
+        If the metric can only rise or only fall along the sweep, that needs no correction for many tests.
+        """
+        if not self.confidence:
+            return self.slack(counts) >= 0
+        level = (1 - self.confidence) / (1 if self.at_least is None or self.at_most is None else 2)
+        if self._monotone:
+            return self._p_values(counts) <= level
+        return _fixed_sequences(self._p_values(counts), level, counts[0, :, 0] + counts[1, :, 0])
+
+    def reached(self, counts: Array) -> str:
+        """What one set of counts comes to, in words."""
+        values = self.metric.of_counts(counts)
+        bounded = values[self._bounded_tables]
+        parts = []
+        if self.at_least is not None or self.at_most is not None:
+            too_low = self.at_most is None or (self.at_least is not None and bounded.min() < self.at_least)
+            where = " in the worst group" if self.per_group else ""
+            parts.append(f"{self.metric.name} reached{where} is {bounded.min() if too_low else bounded.max():.4g}")
+        if self.max_gap is not None:
+            parts.append(f"gap in {self.metric.name} reached is {np.ptp(values[1:]):.4g}")
+        return ", and the ".join(parts)
+
+    @property
+    def _bounded_tables(self) -> slice:
+        return slice(1, None) if self.per_group else slice(1)
+
+    @property
+    def _monotone(self) -> bool:
+        form = self.metric.coefficients(0.3)
+        return self.max_gap is None and form is not None and not form[1, :2].any() and form[0, :2].prod() >= 0
+
+    def _estimate(self, counts: Array) -> Estimate:
+        """The metric and, for a confidence level, Agresti and Coull's error, by the delta method."""
+        if not self.confidence:
+            return Estimate(self.metric.of_counts(counts), np.zeros(counts.shape[1:]))
+        padded = counts + max(ndtri(self.confidence) ** 2 / 2, 0.5)
+        slopes = differentiate_each(self.metric.of_counts, padded)
+        return Estimate(self.metric.of_counts(counts), np.sqrt((padded * slopes**2).sum(axis=0)))
+
+    def _inequalities(self, counts: Array) -> Estimate:
+        """The room in each, and its standard error."""
+        value, error = self._estimate(counts if self.grouped else counts[..., :1])
+        bounded, parts = self._bounded_tables, []
+        if self.at_least is not None:
+            parts.append((value[..., bounded] - self.at_least, error[..., bounded]))
+        if self.at_most is not None:
+            parts.append((self.at_most - value[..., bounded], error[..., bounded]))
+        if self.max_gap is not None:  # each group against the lowest and against the highest
+            value, error = value[..., 1:], error[..., 1:]
+            for extreme in (value.argmin(axis=-1, keepdims=True), value.argmax(axis=-1, keepdims=True)):
+                gap = np.abs(value - np.take_along_axis(value, extreme, -1))
+                gap_error = np.hypot(error, np.take_along_axis(error, extreme, -1))
+                itself = np.arange(value.shape[-1]) == extreme
+                parts.append((np.where(itself, np.inf, self.max_gap - gap), gap_error))
+        return Estimate(*(np.concatenate(columns, axis=-1) for columns in zip(*parts, strict=True)))
+
+    def _p_values(self, counts: Array) -> Array:
+        """Of the hypothesis that some inequality fails in the population."""
+        proportion = self.metric.proportion(counts[..., self._bounded_tables])
+        if proportion is None or self.max_gap is not None:
+            room, error = self._inequalities(counts)
+            return np.nan_to_num(ndtr(-room / (error + ROUNDING)), nan=1.0).max(axis=-1)
+        successes, failures = proportion
+        p = np.zeros(successes.shape)
+        if self.at_least is not None:
+            p = _binomial_tail(successes, failures, self.at_least)
+        if self.at_most is not None:
+            p = np.maximum(p, _binomial_tail(failures, successes, 1 - self.at_most))
+        return p.max(axis=-1)
 
 
-def unmet(constraint: Constraint, counts: Array) -> ValueError:
-    """The error to raise when none of ``counts`` meets the constraint."""
-    slacks = slack(constraint, counts)
-    closest = constraint.metric.of_counts(counts)[slacks.argmax()]
-    limit = f", whose confidence limit misses by {-slacks.max():.3g}" if constraint.confidence else ""
-    return ValueError(
-        f"No model meets {constraint!r}. "
-        f"The closest {constraint.metric.name} reached is {closest:.4g}{limit}."
-    )
+def _binomial_tail(successes: Array, failures: Array, chance: float) -> Array:
+    """The probability of so many successes or more, if each has this chance."""
+    if chance <= 0:
+        return np.zeros(successes.shape)
+    return np.where(successes > 0, betainc(np.maximum(successes, ROUNDING), failures + 1, min(chance, 1)), 1.0)
+
+
+def _fixed_sequences(p: Array, level: float, flagged: Array) -> Array:
+    """Test the cut-offs in order, until the first failure (learn-then-test, Angelopoulos et al. 2021).
+
+    One early failure would end it all, so a new sequence starts wherever the flagged rows have doubled. The
+    sequences share the level, and one that gets through passes its share on (Wiens' fallback procedure).
+    """
+    doublings = max(1, int(np.log2(max(flagged[-1], 1) / FEWEST_FLAGGED)))
+    first = flagged[-1] / 2**doublings
+    starts = np.searchsorted(flagged, first * 2.0 ** np.arange(doublings))
+    passed, share = np.zeros(len(p), bool), 0.0
+    for start, stop in pairwise([*starts, len(p)]):
+        share += level / doublings
+        passed[start:stop] = np.logical_and.accumulate(p[start:stop] <= share)
+        if not passed[start:stop].all():
+            share = 0.0
+    return passed
+
+
+def as_list(constraint: Any) -> list[Constraint]:
+    """What a user passed as ``constraint``: none, one or several."""
+    given = list(constraint) if isinstance(constraint, list | tuple) else [constraint] * (constraint is not None)
+    if not all(isinstance(one, Constraint) for one in given):
+        raise ValueError(f"constraint must be an lfrac.Constraint or a list of them, not {constraint!r}.")
+    return given
+
+
+def unmet(constraints: list[Constraint], counts: Array, met: Array) -> ValueError:
+    """The error for when none of m rules meets all constraints. ``met`` has a row for each constraint."""
+    places = range(len(constraints))
+    subsets = (list(subset) for size in places for subset in combinations(places, size + 1))
+    conflict = [constraints[k] for k in next(subset for subset in subsets if not met[subset].all(axis=0).any())]
+    closest = counts[:, np.min([constraint.slack(counts) for constraint in conflict], axis=0).argmax()]
+    reached = "; the ".join(constraint.reached(closest) for constraint in conflict)
+    message = f"No model meets {' together with '.join(map(repr, conflict))}. The closest {reached}."
+    if any(constraint.confidence for constraint in conflict):
+        message += " The held-out rows cannot show the bound with that confidence: ask for less, or add rows."
+    return ValueError(message)

@@ -1,6 +1,8 @@
 """Metrics of the four counts. Each is one formula on arrays of (tp, fp, fn, tn), crisp or smoothed."""
 
 from collections.abc import Callable, Mapping
+from functools import cached_property
+from typing import Any
 
 import numpy as np
 
@@ -8,39 +10,42 @@ from lfrac._arrays import Array
 from lfrac._checks import within
 from lfrac._paths import public
 from lfrac.metrics.base import Metric
+from lfrac.metrics.tables import Tables
 
 CELLS = ("tp", "fp", "fn", "tn")
-_NUDGES = np.concatenate([np.eye(4), -np.eye(4), np.zeros((1, 4))]).T
-
-
-def confusion(y: Array, flagged: Array, weight: Array | None = None) -> Array:
-    """The counts, along the first axis, of each row of ``flagged``."""
-    classes = np.stack([y, ~y], axis=1) * (1.0 if weight is None else weight[:, None])
-    return np.concatenate([(flagged @ classes).T, (~flagged @ classes).T])
+_UNEVEN = np.array([[2.0, 3, 5, 7], [11, 1, 4, 6]]).T  # counts on which no symmetry is a coincidence
 
 
 class CountMetric(Metric):
     """A function of the four counts that does not change when all are scaled alike."""
 
     def __init__(self, name: str, formula: Callable[..., Array], greater_is_better: bool = True) -> None:
-        self.name, self.formula, self.greater_is_better = name, formula, greater_is_better
+        self.name = name
+        self.formula = formula
+        self.greater_is_better = greater_is_better
 
     def of_counts(self, counts: Array) -> Array:
         """The metric of ``counts``, whose first axis is (tp, fp, fn, tn); NaN where it is undefined."""
         with np.errstate(divide="ignore", invalid="ignore"):
             return self.formula(*counts)
 
-    def with_gradient(self, counts: Array) -> tuple[Array, Array]:
-        """The metric and its derivative by each count, for counts of shape (4, m) above zero."""
-        step = 1e-5 * counts
-        values = self.of_counts(counts[:, None] + _NUDGES[..., None] * step[:, None])
-        return values[8], (values[:4] - values[4:8]) / (2 * step)
+    def reported(self, values: Array) -> Array:
+        """0/0 is reported as 0, as scikit-learn has it. For a loss that would flatter, so it stays NaN."""
+        return np.where(np.isnan(values) & self.greater_is_better, 0.0, values)
 
     def evaluate(
         self, y: Array, scores: Array, weight: Array | None = None, qid: Array | None = None
     ) -> Array:
-        values = self.of_counts(confusion(y, scores > 0, weight))
-        return np.where(np.isnan(values) & self.greater_is_better, 0.0, values)
+        counts = Tables.of(y[None]).counts(scores[:, None] > 0, weight)
+        return self.reported(self.of_counts(counts[..., 0]))
+
+    @cached_property
+    def symmetric(self) -> bool:  # type: ignore[override]
+        return bool(np.allclose(self.of_counts(_UNEVEN), self.of_counts(_UNEVEN[::-1]), rtol=1e-12, atol=0))
+
+    def proportion(self, counts: Array) -> tuple[Array, Array] | None:
+        """The successes and the failures, if the metric is the share of successes among some rows."""
+        return None
 
     def coefficients(self, prior: float) -> Array | None:
         """(a, b, c) of the numerator and the denominator in a·TP + b·FP + c, if the metric has that form."""
@@ -91,7 +96,19 @@ class LinearFractional(CountMetric):
         )
         return np.divide(top, bottom)
 
-    def coefficients(self, prior: float) -> Array:
+    def proportion(self, counts: Array) -> tuple[Array, Array] | None:
+        top, bottom = self._factors / self._factors[1].max()
+        if not np.isin([top, bottom, bottom - top], (0, 1)).all():
+            return None
+        return np.tensordot(top, counts, 1), np.tensordot(bottom - top, counts, 1)
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        if "_factors" in state:  # saved by release 0.1.0
+            top, bottom = (dict(zip(CELLS, row, strict=True)) for row in state["_factors"].tolist())
+            state = state | {"numerator": top, "denominator": bottom}
+        super().__setstate__(state)
+
+    def coefficients(self, prior: float) -> Array | None:
         tp, fp, fn, tn = self._factors.T
         return np.stack([tp - fn, fp - tn, fn * prior + tn * (1 - prior)], axis=1)
 
@@ -111,21 +128,21 @@ class Balanced(CountMetric):
         return np.array([[self.sign / (2 * prior), -self.sign / (2 * (1 - prior)), 0.5], [0, 0, 1]])
 
 
-def _or_zero(top: Array, bottom: Array) -> Array:
+def or_zero(top: Array, bottom: Array) -> Array:
     return np.where(bottom > 0, top / bottom, 0.0)
 
 
 def mcc(tp: Array, fp: Array, fn: Array, tn: Array) -> Array:
-    return _or_zero(tp * tn - fp * fn, np.sqrt((tp + fp) * (tp + fn)) * np.sqrt((tn + fp) * (tn + fn)))
+    return or_zero(tp * tn - fp * fn, np.sqrt((tp + fp) * (tp + fn)) * np.sqrt((tn + fp) * (tn + fn)))
 
 
 def fmi(tp: Array, fp: Array, fn: Array, tn: Array) -> Array:
-    return _or_zero(tp, np.sqrt((tp + fp) * (tp + fn)))
+    return or_zero(tp, np.sqrt((tp + fp) * (tp + fn)))
 
 
 def gmean(tp: Array, fp: Array, fn: Array, tn: Array) -> Array:
-    return np.sqrt(_or_zero(tp * tn, (tp + fn) * (tn + fp)))
+    return np.sqrt(or_zero(tp * tn, (tp + fn) * (tn + fp)))
 
 
 def hmean(tp: Array, fp: Array, fn: Array, tn: Array) -> Array:
-    return _or_zero(2 * tp * tn, tp * (tn + fp) + tn * (tp + fn))
+    return or_zero(2 * tp * tn, tp * (tn + fp) + tn * (tp + fn))

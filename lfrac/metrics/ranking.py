@@ -24,6 +24,7 @@ class Runs(NamedTuple):
     above: Array  # rows ranked above it
     hits_above: Array
     relevant: Array  # positives in its list
+    length: Array  # rows in its list
 
     def within(self, k: Array | float) -> Array:
         """The positives that fall in the top k places."""
@@ -50,7 +51,8 @@ def _runs(y: Array, scores: Array, weight: Array, qid: Array) -> tuple[Array, Ru
         return running[model, stop] - running[model, start], running[model, start] - running[model, first]
 
     (size, above), (hits, hits_above) = totals(weight), totals(weight * y)
-    return model, Runs(size, hits, above, hits_above, np.bincount(qid, weight * y)[query[start]])
+    relevant = np.bincount(qid, weight * y)[query[start]]
+    return model, Runs(size, hits, above, hits_above, relevant, np.bincount(qid, weight)[query[start]])
 
 
 class RankingMetric(Metric):
@@ -60,7 +62,8 @@ class RankingMetric(Metric):
 
     def __init__(self, name: str, gain: Callable[..., Array], k: int | None = None) -> None:
         self.name, self.gain, self.k = name, gain, k
-        self.per_query = gain not in (prbep, average_precision)
+        self.per_query = gain not in (prbep, average_precision, roc_auc)
+        self.symmetric = gain is roc_auc
 
     def check(self, weight: Array | None, qid: Any = None) -> None:
         super().check(weight, qid)
@@ -74,6 +77,8 @@ class RankingMetric(Metric):
         weight = np.ones(len(y)) if weight is None else weight
         qid = np.zeros(len(y), int) if qid is None else qid
         y = y & (weight > 0)
+        if self.gain is roc_auc and not 0 < np.count_nonzero(y) < np.count_nonzero(weight):
+            return np.full(len(scores), np.nan)
         queries = np.count_nonzero(np.bincount(qid, weight if self.gain is precision_at else weight * y))
         values = []
         for chunk in np.array_split(scores, min(len(scores), 1 + scores.size // _SCORES_AT_ONCE)):
@@ -104,6 +109,12 @@ def recall_at(runs: Runs, k: int) -> Array:
 def average_precision(runs: Runs) -> Array:
     """The area under the precision-recall steps: a run is one step, as in scikit-learn."""
     return runs.hits / runs.relevant * (runs.hits_above + runs.hits) / (runs.above + runs.size)
+
+
+def roc_auc(runs: Runs) -> Array:
+    """The share of the pairs of a positive and a negative that are in order. A tie counts half."""
+    beaten_by = runs.above - runs.hits_above + (runs.size - runs.hits) / 2
+    return runs.hits / runs.relevant * (1 - beaten_by / (runs.length - runs.relevant))
 
 
 def expected_precision(runs: Runs) -> Array:

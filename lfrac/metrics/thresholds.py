@@ -1,6 +1,7 @@
 """The metric at every cut-off of a list of scores, after one sort."""
 
 import warnings
+from functools import cached_property
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -8,11 +9,15 @@ from numpy.typing import ArrayLike
 
 from lfrac import _checks as checks
 from lfrac._arrays import Array, blocks
+from lfrac.metrics import targets
 from lfrac.metrics.base import BlackBox, Metric
-from lfrac.metrics.constraints import Constraint, slack
+from lfrac.metrics.constraints import unmet
 from lfrac.metrics.counts import CountMetric
+from lfrac.metrics.goals import Goal
 from lfrac.metrics.names import MetricLike, resolve
 from lfrac.metrics.ranking import RankingMetric
+
+CACHED_CUTS = 2**13  # so many at a time keep a formula's temporaries in the cache
 
 
 class Threshold(NamedTuple):
@@ -21,14 +26,24 @@ class Threshold(NamedTuple):
 
 
 class Sweep:
-    """The counts at each cut-off. Cut-off j flags the rows with the j highest distinct scores."""
+    """The counts at each cut-off. Cut-off j flags the rows with the j highest distinct scores.
 
-    def __init__(self, y: Array, scores: Array, weight: Array | None = None) -> None:
+    ``counts`` has the shape (4, cut-offs). With ``amounts``, ``tables`` has those of every table.
+    """
+
+    def __init__(self, y: Array, scores: Array, weight: Array | None = None, amounts: Array | None = None) -> None:
         if weight is not None and not weight.all():
-            y, scores, weight = y[weight > 0], scores[weight > 0], weight[weight > 0]
+            kept = weight > 0
+            y, scores, weight = y[kept], scores[kept], weight[kept]
+            amounts = None if amounts is None else amounts[:, kept]
         self.y, self.scores, self.weight = y, scores, weight
-        self.levels, self.counts = _count(y, scores) if weight is None else _weigh(y, scores, weight)
-        np.subtract(self.counts[:2, -1:], self.counts[:2], out=self.counts[2:])
+        if weight is None and amounts is None:
+            self.levels, self.tables = _count(y, scores)
+        else:
+            mass = (1 if weight is None else weight) * (np.ones((1, len(y))) if amounts is None else amounts)
+            self.levels, self.tables = _weigh(y, scores, mass.T)
+        np.subtract(self.tables[:2, -1:], self.tables[:2], out=self.tables[2:])
+        self.counts = self.tables[..., 0]
 
     def threshold(self, cut: Any) -> Array:
         """Midway between neighbouring scores, in their own precision; the rule is ``scores > threshold``."""
@@ -38,19 +53,19 @@ class Sweep:
         beneath = np.nextafter(levels[-1] - (levels[0] / 2 - levels[-1] / 2) / len(levels), -np.inf)
         return np.where(cut == len(levels), beneath, np.where(middle < high, middle, low))
 
-    def cut(self, threshold: float) -> int:
-        """The cut-off that a threshold makes."""
-        return int(np.count_nonzero(self.levels > threshold))
+    def cut(self, threshold: Any) -> Any:
+        """The cut-off that a threshold makes, or each of several."""
+        return len(self.levels) - np.searchsorted(self.levels[::-1], threshold, side="right")
 
-    def values(self, metric: Metric, max_calls: int | None = None) -> Array:
+    def values(self, metric: Metric, max_calls: int | None = None, among: Array | None = None) -> Array:
         """The metric at each cut-off, NaN where it is undefined.
 
         A black box costs a call for each. With ``max_calls`` it is tried on a grid of ranks, then on a
-        finer one around the best, and the cut-offs in between are NaN.
+        finer one around the best, and the cut-offs in between are NaN. So are those not marked in ``among``.
         """
         if isinstance(metric, CountMetric):
             values = np.empty(self.counts.shape[1])
-            for part in blocks(len(values), 2**13):  # so that the formula's temporaries stay in the cache
+            for part in blocks(len(values), CACHED_CUTS):
                 values[part] = metric.of_counts(self.counts[:, part])
             return values
         if not isinstance(metric, BlackBox) or metric.response == "scores":
@@ -64,42 +79,36 @@ class Sweep:
             for cut in cuts[np.isnan(values[cuts])]:
                 values[cut] = metric.call(self.y, self.scores > self.threshold(cut), self.weight)
 
-        if max_calls is None or len(values) <= max_calls:
-            visit(np.arange(len(values)))
-        else:  # the grid is densest at both ends, where a rare class is cut
-            grid = np.unique(
-                np.rint(np.sin(np.linspace(0, np.pi / 2, max_calls // 2)) ** 2 * (len(values) - 1))
-            )
-            visit(grid.astype(int))
-            best = int(np.nan_to_num(metric.sign * values[grid.astype(int)], nan=-np.inf).argmax())
-            around = grid[max(best - 1, 0)], grid[min(best + 1, len(grid) - 1)]
-            visit(np.unique(np.linspace(*around, max_calls // 2).astype(int)))
+        cuts = np.arange(len(values)) if among is None or not among.any() else np.flatnonzero(among)
+        if max_calls is None or len(cuts) <= max_calls:
+            visit(cuts)
+            return values
+        spacing = np.sin(np.linspace(0, np.pi / 2, max_calls // 2)) ** 2  # dense at the ends, for a rare class
+        grid = np.unique(np.rint(spacing * (len(cuts) - 1))).astype(int)
+        visit(cuts[grid])
+        best = int(np.nan_to_num(metric.sign * values[cuts[grid]], nan=-np.inf).argmax())
+        around = grid[max(best - 1, 0)], grid[min(best + 1, len(grid) - 1)]
+        visit(cuts[np.unique(np.linspace(*around, max_calls // 2).astype(int))])
         return values
 
-    def best(self, metric: Metric, values: Array, constraint: Constraint | None = None) -> int:
-        """The best cut-off that meets the constraint or, if none does, the closest to meeting it."""
-        allowed = ~np.isnan(values)
-        if not allowed.any():
+    def best(self, metric: Metric, values: Array) -> int:
+        """The cut-off of the best value; of several, the highest."""
+        undefined = np.isnan(values)
+        if undefined.all():
             raise ValueError(f"The metric {metric.name} is NaN at every threshold.")
-        if constraint is None:
-            utility = metric.sign * values
-            utility[~allowed] = -np.inf
-            return int(utility.argmax())
-        slacks = np.where(allowed, slack(constraint, self.counts), -np.inf)
-        if slacks.max() < 0:
-            return int(slacks.argmax())
-        utility = np.where(slacks >= 0, metric.sign * values, -np.inf)
-        return int(np.where(utility == utility.max(), slacks, -np.inf).argmax())
+        utility = metric.sign * values
+        utility[undefined] = -np.inf
+        return int(utility.argmax())
 
 
-def _weigh(y: Array, scores: Array, weight: Array) -> tuple[Array, Array]:
-    """The distinct scores, highest first, and a table of counts with its TP and FP filled in."""
+def _weigh(y: Array, scores: Array, mass: Array) -> tuple[Array, Array]:
+    """The distinct scores, highest first, and tables of counts with their TP and FP filled in."""
     order = np.argsort(scores)[::-1]
-    ranked, positive, mass = scores[order], y[order], weight[order]
+    ranked, positive, mass = scores[order], y[order, None], mass[order]
     last = np.append(ranked[1:] != ranked[:-1], True)  # a cut never falls inside a tie
-    counts = np.zeros((4, np.count_nonzero(last) + 1))
-    counts[0, 1:] = np.cumsum(mass * positive)[last]
-    counts[1, 1:] = np.cumsum(mass * ~positive)[last]
+    counts = np.zeros((4, np.count_nonzero(last) + 1, mass.shape[1]))
+    counts[0, 1:] = np.cumsum(mass * positive, axis=0)[last]
+    counts[1, 1:] = np.cumsum(mass * ~positive, axis=0)[last]
     return ranked[last], counts
 
 
@@ -114,18 +123,85 @@ def _count(y: Array, scores: Array) -> tuple[Array, Array]:
     np.cumsum(tp, out=tp)
     np.subtract(len(y), beneath[::-1], out=fp)
     fp -= tp
-    return levels[::-1], counts
+    return levels[::-1], counts[..., None]
 
 
-def checked_sweep(
-    y_true: ArrayLike, scores: ArrayLike, metric: Metric, sample_weight: ArrayLike | None, pos_label: Any
-) -> Sweep:
-    """The sweep of a user's labels and scores."""
-    y = checks.positives(y_true, pos_label)
+class Curve(Sweep):
+    """A goal's value at each cut-off, and which cut-offs meet its constraints."""
+
+    def __init__(self, goal: Goal, scores: Array, max_calls: int | None = None) -> None:
+        super().__init__(goal.y, scores, goal.weight, goal.amounts)
+        if goal.repeats > 1:
+            self.tables /= goal.repeats
+        self.goal = goal
+        self._all_scores = scores
+        self._max_calls = max_calls
+
+    @cached_property
+    def value(self) -> Array:
+        if self.goal.metric.price_columns:
+            return self.goal.value(self.tables)
+        return self.values(self.goal.metric, self._max_calls, self.feasible if self.goal.constraints else None)
+
+    @cached_property
+    def thresholds(self) -> Array:
+        return self.threshold(np.arange(self.counts.shape[1]))
+
+    @cached_property
+    def evidence(self) -> Array:
+        """The counts that the constraints are judged on. Rows that come in groups count for less."""
+        counts = self.goal.bounded(self.tables)
+        if not self.goal.clustered or not any(constraint.confidence for constraint in self.goal.constraints):
+            return counts
+        slack = np.min([constraint.slack(counts) for constraint in self.goal.constraints], axis=0)
+        nearest = self.threshold(np.abs(slack).argmin())  # where the bounds begin to bind
+        return counts / self.goal.design_effect(self._all_scores[None] > nearest)
+
+    @cached_property
+    def met(self) -> Array:
+        """A row for each constraint."""
+        met = [constraint.met(self.evidence) for constraint in self.goal.constraints]
+        return np.array(met, bool).reshape(-1, self.counts.shape[1])
+
+    @cached_property
+    def feasible(self) -> Array:
+        return self.met.all(axis=0)
+
+    def choose(self, utility: Array | None = None) -> int:
+        """The best cut-off that meets the constraints or, if none does, the closest to meeting them.
+
+        ``utility`` ranks the cut-offs in place of the goal's own value.
+        """
+        if not self.goal.constraints and utility is None:
+            return self.best(self.goal.metric, self.value)
+        slacks = [constraint.slack(self.evidence) for constraint in self.goal.constraints]
+        slack = np.min(slacks, axis=0) if slacks else np.zeros(len(self.feasible))
+        if not self.feasible.any():
+            return int(slack.argmax())
+        utility = self.goal.metric.sign * self.value if utility is None else utility
+        utility = np.where(np.isnan(utility), -np.inf, utility)
+        best = self.feasible & (utility == utility[self.feasible].max())
+        return int(np.flatnonzero(best)[slack[best].argmax()])
+
+    def require_feasible(self) -> None:
+        if not self.feasible.any():
+            raise unmet(self.goal.constraints, self.evidence, self.met)
+
+
+def checked_goal(
+    y_true: ArrayLike, metric: MetricLike, sample_weight: ArrayLike | None, pos_label: Any, **options: Any
+) -> Goal:
+    """The goal for a user's labels of two classes. ``options`` go to `Goal.of`."""
+    metric, y = resolve(metric), checks.vector(y_true, "y_true")
+    labels = checks.distinct(y)
+    positive = targets.positive_label(metric, labels, pos_label)
     weight = checks.frequencies(sample_weight, len(y))
-    metric.check(weight)
-    checks.both_classes(y, weight, "y_true")
-    return Sweep(y, checks.numbers(scores, "scores", len(y)), weight)
+    target = targets.Target.of_two(y == positive)
+    checks.both_classes(target.truth[0], weight, "y_true")
+    goal = Goal.of(metric.between(targets.other_label(labels, positive), positive), target, weight, **options)
+    if any(constraint.confidence for constraint in goal.constraints):
+        checks.warn_unless_frequencies(weight)
+    return goal
 
 
 def ranking_threshold(
@@ -142,7 +218,7 @@ def ranking_threshold(
 
 def warn_if_trivial(metric: Metric) -> None:
     """Warn if flagging every row, none, or a single positive is as good as a perfect classifier."""
-    if isinstance(metric, CountMetric):
+    if isinstance(metric, CountMetric) and not metric.price_columns and not metric.symmetric:
         counts = np.array([[30.0, 0, 0, 70], [30, 70, 0, 0], [0, 0, 30, 70], [1, 0, 29, 70]]).T
         perfect, *trivial = metric.sign * metric.of_counts(counts)
         if any(value >= perfect for value in trivial):
@@ -160,20 +236,32 @@ def best_threshold(
     *,
     sample_weight: ArrayLike | None = None,
     pos_label: Any = None,
+    constraint: Any = None,
+    sensitive_features: ArrayLike | None = None,
+    groups: ArrayLike | None = None,
+    X: Any = None,
 ) -> Threshold:
     """The threshold at which the rule ``scores > threshold`` is best, and the metric there.
 
     Every cut-off is tried; a metric that is a Python function is called once for each. Of equally good
     cut-offs the highest wins. Scores rise towards the positive class.
 
+    ``constraint`` is one or a list, and ``sensitive_features`` names each row's group for it. If no cut-off
+    meets them, a ValueError says how close they came. A confidence level is exact for a proportion, provided
+    that the scores were not trained on these rows; with ``groups`` of rows that are not independent, it is
+    approximate. X holds the price columns of a cost.
+
     Examples
     --------
     >>> best_threshold([0, 1, 1, 0], [4, 3, 2, 1])
     Threshold(threshold=1.5, value=0.8)
     """
-    metric = resolve(metric)
-    sweep = checked_sweep(y_true, scores, metric, sample_weight, pos_label)
-    warn_if_trivial(metric)
-    values = sweep.values(metric)
-    cut = sweep.best(metric, values)
-    return Threshold(float(sweep.threshold(cut)), float(values[cut]))
+    options = {"constraint": constraint, "sensitive_features": sensitive_features, "groups": groups, "X": X}
+    goal = checked_goal(y_true, metric, sample_weight, pos_label, **options)
+    curve = Curve(goal, checks.numbers(scores, "scores", len(goal.y)))
+    if not goal.constraints:
+        warn_if_trivial(goal.metric)
+    else:
+        curve.require_feasible()
+    cut = curve.choose()
+    return Threshold(float(curve.threshold(cut)), float(curve.value[cut]))

@@ -1,147 +1,225 @@
-"""Fits of many linear models at once: each has its own fold, start and penalty."""
+"""Many linear models at once, each on its own fold, so that all of them share each pass over the data.
 
-import math
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass
-from functools import reduce
-from typing import Any
+A *model* is an array of shape (folds + 1, K, d + 1): a θ for each class or label, for each fold and, last, for
+all rows. Nothing that a fold's θ is fitted from, started from or scaled by depends on its test labels.
+"""
+
+from collections.abc import Callable
+from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
 from joblib import Parallel, delayed
-from scipy import sparse
+from scipy import linalg, sparse
 
-from lfrac._arrays import Array, blocks
+from lfrac._arrays import Array, Matrix, blocks
+from lfrac.linear.design import Design
 from lfrac.linear.features import Features
-from lfrac.linear.losses import Loss
+from lfrac.metrics.goals import Goal
+from lfrac.metrics.tables import Tables
+from lfrac.tuning.folds import Folds
 from lfrac.tuning.lbfgs import lbfgs
+
+CACHED_CELLS = 2**18  # a block of rows and its scores stay in the processor's cache
+BLOCKS_IN_A_JOB = 48  # fewer would not repay a thread
+MOST_PARAMETERS = 2**22  # in one run of L-BFGS, which keeps a dozen copies of them
+MOST_SCORES = 2**25  # in one run too
+
+# From θ of shape (m, K, d + 1), and the fold of each, to m values and their gradients.
+Objective: TypeAlias = Callable[[Array, Array], tuple[Array, Array]]
+
+
+class Block(NamedTuple):
+    """Some of the distinct rows, in single precision."""
+
+    features: Features
+    truth: Array  # (K, rows), as 0 and 1
+    train: Array  # (folds + 1, rows); over all blocks, each fold's weights sum to one
+    tables: Tables
+    place: slice
+
+    def scores(self, theta: Array) -> Array:
+        return self.features.scores(theta.reshape(-1, theta.shape[-1])).reshape(*theta.shape[:-1], -1)
+
+    def adjoint(self, slopes: Array) -> Array:
+        return self.features.adjoint(slopes.reshape(-1, slopes.shape[-1])).reshape(*slopes.shape[:-1], -1)
 
 
 class Basis:
-    """Coordinates u in which Zᵀdiag(h)Z and the ridge are both diagonal; the intercept comes last.
+    """Coordinates in which both the features' covariance and the ridge are diagonal. It uses no label.
 
-    Centring by h parts the intercept from the weights, and eigenvectors do the rest. For a wide Z the
-    axes stay as they are, and the diagonal stands in for the matrix.
+    For a wide Z the axes stay as they are, and the diagonal stands in for the covariance.
     """
 
-    def __init__(self, Z: Features, h: Array) -> None:
-        total = h.sum()
-        self.axes = None
+    def __init__(self, Z: Features, share: Array, ridge: Array) -> None:
+        self.axes = self.inverse = None
+        variance = np.ones(len(ridge) + 1)
         if Z.narrow:
-            gram = Z.gram(h.astype(np.float32)).astype(float)
-            self.centre = gram[-1, :-1] / gram[-1, -1]
-            spread, axes = np.linalg.eigh(gram[:-1, :-1] - np.outer(self.centre, gram[-1, :-1]))
-            self.axes = axes.astype(np.float32)
-        else:
-            self.centre = Z.adjoint(h)[:-1] / total
-            spread = Z.gram_diagonal(h)[:-1] - total * self.centre**2
-        self.centre = self.centre.astype(np.float32)
-        self.curvature = (np.append(np.maximum(spread, 0), total) + 1e-12).astype(np.float32)
-        self.ridge = np.append(np.ones(len(spread), np.float32), np.float32(0))
+            covariance = Z.gram(share.astype(np.float32)).astype(float)[:-1, :-1]
+            unit = 1 / np.sqrt(1 + ridge)
+            if np.ptp(ridge):
+                scaled = covariance * unit * unit[:, None]
+                axes = unit[:, None] * linalg.eigh(scaled, scaled + np.diag(ridge * unit**2 + 1e-5))[1]
+            else:
+                axes = np.linalg.eigh(covariance)[1]
+            variance[:-1] = np.maximum(np.vecdot(axes, covariance @ axes, axis=0), 0)
+            inverse = np.linalg.inv(axes) if np.ptp(ridge) else axes.T
+            ridge = ridge @ axes**2
+            self.axes, self.inverse = (linalg.block_diag(part, 1).astype(np.float32) for part in (axes, inverse))
+        self.variance = variance.astype(np.float32)
+        self.ridge = np.append(ridge, 0).astype(np.float32)  # it spares the intercept
 
     def theta(self, u: Array) -> Array:
-        w = u[:, :-1] if self.axes is None else u[:, :-1] @ self.axes.T
-        return np.concatenate([w, u[:, -1:] - (w @ self.centre)[:, None]], axis=1)
+        return u if self.axes is None else _times(u, self.axes.T)
 
     def coordinates(self, theta: Array) -> Array:
-        w = theta[:, :-1]
-        return np.concatenate(
-            [w if self.axes is None else w @ self.axes, theta[:, -1:] + (w @ self.centre)[:, None]], axis=1
-        )
+        return theta if self.inverse is None else _times(theta, self.inverse.T)
 
     def gradient(self, by_theta: Array) -> Array:
-        w = by_theta[:, :-1] - by_theta[:, -1:] * self.centre
-        return np.concatenate([w if self.axes is None else w @ self.axes, by_theta[:, -1:]], axis=1)
+        return by_theta if self.axes is None else _times(by_theta, self.axes)
 
 
-class Folds:
-    """Rows in single precision, positives first, and each fold's training weights, which sum to one."""
-
-    def __init__(self, Z: Features, y: Array, train: Array, n_jobs: int | None) -> None:
-        self.Z, self.n_jobs, train = Z, n_jobs, (train / train.sum(axis=1, keepdims=True)).astype(np.float32)
-        (n, d), top = Z.matrix.shape, int(y.sum())
-        self.masses = np.array([part.sum(axis=1, dtype=float) for part in np.split(train, [top], axis=1)])
-        # Blocks of one class, small enough to stay in the cache, unless θ would outweigh them.
-        size = (
-            max(2048, 16 * n * d // Z.matrix.size)
-            if sparse.issparse(Z.matrix)
-            else max(512, 2**18 // (d + 50))
-        )
-        spans = [(0, slice(b.start, min(b.stop, top))) for b in blocks(top, size)]
-        spans += [(1, slice(top + b.start, top + b.stop)) for b in blocks(n - top, size)]
-        parts = [(side, Z.rows(span), train[:, span].copy()) for side, span in spans]
-        self.jobs = [parts[job] for job in blocks(len(parts), 48)]
-
-    def map(self, function: Callable[..., Any], jobs: Sequence[Any]) -> list[Any]:
-        """Run jobs in threads. The data alone decide what they are, so ``n_jobs`` changes no number."""
-        if len(jobs) == 1:
-            return [function(jobs[0])]
-        return Parallel(self.n_jobs, require="sharedmem")(delayed(function)(job) for job in jobs)
-
-    def risks(self, loss: Loss, theta: Array, fold: Array) -> tuple[Array, Array]:
-        """L₊ and L₋ of each row of ``theta`` on its fold, and their gradients."""
-        signed = theta, -theta
-
-        def sums(job: list[tuple[int, Features, Array]]) -> tuple[Array, Array]:
-            values, gradients = np.zeros((2, len(theta))), np.zeros((2, *theta.shape), np.float32)
-            for side, Z, train in job:
-                weight = train[fold]
-                value, slope, _ = loss.terms(Z.scores(signed[side]))
-                slope *= weight
-                values[side] += np.vecdot(value, weight)
-                gradients[side] += Z.adjoint(slope)
-            gradients[1] *= -1
-            return values, gradients
-
-        values, gradients = zip(*self.map(sums, self.jobs), strict=True)
-        return reduce(np.add, values), reduce(np.add, gradients)
+def _times(stack: Array, matrix: Array) -> Array:
+    return (stack.reshape(-1, len(matrix)) @ matrix).reshape(stack.shape)
 
 
-@dataclass
+class Penalty(NamedTuple):
+    """½ Σ weights·(u - anchor)², in the basis, with the fold's start as the anchor or else zero."""
+
+    weights: Array  # broadcasts to a model's shape
+    anchored: bool
+
+
+class Fitted(NamedTuple):
+    model: Array
+    converged: bool  # on all rows
+
+
 class Batch:
-    """Problems min link(L₊, L₋) + ½ Σ penalty·(u - anchor)², one for each start, fold and penalty.
+    """The rows of X and their folds, ready for passes over the data. ``pool`` is the goal on the tested rows."""
 
-    ``link(risks, class masses)`` gives its value and its slope by each risk; ``curvature`` is a guess at
-    its diagonal Hessian in the basis.
-    """
+    def __init__(self, X: Matrix, goal: Goal, folds: Folds, standardize: bool, n_jobs: int | None) -> None:
+        self.folds = folds
+        self.n_jobs = n_jobs
+        self.pool = goal.on(folds.tested) if folds.pairs else goal
+        self.exclusive = goal.target.exclusive
+        rows = folds.rows
+        X = X if len(rows) == X.shape[0] else X[rows]
+        alike = np.ones(len(rows), bool)  # only rows of one kind are merged, and a kind has one truth
+        self.design = Design(X, alike, goal.mass[rows], _kinds(goal)[rows], centre=True, scale=True, single=True)
+        Z = self.design.features
+        self.places = np.zeros(len(goal.y), np.intp)  # of each given row, among the distinct ones
+        self.places[rows] = self.design.inverse
+        sample = np.empty(len(self.design.y), np.intp)  # a given row for each distinct one
+        sample[self.design.inverse] = rows
+        self.sample = sample
 
-    folds: Folds
-    basis: Basis
-    loss: Loss
-    link: Callable[[Array, Array], tuple[Array, Array]]
-    curvature: Array
-    tol: float
-    max_iter: int
+        # Unstandardised columns are scaled all the same, and the ridge makes up for it.
+        scale = np.where(np.isfinite(self.design.scale), self.design.scale, 1.0).clip(1e-12, 1e12)
+        self.column_variances = np.ones(len(scale)) if standardize else scale**2
+        self.basis = Basis(Z, self.design.share, 1 / self.column_variances)
 
-    def solve(self, start: Array, penalties: Array, anchored: Array) -> tuple[Array, Array]:
-        """θ for each penalty and fold, from each fold's ``start``; and whether the last fold's converged.
+        trains = [*(pair.train for pair in folds.pairs), rows]
+        train = np.array([np.bincount(self.places[part], goal.mass[part], len(sample)) for part in trains])
+        self.sizes = train.sum(axis=1)
+        train = (train / self.sizes[:, None]).astype(np.float32)
+        truth = goal.target.truth[:, sample]
+        amounts = None if goal.amounts is None else goal.amounts[:, sample]
+        self.blocks = [
+            Block(
+                Z.rows(part),
+                truth[:, part].astype(np.float32),
+                train[:, part].copy(),
+                Tables.of(truth[:, part], None if amounts is None else amounts[:, part], np.float32),
+                part,
+            )
+            for part in blocks(len(sample), _block_rows(Z.matrix, len(truth)))
+        ]
+        # For each fold: the share of its rows with each flag; the positives and negatives of each table.
+        self.priors = sum(block.train.astype(float) @ block.truth.T for block in self.blocks)
+        self.totals = sum(block.train.astype(float) @ block.tables.sides.swapaxes(1, 2) for block in self.blocks)
 
-        A penalty pulls towards the start if it is ``anchored``, and otherwise towards zero. Very wide
-        problems go a few at a time, to bound the memory of L-BFGS.
+    def scaled(self, theta: Array) -> Array:
+        """The parameters that give, in the design's units, the scores of θ on X as it is."""
+        weights = theta[..., :-1] * np.where(np.isfinite(self.design.scale), self.design.scale, 0)
+        intercept = theta[..., -1] + theta[..., :-1] @ self.design.mean
+        return np.concatenate([weights, intercept[..., None]], axis=-1).astype(np.float32)
+
+    def over_blocks(self, function: Callable[[Block], Any]) -> Any:
+        """The sum over the blocks. The data alone decide the jobs, so ``n_jobs`` changes no number."""
+
+        def job(part: slice) -> Any:
+            first, *others = self.blocks[part]
+            total = function(first)
+            for block in others:
+                total += function(block)
+            return total
+
+        parts = blocks(len(self.blocks), BLOCKS_IN_A_JOB)
+        if len(parts) == 1:
+            return job(parts[0])
+        return sum(Parallel(self.n_jobs, require="sharedmem")(map(delayed(job), parts)))
+
+    def out_of_fold(self, models: Array) -> Array:
+        """The pooled scores of one model, or of each of several: of shape (..., K, tested rows)."""
+
+        def scores(fold: int, rows: Array) -> Array:
+            theta = models[..., fold, :, :]
+            found = self.design.features.scores(theta.reshape(-1, theta.shape[-1]))
+            return found.take(self.places[rows], axis=1).reshape(*theta.shape[:-1], -1)
+
+        return self.folds.out_of_fold(scores)
+
+    def minimise(
+        self, objective: Objective, start: Array, penalties: list[Penalty], curvature: Array, tol: float, max_iter: int
+    ) -> list[Fitted]:
+        """A model for each penalty, from the model ``start``.
+
+        ``curvature`` is a guess at the objective's diagonal Hessian in the basis.
         """
-        start, shape = self.basis.coordinates(start), (len(start), len(penalties))
-        fold, kind = np.divmod(np.arange(math.prod(shape)), len(penalties))
-        found = self.folds.map(
-            lambda part: self._solve(start, penalties, anchored, fold[part], kind[part]),
-            blocks(len(fold), 2**22 // start.shape[1]),
-        )
-        theta, converged = (np.concatenate(pieces) for pieces in zip(*found, strict=True))
-        return theta.reshape(*shape, -1).swapaxes(0, 1), converged[-len(penalties) :]
+        start = self.basis.coordinates(start)
+        kind, fold = np.divmod(np.arange(len(penalties) * len(start)), len(start))
+        curvature = np.broadcast_to(curvature, start.shape)
+        weights = [np.broadcast_to(penalty.weights, start.shape) for penalty in penalties]
+        anchored = np.array([penalty.anchored for penalty in penalties])
+        theta = np.empty((len(fold), *start.shape[1:]), np.float32)
+        converged = np.empty(len(fold), bool)
+        at_once = min(MOST_PARAMETERS // start[0].size, MOST_SCORES // (start.shape[1] * len(self.design.y)))
+        for part in blocks(len(fold), at_once):
+            pull = np.array([weights[k][f] for k, f in zip(kind[part], fold[part], strict=True)], np.float32)
+            stride = 1 / np.sqrt(curvature[fold[part]].astype(np.float32) + pull + 1e-12)
+            origin = start[fold[part]]
+            anchor = origin * anchored[kind[part], None, None]
+            scaled = self._scaled(objective, fold[part], stride, pull, anchor)
+            x, converged[part] = lbfgs(scaled, (origin / stride).reshape(len(origin), -1), tol, max_iter)
+            theta[part] = self.basis.theta(x.reshape(origin.shape) * stride)
+        return [Fitted(theta[kind == k], bool(converged[kind == k][-1])) for k in range(len(penalties))]
 
-    def _solve(
-        self, start: Array, penalties: Array, anchored: Array, fold: Array, kind: Array
-    ) -> tuple[Array, Array]:
-        start, penalty, basis = start[fold], penalties[kind], self.basis
-        anchor, stride = start * anchored[kind, None], 1 / np.sqrt(self.curvature + penalty)
+    def _scaled(self, objective: Objective, fold: Array, stride: Array, weights: Array, anchor: Array) -> Objective:
+        """The penalised objective in the flat coordinates x = u/stride, where its Hessian is near the identity."""
 
-        def objective(x: Array, which: Array) -> tuple[Array, Array]:
-            u = x * stride[which]
-            risks, gradients = self.folds.risks(self.loss, basis.theta(u), fold[which])
-            value, slopes = self.link(risks, self.folds.masses[:, fold[which]])
-            gradients *= slopes[..., None].astype(np.float32)
+        def scaled(x: Array, which: Array) -> tuple[Array, Array]:
+            steps = stride[which]
+            u = x.reshape(steps.shape) * steps
+            value, by_theta = objective(self.basis.theta(u), fold[which])
             u -= anchor[which]
-            pull = penalty[which] * u
-            gradient = basis.gradient(gradients[0] + gradients[1]) + pull
-            return value + np.vecdot(pull, u) / 2, gradient * stride[which]
+            pull = weights[which] * u
+            gradient = (self.basis.gradient(by_theta) + pull) * steps
+            return value + np.vecdot(pull.reshape(x.shape), u.reshape(x.shape)) / 2, gradient.reshape(x.shape)
 
-        x, converged = lbfgs(objective, start / stride, self.tol, self.max_iter)
-        return basis.theta(x * stride), converged
+        return scaled
+
+
+def _kinds(goal: Goal) -> Array:
+    """A number for each combination of true flags and amounts, which depends on nothing else."""
+    if goal.target.kind != "labels" and (goal.amounts is None or goal.target.exclusive):
+        return goal.target.codes()
+    traits = np.packbits(goal.target.truth, axis=0) if goal.amounts is None else np.vstack([goal.y, goal.amounts])
+    return np.unique(traits, axis=1, return_inverse=True)[1].ravel()
+
+
+def _block_rows(Z: Matrix, flags: int) -> int:
+    """Few enough for the cache, unless θ would then outweigh the block."""
+    n, d = Z.shape
+    if sparse.issparse(Z):
+        return max(2048, 16 * n * d // Z.size)
+    return max(512, CACHED_CELLS // (d + 50 * flags))

@@ -1,46 +1,129 @@
-"""The splits of a cross-validation."""
+"""The splits of a cross-validation, and the one way to pool out-of-fold scores."""
 
-from numbers import Integral
-from typing import Any
+import warnings
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass
+from functools import cached_property
+from numbers import Integral, Real
+from typing import Any, NamedTuple
 
 import numpy as np
-from sklearn.model_selection import StratifiedGroupKFold, StratifiedKFold, check_cv
+from sklearn.model_selection import (
+    GroupKFold,
+    GroupShuffleSplit,
+    KFold,
+    StratifiedGroupKFold,
+    StratifiedKFold,
+    StratifiedShuffleSplit,
+    check_cv,
+)
 
 from lfrac import _checks as checks
 from lfrac._arrays import Array, generator
+from lfrac.metrics.goals import Goal
+
+SET_ASIDE = 1 / 3  # at least this share of the rows, when a confidence level needs rows that no fit has seen
+
+
+class Split(NamedTuple):
+    train: Array
+    test: Array
+
+
+@dataclass
+class Folds:
+    """``rows`` are all those that a model may be fitted on: none has weight zero."""
+
+    rows: Array
+    pairs: list[Split]
+
+    @cached_property
+    def tested(self) -> Array:
+        return np.concatenate([pair.test for pair in self.pairs])
+
+    @cached_property
+    def fold(self) -> Array:
+        """The fold of each of the ``tested`` rows."""
+        return np.repeat(np.arange(len(self.pairs)), [len(pair.test) for pair in self.pairs])
+
+    @property
+    def held_out(self) -> bool:
+        """False if a class of one row left nothing to hold out."""
+        return not np.array_equal(*self.pairs[0])
+
+    def out_of_fold(self, scores: Callable[[int, Array], Array]) -> Array:
+        """The scores of the ``tested`` rows, along the last axis, from ``scores(fold, its test rows)``."""
+        return np.concatenate([scores(fold, pair.test) for fold, pair in enumerate(self.pairs)], axis=-1)
+
+    def set_aside(self, goal: Goal, random_state: Any) -> tuple["Folds", Array]:
+        """Folds within the earlier rows, and the test rows of the last folds, which none of those has seen."""
+        aside = np.zeros(len(goal.y), bool)
+        for pair in reversed(self.pairs):
+            aside[pair.test] = True
+            if aside.sum() >= SET_ASIDE * len(self.rows):
+                break
+        rest = self.rows[~aside[self.rows]]
+        checks.both_classes(goal.y[rest], None, "What is left of y, once rows are set aside for the confidence level,")
+        units = goal.units if goal.clustered else None
+        pairs = _usable(_shuffled(5, goal.y, rest, units, random_state), goal.y)
+        return Folds(rest, pairs), np.flatnonzero(aside)
+
+
+def folds_for(goal: Goal, cv: Any, X: Any, random_state: Any, **split_params: Any) -> Folds:
+    """The folds of a goal's rows. Its units stay together, unless ``split_params`` say what a splitter gets."""
+    y = goal.y if goal.target.kind == "binary" else goal.target.codes()
+    groups = split_params.pop("groups", goal.units)
+    return Folds(np.flatnonzero(goal.mass), splits(cv, X, y, goal.weight, groups, random_state, **split_params))
 
 
 def splits(
-    cv: Any, X: Any, y: Array, weight: Array | None, groups: Any, random_state: Any
-) -> list[tuple[Array, Array]]:
+    cv: Any, X: Any, y: Array, weight: Array | None, groups: Any, random_state: Any, **split_params: Any
+) -> list[Split]:
     """Training and test rows of each fold. Rows of weight zero are in none.
 
-    An integer means shuffled, stratified folds that keep groups together, and fewer if a class has fewer
-    rows. A class of one row cannot be held out, so then the one fold trains and tests on everything.
-    A fold that would train on one class is left out.
+    An integer means shuffled, stratified folds that keep groups together, and a fraction one such split.
     """
     kept = np.ones(len(y), bool) if weight is None else weight > 0
-    rows = np.flatnonzero(kept)
-    group = None if groups is None else checks.codes(groups, "groups", len(y))[1]
-    if cv is None or isinstance(cv, Integral):
-        checks.whole(count := 5 if cv is None else cv, "cv", 2)
-        count = min(int(count), np.bincount(y[rows]).min())
-        if count < 2:
-            return [(rows, rows)]
-        if group is not None:
-            count = max(2, min(count, len(np.unique(group[rows]))))
-        seed = random_state if isinstance(random_state, Integral) else generator(random_state).integers(2**31)
-        splitter = (StratifiedKFold if group is None else StratifiedGroupKFold)(
-            count, shuffle=True, random_state=seed
-        )
-        made = splitter.split(rows, y[rows].astype(int), None if group is None else group[rows])
-        pairs = [(rows[train], rows[test]) for train, test in made]
+    if cv is None or isinstance(cv, Real):
+        group = None if groups is None else checks.codes(groups, "groups", len(y))[1]
+        return _usable(_shuffled(5 if cv is None else cv, y, np.flatnonzero(kept), group, random_state), y)
+    every = np.arange(len(y))
+    made = check_cv(cv, classifier=True).split(X, y.astype(int), groups, **split_params)
+    return _usable((Split(every[train][kept[train]], every[test][kept[test]]) for train, test in made), y)
+
+
+def _shuffled(cv: Any, y: Array, rows: Array, group: Array | None, random_state: Any) -> list[Split]:
+    """There are fewer folds if one of two classes has fewer rows, and none to hold out if it has one."""
+    seed = random_state if isinstance(random_state, Integral) else generator(random_state).integers(2**31)
+    strata = y[rows].astype(int) if y.ndim == 1 else np.zeros(len(rows), int)
+    group = None if group is None else group[rows]
+    if group is not None and group.min() == group.max():
+        raise ValueError("groups has a single value, so no group can be held out.")
+    if not isinstance(cv, Integral):
+        checks.within(cv, "A cv that is no whole number", 0, 1)
+        splitter = (StratifiedShuffleSplit if group is None else GroupShuffleSplit)(1, test_size=cv, random_state=seed)
     else:
-        every = np.arange(len(y))
-        made = check_cv(cv, classifier=True).split(X, y.astype(int), groups)
-        pairs = [(every[train][kept[train]], every[test][kept[test]]) for train, test in made]
-    pairs = [(train, test) for train, test in pairs if len(test) and 0 < y[train].sum() < len(train)]
+        checks.whole(cv, "cv", 2)
+        sizes = np.bincount(strata)
+        count = min(int(cv), sizes.min() if y.dtype == bool else sizes.max())
+        if count < 2:
+            return [Split(rows, rows)]
+        if group is None:
+            splitter = (StratifiedKFold if y.ndim == 1 else KFold)(count, shuffle=True, random_state=seed)
+        else:
+            count = min(count, len(np.unique(group)))
+            splitter = (StratifiedGroupKFold if y.ndim == 1 else GroupKFold)(count, shuffle=True, random_state=seed)
+    with warnings.catch_warnings():
+        warnings.filterwarnings("ignore", "The least populated class")  # some folds will lack it, which is fine
+        warnings.filterwarnings("ignore", "The number of unique classes")
+        return [Split(rows[train], rows[test]) for train, test in splitter.split(rows, strata, group)]
+
+
+def _usable(made: Iterable[Split], y: Array) -> list[Split]:
+    """Without the folds that would train on one class, or test nothing."""
+    pairs = [pair for pair in made if len(pair.test) and len(pair.train) and (y[pair.train] != y[pair.train[0]]).any()]
     if not pairs:
         raise ValueError("No fold of cv has both classes among its training rows.")
-    checks.both_classes(y[np.concatenate([test for _, test in pairs])], None, "The test part of cv")
+    if y.dtype == bool:
+        checks.both_classes(y[np.concatenate([pair.test for pair in pairs])], None, "The test part of cv")
     return pairs

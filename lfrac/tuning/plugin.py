@@ -1,42 +1,49 @@
 """The best threshold for any classifier."""
 
-import warnings
-from inspect import signature
+from numbers import Integral
 from typing import Any, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
-from sklearn import get_config
+from scipy import sparse
+from sklearn import config_context, get_config
 from sklearn.base import MetaEstimatorMixin, clone
 from sklearn.frozen import FrozenEstimator
 from sklearn.linear_model import LogisticRegression
-from sklearn.pipeline import Pipeline, make_pipeline
+from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
-from sklearn.utils import _safe_indexing, get_tags, indexable
+from sklearn.utils import get_tags, indexable
+from sklearn.utils.metadata_routing import MetadataRouter, MethodMapping, process_routing
 from sklearn.utils.metaestimators import available_if
-from sklearn.utils.parallel import Parallel, delayed
-from sklearn.utils.validation import check_is_fitted, has_fit_parameter, validate_data
+from sklearn.utils.validation import check_is_fitted, validate_data
 
 from lfrac import _checks as checks
-from lfrac._arrays import Array, counted
-from lfrac._base import LINEAR_INPUT, Classifier
+from lfrac._arrays import Array
 from lfrac._paths import public
-from lfrac._threads import one_thread
-from lfrac.metrics.base import Metric
-from lfrac.metrics.constraints import Constraint, slack, unmet
-from lfrac.metrics.names import MetricLike
-from lfrac.metrics.thresholds import Sweep, ranking_threshold
-from lfrac.tuning.folds import splits
+from lfrac.metrics.constraints import Constraint
+from lfrac.metrics.goals import Goal
+from lfrac.metrics.names import MetricLike, resolve
+from lfrac.metrics.thresholds import Curve, ranking_threshold
+from lfrac.tuning import fitting
+from lfrac.tuning.fitting import Model, count_rows, fit_each, take
+from lfrac.tuning.folds import Folds, Split, folds_for
+from lfrac.tuning.probabilities import CutClassifier
 
-_CALLS = 1000  # of a black box, in one sweep
+MOST_CALLS = 1000  # of a black box, in the pooled sweep; a tenth as many in each fold's
+METHODS = ("predict_proba", "decision_function")
+
+
+def _estimator_has(method: str) -> Any:
+    return available_if(lambda self: self.estimator is None or hasattr(self.estimator, method))
 
 
 @public("lfrac")
-class PluginClassifier(MetaEstimatorMixin, Classifier):
+class PluginClassifier(MetaEstimatorMixin, CutClassifier):
     """Put the threshold of any classifier where the metric of its pooled out-of-fold scores is best.
 
     Every cut-off is tried. (A metric that is a Python function is tried at 1,000 at most: a grid of ranks,
-    then a finer one.) A ranking metric is cut where it cuts itself, or else at the best F1.
+    then a finer one.) A ranking metric is cut where it cuts itself, or else at the best F1. With prices, a row
+    is flagged if that promises a saving. More classes, or a matrix of labels, get an offset each.
 
     Parameters
     ----------
@@ -45,25 +52,40 @@ class PluginClassifier(MetaEstimatorMixin, Classifier):
         threshold is tuned on all the rows given to ``fit``, which it should not have been trained on.
     metric : any metric
     pos_label : the positive class; see the rules for labels in the manual
-    constraint : Constraint, optional
-        If no threshold meets it, ``fit`` raises a ValueError with the closest value reached.
-    cv : int or splitter
-        An integer means shuffled, stratified folds. Only rows that some fold tests are pooled.
-    random_state : int, generator or None; for the folds
+    constraint : Constraint or list of them, optional
+        For two classes. If no threshold meets them, ``fit`` raises a ValueError with the closest values.
+    cv : int, fraction, splitter or "prefit"
+        An integer means shuffled, stratified folds, and a fraction one such split. Only rows that some fold
+        tests are pooled. "prefit" treats the estimator as frozen.
+    random_state : int, generator or None
+        For the folds alone. An estimator that is random needs a seed of its own.
     n_jobs : int, optional; the folds run through joblib
+    response_method : {"auto", "predict_proba", "decision_function"}
+        "auto" takes probabilities, unless there are none, or both classes have some that round to 0 or 1.
+    thresholds : int or array, optional
+        Try only these, or so many at equal steps.
+    refit : bool
+        If False, ``cv`` must be a single split, and the model of its training rows is kept.
 
     Attributes
     ----------
-    estimator_, classes_, pos_label_
+    estimator_, classes_, pos_label_, multilabel_, response_method_
+        For a matrix of labels that the estimator cannot take, ``estimator_`` is a list with one for each.
     threshold_ : float
-        Rows above it are positive. It is a probability of the positive class if the estimator has
-        ``predict_proba``, and otherwise a decision value that rises towards the positive class.
+        Rows above it are positive. It is a probability of the positive class, or a decision value that rises
+        towards it; with prices, an expected saving. Under a constraint on groups it cuts a weighted sum of that
+        and of each group's probability, by ``group_weights_`` and ``group_estimator_``.
+    offsets_ : array
+        For more classes, or labels: what is added to the logarithm of each one's probability, or to its odds'.
     best_score_ : float
-        The pooled out-of-fold metric, in its natural sign.
+        The pooled out-of-fold metric, in its natural sign; NaN if no row could be held out.
+    constraints_ : list of dict
+        Each ``constraint``'s held-out ``value`` on all ``rows``, and in each ``group``.
     curve_ : dict of arrays
         ``threshold``, ``value``, ``tp``, ``fp``, ``fn``, ``tn`` and ``feasible``, for every cut-off.
     fold_thresholds_, threshold_std_
-        The best threshold of each fold's test rows alone (NaN if they hold one class), and their spread.
+        The best threshold of each fold's test rows alone (NaN if they hold one class), and their spread
+        (NaN without two).
 
     Examples
     --------
@@ -73,16 +95,21 @@ class PluginClassifier(MetaEstimatorMixin, Classifier):
     True
     """
 
+    __metadata_request__fit = {"sample_weight": True, "groups": True, "sensitive_features": True}
+
     def __init__(
         self,
         estimator: Any = None,
         metric: MetricLike = "f1",
         *,
         pos_label: Any = None,
-        constraint: Constraint | None = None,
+        constraint: Constraint | list[Constraint] | None = None,
         cv: Any = 5,
         random_state: Any = 0,
         n_jobs: int | None = None,
+        response_method: str = "auto",
+        thresholds: int | ArrayLike | None = None,
+        refit: bool = True,
     ) -> None:
         self.estimator = estimator
         self.metric = metric
@@ -91,6 +118,18 @@ class PluginClassifier(MetaEstimatorMixin, Classifier):
         self.cv = cv
         self.random_state = random_state
         self.n_jobs = n_jobs
+        self.response_method = response_method
+        self.thresholds = thresholds
+        self.refit = refit
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        """Release 0.1.0 had neither the last three parameters nor ``response_method_``."""
+        if "refit" not in state:
+            state = {"response_method": "auto", "thresholds": None, "refit": True} | state
+            if "estimator_" in state:
+                state["response_method_"] = next(name for name in METHODS if hasattr(state["estimator_"], name))
+                state["multilabel_"] = False
+        super().__setstate__(state)
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
@@ -99,149 +138,208 @@ class PluginClassifier(MetaEstimatorMixin, Classifier):
             tags.input_tags.sparse, tags.input_tags.allow_nan = inner.sparse, inner.allow_nan
         return tags
 
+    def get_metadata_routing(self) -> MetadataRouter:
+        """Metadata goes to the estimator's ``fit``, the splitter, and a scorer that is the metric."""
+        router = MetadataRouter(owner=type(self).__name__).add_self_request(self)
+        if self.estimator is not None and not self._frozen:
+            router.add(estimator=self.estimator, method_mapping=MethodMapping().add(caller="fit", callee="fit"))
+        if hasattr(self.cv, "get_n_splits"):
+            router.add(splitter=self.cv, method_mapping=MethodMapping().add(caller="fit", callee="split"))
+        if hasattr(self.metric, "set_score_request"):
+            router.add(scorer=self.metric, method_mapping=MethodMapping().add(caller="fit", callee="score"))
+        return router
+
+    @property
+    def _frozen(self) -> bool:
+        return isinstance(self.estimator, FrozenEstimator) or (isinstance(self.cv, str) and self.cv == "prefit")
+
     def fit(
-        self, X: Any, y: ArrayLike, sample_weight: ArrayLike | None = None, groups: ArrayLike | None = None
+        self,
+        X: Any,
+        y: ArrayLike,
+        sample_weight: ArrayLike | None = None,
+        groups: ArrayLike | None = None,
+        *,
+        sensitive_features: ArrayLike | None = None,
+        **params: Any,
     ) -> Self:
-        """Fit the estimator and its threshold. Weights are frequencies, and ``groups`` go to the splitter."""
-        metric, X = self._objective(self.constraint), self._input(X, reset=True)
-        positive, weight = self._labels(y, sample_weight, X.shape[0] if hasattr(X, "shape") else len(X))
-        metric.check(weight)
-        base, labels = self.estimator, self.classes_[(positive == (self._orientation > 0)).astype(int)]
-        if base is None:
-            base = make_pipeline(
-                StandardScaler(with_mean=isinstance(X, np.ndarray)), LogisticRegression(max_iter=1000)
-            )
-        if not (hasattr(base, "predict_proba") or hasattr(base, "decision_function")):
-            raise ValueError(
-                f"{type(base).__name__} has neither predict_proba nor decision_function to threshold."
-            )
-        everything = counted(weight, np.arange(len(positive)))[1]
-        if isinstance(base, FrozenEstimator):
-            if list(base.classes_) != list(self.classes_):
-                raise ValueError(
-                    f"The frozen estimator knows the classes {base.classes_}, but y has {self.classes_}."
-                )
-            self.estimator_, tests = base, [everything]
-            scores = [_positive_scores(base, X, self._orientation)[everything]]
+        """Fit the estimator and its threshold. Weights are frequencies, and ``groups`` go to the splitter.
+
+        ``sensitive_features`` names each row's group for the constraints. Further ``params`` go to the
+        estimator's ``fit`` or, with metadata routing, to whoever requests them.
+        """
+        metric = self._objective(self.constraint)
+        checks.choice(self.response_method, "response_method", ("auto", *METHODS))
+        X, split_params = self._input(X, reset=True), {}
+        if get_config()["enable_metadata_routing"]:
+            given = {"sample_weight": sample_weight, "groups": groups, "sensitive_features": sensitive_features}
+            routed = process_routing(self, "fit", **{k: v for k, v in given.items() if v is not None}, **params)
+            params = routed["estimator"]["fit"] if "estimator" in routed else {}
+            split_params = routed["splitter"]["split"] if "splitter" in routed else {}
+            groups = split_params.get("groups", groups)
+            sample_weight = self._scorer_weight(routed["scorer"]["score"]) if "scorer" in routed else sample_weight
+        columns = {"X": X, "groups": groups, "sensitive_features": sensitive_features}
+        goal = self._goal(metric, count_rows(X), y, sample_weight, **columns)
+        if self._frozen:
+            rows = np.flatnonzero(goal.mass)
+            folds = Folds(rows, [Split(rows, rows)])
         else:
-            pairs = splits(self.cv, X, positive, weight, groups, self.random_state)
-            *scores, self.estimator_ = Parallel(self.n_jobs)(
-                delayed(_fit)(clone(base), X, labels, weight, train, test, self._orientation)
-                for train, test in [*pairs, (everything, None)]
-            )
-            tests = [test for _, test in pairs]
-        parts = [
-            (positive[t], s, None if weight is None else weight[t])
-            for t, s in zip(tests, scores, strict=True)
-        ]
-        rows = np.concatenate(tests)
-        pooled = positive[rows], np.concatenate(scores), None if weight is None else weight[rows]
-        self._choose(metric, pooled, parts, len(np.unique(rows)) / len(rows))
+            folds = folds_for(goal, self.cv, X, self.random_state, **split_params)
+        if not self.refit and len(folds.pairs) > 1:
+            raise ValueError("refit=False needs a single split, such as cv=0.3: with more there is no one model.")
+        self._fit_params = params
+        try:
+            self._fit(X, goal, folds, frozen=self._frozen or not self.refit)
+        finally:
+            del self._fit_params
         return self
 
-    def _choose(
-        self, metric: Metric, pooled: tuple[Any, ...], folds: list[tuple[Any, ...]], fresh: float
-    ) -> None:
-        """Set the threshold. ``fresh`` is the share of the pooled rows that are not repeats of others."""
+    def _scorer_weight(self, routed: dict[str, Any]) -> ArrayLike | None:
+        if others := [name for name in routed if name != "sample_weight"]:
+            raise ValueError(f"The metric asks for {others[0]}. A price for each row belongs in lfrac.metrics.cost.")
+        return routed.get("sample_weight")
 
-        def tune(rows: tuple[Any, ...], calls: int, evidence: float = 1) -> tuple[float, Sweep, Array, int]:
-            y, scores, weight = rows
-            sweep = Sweep(y, scores, weight)
-            sweep.counts *= evidence
-            if metric.response == "scores":
-                values = np.repeat(metric.evaluate(y, scores[None], weight), sweep.counts.shape[1])
-                return ranking_threshold(metric, y, scores, weight, None), sweep, values, 0
-            values = sweep.values(metric, calls)
-            cut = sweep.best(metric, values, self.constraint)
-            return float(sweep.threshold(cut)), sweep, values, cut
+    def _fit_each(self, base: Any, X: Any, y: Array, weight: Array | None, parts: list[Array], params: dict) -> list[Model]:
+        """Our own default estimator needs no routing, whatever the configuration."""
+        routing = get_config()["enable_metadata_routing"] and base is self.estimator
+        params = params if routing else fitting.weight_params(base, weight) | params
+        with config_context(enable_metadata_routing=routing):
+            models = [fitting.unfitted(base, y) for _ in parts]
+            return fit_each(models, [X] * len(parts), y, parts, params, self.n_jobs)
 
-        threshold, sweep, values, cut = tune(pooled, _CALLS, fresh)
-        feasible = (
-            np.full(len(values), True)
-            if self.constraint is None
-            else slack(self.constraint, sweep.counts) >= 0
-        )
-        if self.constraint is not None and not feasible[cut]:
-            raise unmet(self.constraint, sweep.counts)
+    def _train(self, X: Any, goal: Goal, folds: Folds) -> Array:
+        base = _logistic(X) if self.estimator is None else self.estimator
+        self.response_method_ = self._method(base, goal)
+        if self._frozen:
+            check_is_fitted(base)
+            if not self.multilabel_ and list(base.classes_) != list(self.classes_):
+                raise ValueError(f"The frozen estimator knows the classes {base.classes_}, but y has {self.classes_}.")
+            models = [base]
+        else:
+            y = self.classes_[1 * (goal.y == (self._orientation > 0))] if self._binary else goal.target.labels()
+            parts = [pair.train for pair in folds.pairs] + [folds.rows] * self.refit
+            models = self._fit_each(base, X, y, goal.weight, parts, self._fit_params)
+        self.estimator_ = models[-1]
+
+        def out_of_fold() -> Array:
+            return folds.out_of_fold(lambda fold, rows: self._response_of(models[fold], take(X, rows)))
+
+        pool, response = goal.on(folds.tested), out_of_fold()
+        if self._saturated(pool, response[0]):
+            self.response_method_ = "decision_function"
+            response = out_of_fold()
+        scores = self._fit_rule(X, goal, folds, response)
+        if self._binary:
+            self._describe(pool, folds, scores[0] + self.threshold_ if self._derived else response[0])
+        return scores
+
+    def _method(self, base: Any, goal: Goal) -> str:
+        wanted = METHODS if self.response_method == "auto" else (self.response_method,)
+        method = next((name for name in wanted if hasattr(base, name)), None)
+        if method is None:
+            lacks = "neither predict_proba nor decision_function" if len(wanted) > 1 else f"no {wanted[0]}"
+            raise ValueError(f"{type(base).__name__} has {lacks} to threshold.")
+        if method != "predict_proba" and (goal.metric.price_columns or goal.metric.needs_probabilities):
+            raise ValueError(f"{goal.metric.name} needs probabilities: wrap the estimator in CalibratedClassifierCV.")
+        return method
+
+    def _saturated(self, pool: Goal, p: Array) -> bool:
+        """Whether rounding has tied the probabilities of both classes, which decision values might tell apart."""
+        if not self._binary or self.response_method != "auto" or self.thresholds is not None:
+            return False
+        if pool.metric.price_columns or pool.metric.needs_probabilities:
+            return False
+        both = all(hasattr(self.estimator_, name) for name in METHODS)
+        return both and any(0 < pool.y[p == end].sum() < np.count_nonzero(p == end) for end in (0, 1))
+
+    def _response_of(self, model: Model, X: Any) -> Array:
+        if not self._binary:
+            return fitting.probabilities(model, X, self.classes_, self.multilabel_, self.response_method_)
+        found = getattr(model, self.response_method_)(X)
+        found = found[:, int(self._orientation > 0)] if found.ndim == 2 else self._orientation * found
+        return checks.numbers(found, "The estimator's output").astype(float)[None]
+
+    def _response(self, X: Any) -> Array:
+        return self._response_of(self.estimator_, X)
+
+    def _threshold(self, pool: Goal, response: Array, max_calls: int = MOST_CALLS) -> float:
+        if pool.metric.response == "scores":
+            return ranking_threshold(pool.metric, pool.y, response, pool.weight, None)
+        curve = Curve(pool, response, max_calls if self.thresholds is None else None)
+        if self.thresholds is None:
+            return float(curve.thresholds[curve.choose()])
+        if isinstance(self.thresholds, Integral):
+            checks.whole(self.thresholds, "thresholds")
+            tried = np.linspace(response.min(), response.max(), int(self.thresholds))
+        else:
+            tried = checks.numbers(self.thresholds, "thresholds")
+        cuts = curve.cut(tried)
+        if not curve.feasible[cuts].any() and max_calls == MOST_CALLS:
+            curve.require_feasible()
+            raise ValueError("No model meets the constraints at the given thresholds, though others would.")
+        utility = np.where(curve.feasible, pool.metric.sign * curve.value, np.nan)[cuts]
+        return float(tried[np.nan_to_num(utility, nan=-np.inf).argmax()])
+
+    def _describe(self, pool: Goal, folds: Folds, strength: Array) -> None:
+        """Set the curve, and how much the threshold varies among the folds."""
+        curve = Curve(pool, strength, MOST_CALLS)
+        ranking = pool.metric.response == "scores"
+        value = self._value(pool, strength[None] - self.threshold_) if ranking else None
         self.curve_ = {
-            "threshold": sweep.threshold(np.arange(len(values))),
-            "value": values,
-            "feasible": feasible,
-        }
-        self.curve_ |= dict(zip(("tp", "fp", "fn", "tn"), sweep.counts, strict=True))
-        found = np.array([tune(f, _CALLS // 10)[0] if 0 < f[0].mean() < 1 else np.nan for f in folds])
-        known = found[~np.isnan(found)]
-        self.fold_thresholds_, self.threshold_std_ = (
-            found,
-            float(known.std(ddof=1)) if len(known) > 1 else 0.0,
-        )
-        self.best_score_, self.threshold_ = float(values[cut]), threshold
+            "threshold": curve.thresholds,
+            "value": curve.value if value is None else np.full(len(curve.thresholds), value),
+            "feasible": curve.feasible,
+        } | dict(zip(("tp", "fp", "fn", "tn"), curve.counts, strict=True))
+        self.fold_thresholds_ = np.full(len(folds.pairs), np.nan)
+        for fold in range(len(folds.pairs)):
+            rows = np.flatnonzero(folds.fold == fold)
+            if 0 < pool.y[rows].mean() < 1:
+                self.fold_thresholds_[fold] = self._threshold(pool.on(rows), strength[rows], MOST_CALLS // 10)
+        known = self.fold_thresholds_[~np.isnan(self.fold_thresholds_)]
+        self.threshold_std_ = float(known.std(ddof=1)) if len(known) > 1 else np.nan
 
-    def _input(self, X: Any, reset: bool) -> Any:
+    def _fit_groups(self, X: Any, groups: Goal, folds: Folds) -> Array:
+        """By a clone of the estimator; for a frozen one, by logistic regression in folds of its own."""
+        base = _logistic(X) if self.estimator is None else clone(self.estimator)
+        if self._frozen:
+            from skrub import tabular_pipeline
+
+            base = tabular_pipeline(LogisticRegression(max_iter=1000)) if hasattr(X, "columns") else _logistic(X)
+        own = folds_for(groups, 5, X, self.random_state) if self._frozen else folds
+        parts = [*(pair.train for pair in own.pairs), own.rows]
+        models = self._fit_each(base, X, groups.target.codes(), groups.weight, parts, {})
+        self.group_estimator_, self._group_count = models[-1], len(groups.priors)
+        q = own.out_of_fold(lambda fold, rows: self._group_probabilities(take(X, rows), models[fold]))
+        return q[:, own.tested.argsort()] if self._frozen else q
+
+    def _group_probabilities(self, X: Any, model: Model = None) -> Array:
+        model = self.group_estimator_ if model is None else model
+        return fitting.probabilities(model, X, np.arange(self._group_count), False)
+
+    def _input(self, X: Any, reset: bool = False) -> Any:
         """The default estimator takes numbers. Any other gets X as it is: text, gaps and all."""
         if self.estimator is None:
-            return validate_data(self, X, reset=reset, **LINEAR_INPUT)
+            numbers = self._numbers(X, reset)
+            return X if hasattr(X, "columns") and resolve(self.metric).price_columns else numbers
         if getattr(X, "ndim", 2) == 2:
             validate_data(self, X, reset=reset, skip_check_array=True)
         return indexable(X)[0]
 
-    def decision_function(self, X: Any) -> Array:
-        """The distance from the threshold; above zero means ``classes_[1]``."""
-        check_is_fitted(self)
-        excess = (
-            _positive_scores(self.estimator_, self._input(X, reset=False), self._orientation)
-            - self.threshold_
-        )
-        # A score on the threshold is negative, whichever class that is.
-        return excess if self._orientation > 0 else np.where(excess == 0, np.finfo(float).tiny, -excess)
-
-    @available_if(lambda self: self.estimator is None or hasattr(self.estimator, "predict_proba"))
+    @_estimator_has("predict_proba")
     def predict_proba(self, X: Any) -> Array:
         """The estimator's own probabilities, which the threshold does not change."""
         check_is_fitted(self)
-        return self.estimator_.predict_proba(self._input(X, reset=False))
+        X = self._input(X)
+        if self._binary:
+            return self.estimator_.predict_proba(X)
+        return fitting.probabilities(self.estimator_, X, self.classes_, self.multilabel_).T
+
+    @_estimator_has("predict_proba")
+    def predict_log_proba(self, X: Any) -> Array:
+        """The logarithm of ``predict_proba``."""
+        with np.errstate(divide="ignore"):
+            return np.log(self.predict_proba(X))
 
 
-def _positive_scores(model: Any, X: Any, orientation: int) -> Array:
-    if hasattr(model, "predict_proba"):
-        scores = model.predict_proba(X)[:, int(orientation > 0)]
-    else:
-        scores = orientation * model.decision_function(X)
-    return checks.numbers(scores, "The estimator's output").astype(float)
-
-
-def _fit(
-    model: Any, X: Any, y: Array, weight: Array | None, train: Array, test: Array | None, orientation: int
-) -> Any:
-    """The scores of the test rows or, if there are none, the fitted model."""
-    keywords = {} if weight is None else dict.fromkeys(_weight_keywords(model), weight[train])
-    with one_thread(), warnings.catch_warnings():
-        warnings.filterwarnings("ignore", "The surrogate has collapsed")  # a tuned threshold is the cure
-        model.fit(
-            X if len(train) == len(y) and test is None else _safe_indexing(X, train), y[train], **keywords
-        )
-        return model if test is None else _positive_scores(model, _safe_indexing(X, test), orientation)
-
-
-def _weight_keywords(model: Any, required: bool = True) -> list[str]:
-    """The keywords that take weights to a model, and to each step of a pipeline that can use them."""
-    if isinstance(model, Pipeline):
-        if get_config()["enable_metadata_routing"]:
-            return ["sample_weight"]
-        steps = [(name, step) for name, step in model.steps if hasattr(step, "fit")]
-        return [
-            f"{name}__{key}"
-            for name, step in steps
-            for key in _weight_keywords(step, step is steps[-1][1] and required)
-        ]
-    if has_fit_parameter(model, "sample_weight") or (required and _takes_any_keyword(model.fit)):
-        return ["sample_weight"]
-    if required:
-        raise ValueError(f"{type(model).__name__} cannot honour sample_weight.")
-    return []
-
-
-def _takes_any_keyword(function: Any) -> bool:
-    return any(
-        parameter.kind is parameter.VAR_KEYWORD for parameter in signature(function).parameters.values()
-    )
+def _logistic(X: Any) -> Any:
+    return make_pipeline(StandardScaler(with_mean=not sparse.issparse(X)), LogisticRegression(max_iter=1000))

@@ -1,24 +1,24 @@
-"""From ridge logistic regression to weights that are trained for a metric of the four counts.
+"""From ridge logistic regression to weights that are trained for the metric."""
 
-Every model is an array with a θ for each fold and, last, one for all rows. No fold's θ starts from, or is
-pulled towards, a model that saw its test rows.
-"""
-
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
-from scipy.special import expit
 
 from lfrac._arrays import Array
-from lfrac.linear.design import Design
-from lfrac.linear.losses import LN2, LOSSES
-from lfrac.metrics.constraints import Constraint, slack
-from lfrac.metrics.counts import CountMetric
-from lfrac.metrics.thresholds import Sweep
-from lfrac.tuning.batch import Basis, Batch, Folds
+from lfrac.tuning.batch import Batch, Block, Fitted, Penalty
+from lfrac.tuning.smoothing import Smoothed, by_score, soft_flags
+
+SURPRISE = 1e-4  # out of fold no row's probability counts as lower, so that an outlier cannot set the ridge
+WELL_PAST = 1.02  # a log loss this far above the least ends the path at once
+LARGE_SAMPLE = 20_000  # from here on the ridge hardly matters, and the path takes longer steps
+SHARPNESS = 2.0  # a row counts as flagged by σ(2f)
+PATH_TOL = 2e-5
+REFINE_TOL = 1e-5
+STEP = 0.5
 
 
-class Penalty(NamedTuple):
+class Refinement(NamedTuple):
     """½(θ - θ₀)ᵀ(hessian·H + ridge·I)(θ - θ₀), with θ₀ the logistic model if ``anchored``, else zero."""
 
     hessian: float
@@ -29,153 +29,166 @@ class Penalty(NamedTuple):
 # "gentle" moves little, and only where the data agree. "anchored" may go far in the directions that the
 # likelihood leaves open. "free" can leave a poor logistic direction altogether.
 REFINEMENTS = {
-    "gentle": Penalty(0, 0.3, True),
-    "anchored": Penalty(3e-3, 0, True),
-    "free": Penalty(0, 3e-5, False),
+    "gentle": Refinement(0, 0.3, True),
+    "anchored": Refinement(3e-3, 0, True),
+    "free": Refinement(0, 3e-5, False),
 }
-
-
-class CrossFit:
-    """A design and its folds. ``y`` and ``weight`` are those of the pooled test rows."""
-
-    def __init__(
-        self, design: Design, pairs: list[tuple[Array, Array]], weight: Array | None, n_jobs: int | None
-    ) -> None:
-        def totals(rows: Array) -> Array:
-            return np.bincount(design.inverse[rows], None if weight is None else weight[rows], len(design.y))
-
-        self.share, self.rarer = design.share, min(design.prior, 1 - design.prior)
-        self.n = design.weight.sum()
-        train = np.array([*(totals(train) for train, _ in pairs), design.weight])
-        self.folds = Folds(design.features, design.y, train, n_jobs)
-        tests = [totals(test) for _, test in pairs]
-        self.rows = [np.flatnonzero(test) for test in tests]
-        self.y = design.y[np.concatenate(self.rows)]
-        self.weight = np.concatenate(
-            [test[rows] for test, rows in zip(tests, self.rows, strict=True)]
-        ).astype(float)
-        self.weight *= min(1, self.n / self.weight.sum())  # repeated folds do not add evidence
-
-    def out_of_fold(self, models: Array) -> Array:
-        """The pooled scores of one model, or of each of several."""
-        scores = self.folds.Z.scores(models[..., :-1, :].reshape(-1, models.shape[-1]))
-        scores = scores.reshape(*models.shape[:-2], len(self.rows), -1)
-        return np.concatenate([scores[..., fold, rows] for fold, rows in enumerate(self.rows)], axis=-1)
-
-    def basis(self, theta: Array) -> Basis:
-        """The basis of the logistic Hessian at θ."""
-        return Basis(
-            self.folds.Z, LOSSES["logistic"].terms(self.folds.Z.scores(theta))[2] * self.share + 1e-20
-        )
 
 
 class Logistic(NamedTuple):
     model: Array
     scores: Array  # out of fold
-    basis: Basis
+    curvature: Array  # the mean of p(1 - p), for each fold and each class or label
     alpha: float
     converged: bool
-    fits: int
+    place: int  # on the path
 
 
-def logistic_path(fit: CrossFit, max_iter: int) -> Logistic:
+class LogLoss:
+    """The mean log loss in nats, summed over labels. ``importance`` reweighs the distinct rows."""
+
+    def __init__(self, batch: Batch, importance: Array | None = None) -> None:
+        self.batch = batch
+        self.importance = importance
+
+    def _weight(self, block: Block, fold: Array | slice) -> Array:
+        weight = block.train[fold, None]
+        return weight if self.importance is None else weight * self.importance[block.place]
+
+    def __call__(self, theta: Array, fold: Array) -> tuple[Array, Array]:
+        def sums(block: Block) -> Array:
+            weight, scores = self._weight(block, fold), block.scores(theta)
+            losses, p = _log_losses(scores, block.truth, self.batch.exclusive)
+            p -= block.truth
+            p *= weight
+            gradient = block.adjoint(p).reshape(len(theta), -1)
+            values[block.place.start] = np.vecdot(losses, weight).sum(axis=1, dtype=float)
+            return gradient
+
+        values: dict[int, Array] = {}
+        gradient = self.batch.over_blocks(sums)
+        return sum(values[start] for start in sorted(values)), gradient.reshape(theta.shape)
+
+    def curvature(self, model: Array) -> Array:
+        def sums(block: Block) -> Array:
+            weight = self._weight(block, slice(None))
+            flags = (soft_flags(block.scores(theta), self.batch.exclusive) for theta in parts)
+            return np.concatenate([np.vecdot(p - p * p, w) for p, w in zip(flags, np.split(weight, len(parts)), strict=True)])
+
+        parts = np.split(model, len(model) if model.shape[1] > 1 else 1)
+        return self.batch.over_blocks(sums)[..., None] + 1e-7
+
+
+def _log_losses(scores: Array, truth: Array, exclusive: bool) -> tuple[Array, Array]:
+    """Each row's loss, and its probabilities, which overwrite the scores."""
+    if exclusive:
+        scores -= scores.max(axis=-2, keepdims=True)
+        losses = -np.einsum("...kn,kn->...n", scores, truth)[..., None, :]
+        p = np.exp(np.maximum(scores, -60, out=scores), out=scores)
+        total = p.sum(axis=-2, keepdims=True)
+        p /= total
+        return losses + np.log(total), p
+    e = np.exp(np.clip(scores, -60, 60))
+    p = e / (1 + e)
+    losses = np.maximum(np.log1p(e, out=e), scores, out=e)
+    scores *= truth
+    losses -= scores
+    return losses, p
+
+
+def rarity(batch: Batch) -> Array:
+    """The share of the rarer side, for each class or label."""
+    return np.minimum(batch.pool.priors, 1 - batch.pool.priors)
+
+
+def logistic_path(batch: Batch, max_iter: int) -> Logistic:
     """Ridge logistic regression with ever less ridge, until the out-of-fold log loss stops falling."""
-    loss, (positive, negative) = LOSSES["logistic"], fit.folds.masses
-    model = np.zeros((len(positive), fit.folds.Z.matrix.shape[1]), np.float32)
-    model[:, -1] = np.log(positive / negative)
-    basis, signs = fit.basis(model[-1]), np.where(fit.y, 1, -1).astype(np.float32)
-    # The path starts where the ridge outweighs the data's curvature, whatever the scale of X.
-    variance = max(float(basis.curvature[:-1].mean() / basis.curvature[-1]), 1e-12)
-    weak, decades = 1e-2 * fit.rarer * min(variance, 1), 0.5 if fit.n < 20_000 else 1
-    least, alphas = (
-        np.inf,
-        10 ** np.arange(np.log10(fit.rarer * variance) + 0.5, np.log10(weak) - 5, -decades),
-    )
-    for fits, alpha in enumerate(alphas, 1):
-        batch = Batch(fit.folds, basis, loss, _total, basis.curvature, 2e-5 * fit.rarer, max_iter)
-        (model,), (converged,) = batch.solve(model, np.float32(alpha) * basis.ridge[None], np.array([False]))
-        scores = fit.out_of_fold(model)
-        log_loss = float(np.average(loss.terms(signs * scores)[0], weights=fit.weight))
-        if fits > 1 and log_loss > least - 2e-4 * fit.rarer * (alpha < weak):  # a strong ridge has plateaus
+    loss, rarer = LogLoss(batch), rarity(batch)
+    priors = (batch.priors * batch.sizes[:, None] + 1e-2) / (batch.sizes[:, None] + 2e-2)
+    model = np.zeros((*priors.shape, len(batch.basis.ridge)), np.float32)
+    model[..., -1] = np.log(priors if batch.exclusive else priors / (1 - priors))
+    curvature = (priors * (1 - priors))[..., None]
+
+    # The path starts where the ridge outweighs a typical column's curvature, whatever the scale of X.
+    strong = float(rarer.mean() * np.median(batch.column_variances))
+    weak = 1e-2 * float(rarer.mean() * min(np.quantile(batch.column_variances, 0.01), 1))
+    decades = STEP if batch.sizes[-1] < LARGE_SAMPLE and len(rarer) == 1 else 1.0
+    alphas = 10 ** np.arange(np.log10(strong) + 0.35, np.log10(weak) - 5, -decades)
+    least = np.inf
+    for place, alpha in enumerate(alphas, 1):
+        ridge = Penalty(alpha * batch.basis.ridge, anchored=False)
+        guess = curvature * batch.basis.variance
+        ((model, converged),) = batch.minimise(loss, model, [ridge], guess, PATH_TOL * rarer.sum(), max_iter)
+        scores = batch.out_of_fold(model)
+        held_out = held_out_loss(batch, scores)
+        on_a_plateau = alpha >= weak  # under a strong ridge the loss may stand still and fall again
+        if held_out > (WELL_PAST * least if on_a_plateau else least - 1.4e-4 * rarer.sum()):
             break
-        basis, least = fit.basis(model[-1]), log_loss
-        best = Logistic(model, scores, basis, float(alpha), bool(converged), fits)
+        curvature = loss.curvature(model)
+        if held_out < least:
+            least, best = held_out, Logistic(model, scores, curvature, float(alpha), converged, place)
     return best
 
 
-def _total(risks: Array, masses: Array) -> tuple[Array, Array]:
-    return risks[0] + risks[1], np.ones_like(risks)
+def held_out_loss(batch: Batch, scores: Array) -> float:
+    losses = _log_losses(scores.copy(), batch.pool.target.truth, batch.exclusive)[0]
+    return float(np.average(np.minimum(losses, -np.log(SURPRISE)).sum(axis=0), weights=batch.pool.mass))
 
 
-def _smoothed_threshold(fit: CrossFit, scores: Array, metric: CountMetric) -> float:
-    """The best threshold when a row counts as flagged by σ((score - threshold)/width).
-
-    The width falls as the rarer class grows. The scores are binned, so that all thresholds cost one
-    convolution.
-    """
-    step, reach = max(fit.n * fit.rarer, 1) ** -0.3 / 4, 48
-    bins = np.rint(np.clip(scores, -40, 40) / step).astype(int)
-    low = bins.min()
-    kernel = np.diff(expit((np.arange(-reach, reach + 2) - 0.5) / 4))
-    blurred = [np.convolve(np.bincount(bins - low, fit.weight * side), kernel) for side in (fit.y, ~fit.y)]
-    below = np.cumsum(blurred, axis=1)
-    utility = metric.sign * metric.of_counts(np.concatenate([below[:, -1:] - below, below]))
-    tied = np.flatnonzero(utility >= np.nanmax(utility) - 1e-12 * np.abs(np.nanmax(utility)))
-    return float(step * (low - reach + 0.5 + tied[len(tied) // 2]))
-
-
-def tuned_threshold(
-    fit: CrossFit, scores: Array, metric: CountMetric, constraint: Constraint | None
-) -> float:
-    """The threshold for out-of-fold scores. A constraint has to be met by the crisp counts."""
-    if constraint is None:
-        return _smoothed_threshold(fit, scores, metric)
-    sweep = Sweep(fit.y, scores, fit.weight)
-    return float(sweep.threshold(sweep.best(metric, sweep.values(metric), constraint)))
+def reweighted(batch: Batch, logistic: Logistic, importance: Array, max_iter: int) -> Logistic:
+    """The same fit when each of the distinct rows counts by its ``importance``, whose mean is 1."""
+    loss = LogLoss(batch, importance.astype(np.float32))
+    ridge = Penalty(logistic.alpha * batch.basis.ridge, anchored=False)
+    guess = loss.curvature(logistic.model) * batch.basis.variance
+    ((model, converged),) = batch.minimise(loss, logistic.model, [ridge], guess, PATH_TOL * rarity(batch).sum(), max_iter)
+    return logistic._replace(
+        model=model, scores=batch.out_of_fold(model), curvature=loss.curvature(model), converged=converged
+    )
 
 
 def refine(
-    fit: CrossFit,
-    logistic: Logistic,
-    threshold: float,
-    metric: CountMetric,
-    constraint: Constraint | None,
-    max_iter: int,
-) -> tuple[Array, Array]:
-    """The logistic model at its threshold and then each of its refinements; and which of them converged.
+    batch: Batch, start: Array, hessian: Array, refinements: list[Refinement], max_iter: int
+) -> list[Fitted]:
+    """For each refinement, maximise the metric of the counts Σσ(2f), less its penalty, from the model ``start``."""
+    start = np.float32(SHARPNESS) * start  # the batch works on 2θ
+    flags = start.shape[1]
+    flagged = _smoothed_counts(batch, start[-1:], np.array([-1]), {})
+    smoothed = Smoothed(batch.pool, flagged[:, 0], batch.totals[:, -1])
+    scale = 1 / (SHARPNESS**2 * flags)  # each of K classes makes a Kth of the metric
+    penalties = [
+        Penalty(scale * (one.hessian * hessian + one.ridge * batch.basis.ridge), one.anchored) for one in refinements
+    ]
+    objective = partial(_smoothed_loss, batch, smoothed)
+    found = batch.minimise(objective, start, penalties, scale * hessian, REFINE_TOL, max_iter)
+    return [Fitted(model / np.float32(SHARPNESS), converged) for model, converged in found]
 
-    A refinement maximises the metric of the counts Σσ(2f), less its penalty. The metric is divided by its
-    sensitivity to errors in the rarer class, about 1 for F1, so that the penalties suit any scale.
-    """
-    start = logistic.model.copy()
-    start[:, -1] -= threshold
-    basis = logistic.basis
-    H = (basis.curvature + np.float32(logistic.alpha) * basis.ridge) * np.float32(LN2 / fit.rarer)
 
-    def counts(risks: Array, masses: Array) -> Array:
-        fn, fp = risks / 2  # the sigmoid loss is 2σ(-m)
-        return np.maximum([masses[0] - fn, fp, fn, masses[1] - fp], 1e-6 * fit.rarer)
+def relative_hessian(batch: Batch, logistic: Logistic) -> Array:
+    """The diagonal that stands in for the logistic Hessian, over the rarer side's share."""
+    diagonal = logistic.curvature * batch.basis.variance + np.float32(logistic.alpha) * batch.basis.ridge
+    return diagonal / rarity(batch)[:, None].astype(np.float32)
 
-    risks = fit.folds.risks(LOSSES["sigmoid"], 2 * start[-1:], np.array([-1]))[0]
-    by_count = metric.with_gradient(counts(risks, fit.folds.masses[:, -1:]))[1]
-    unit = float(fit.rarer * np.abs(by_count[:2] - by_count[2:]).sum()) or 1.0
 
-    def loss(*cells: Array) -> Array:
-        value = -metric.sign / unit * metric.formula(*cells)
-        if constraint is None:
-            return value
-        margin = slack(constraint, fit.n * np.reshape(cells, (4, -1))).reshape(value.shape)
-        return value + 0.1 * np.logaddexp(0, -100 * margin)  # a soft wall of slope 10
+def _smoothed_counts(batch: Batch, theta: Array, fold: Array, kept: dict[int, tuple[Array, Array]]) -> Array:
+    """The first of two passes: TP and FP. Each block's flags and weights are ``kept`` for the second."""
 
-    objective = CountMetric("objective", loss)
+    def sums(block: Block) -> Array:
+        flags, weight = soft_flags(block.scores(theta), batch.exclusive), block.train[fold, None]
+        kept[block.place.start] = flags, weight
+        return block.tables.flagged(flags * weight).astype(float)
 
-    def link(risks: Array, masses: Array) -> tuple[Array, Array]:
-        value, by_count = objective.with_gradient(counts(risks, masses))
-        return value, np.array([by_count[2] - by_count[0], by_count[1] - by_count[3]]) / 2
+    return batch.over_blocks(sums)
 
-    # The batch works on 2θ, whence the quarters.
-    penalties = np.array([p.hessian * H + p.ridge * basis.ridge for p in REFINEMENTS.values()]) / 4
-    anchored = np.array([p.anchored for p in REFINEMENTS.values()])
-    batch = Batch(fit.folds, basis, LOSSES["sigmoid"], link, H / 4, 1e-5, max_iter)
-    models, converged = batch.solve(2 * start, penalties, anchored)
-    return np.concatenate([start[None], models / 2]), np.append(logistic.converged, converged)
+
+def _smoothed_loss(batch: Batch, smoothed: Smoothed, theta: Array, fold: Array) -> tuple[Array, Array]:
+    kept: dict[int, tuple[Array, Array]] = {}
+    value, slopes = smoothed(_smoothed_counts(batch, theta, fold, kept), batch.totals[:, fold])
+    slopes = slopes.astype(np.float32)
+
+    def gradient(block: Block) -> Array:
+        flags, weight = kept.pop(block.place.start)
+        by_flag = block.tables.by_flag(slopes)
+        by_flag *= weight
+        return block.adjoint(by_score(flags, by_flag, batch.exclusive))
+
+    return value, batch.over_blocks(gradient)

@@ -1,0 +1,239 @@
+"""Metrics of K tables: one for each class against the rest, or one for each label."""
+
+from abc import abstractmethod
+from collections.abc import Callable, Sequence
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from lfrac import _checks as checks
+from lfrac._arrays import Array
+from lfrac._paths import public
+from lfrac.metrics.counts import CELLS, CountMetric, LinearFractional, or_zero
+from lfrac.metrics.tables import differentiate_each
+
+if TYPE_CHECKING:
+    from lfrac.metrics.names import MetricLike
+
+SOFT_MINIMUM = 0.03  # in training, every class within about this of the worst one counts as the worst
+
+
+class TableMetric(CountMetric):
+    """``combine`` of the sums, over the tables, of each table's ``terms``.
+
+    In that form all 4K slopes cost as much as a few values. Two classes are the case K = 2.
+    """
+
+    takes_labels = False  # whether it is defined for a matrix of labels too
+
+    def __init__(self, name: str, greater_is_better: bool = True) -> None:
+        super().__init__(name, self._of_two_classes, greater_is_better)
+
+    @abstractmethod
+    def terms(self, counts: Array, exclusive: bool) -> list[Array]:
+        """What each table adds. The tables are ``exclusive`` if they are classes, and not labels."""
+
+    @abstractmethod
+    def combine(self, *sums: Array) -> Array: ...
+
+    def of_tables(self, counts: Array, exclusive: bool = True) -> Array:
+        with np.errstate(divide="ignore", invalid="ignore"):
+            return self.combine(*(term.sum(axis=-1) for term in self.terms(counts, exclusive)))
+
+    def with_slopes(self, counts: Array, exclusive: bool) -> tuple[Array, Array]:
+        """The value to train for and its slope by each count, for counts above zero."""
+        terms = self.terms(counts, exclusive)
+        sums = [term.sum(axis=-1, keepdims=True) for term in terms]
+
+        def with_one_changed(changed: Array) -> Array:
+            parts = zip(sums, terms, self.terms(changed, exclusive), strict=True)
+            return self.combine(*(total - old + new for total, old, new in parts))
+
+        return self.combine(*sums)[..., 0], differentiate_each(with_one_changed, counts)
+
+    def _of_two_classes(self, *cells: Array) -> Array:
+        counts = np.array(np.broadcast_arrays(*cells))
+        return self.of_tables(np.stack([counts, counts[::-1]], axis=-1))
+
+
+@public("lfrac.metrics")
+class average(TableMetric):
+    """A metric of the four counts, averaged over the classes or the labels.
+
+    Parameters
+    ----------
+    metric : a metric of the four counts
+    how : {"macro", "micro", "weighted", "worst"}
+        The plain mean; the metric of the summed counts; the mean weighted by each class's true rows; or the
+        value of the worst class.
+
+    As in scikit-learn, 0/0 is 0, a class that is neither true nor predicted for any row is left out, and
+    every column of a matrix of labels counts, even an empty one.
+
+    Examples
+    --------
+    >>> import lfrac
+    >>> lfrac.score(average("recall", "worst"), ["a", "a", "b", "c"], ["a", "b", "b", "c"])
+    0.5
+    """
+
+    takes_labels = True
+
+    def __init__(self, metric: "MetricLike", how: str) -> None:
+        from lfrac.metrics.names import resolve
+
+        checks.choice(how, "how", ("macro", "micro", "weighted", "worst"))
+        inner = resolve(metric)
+        if not isinstance(inner, CountMetric) or isinstance(inner, TableMetric) or inner.price_columns:
+            raise ValueError(f"Only a metric of one table's four counts can be averaged, not {inner.name}.")
+        self.metric = inner
+        self.how = how
+        super().__init__(f"{inner.name}_{how}", inner.greater_is_better)
+
+    def _each(self, counts: Array, exclusive: bool) -> tuple[Array, Array]:
+        """Each table's value, and whether it counts."""
+        present = counts[:3].any(axis=0) | (not exclusive)
+        return np.where(present, self.reported(self.metric.of_counts(counts)), 0.0), present
+
+    def terms(self, counts: Array, exclusive: bool) -> list[Array]:
+        if self.how == "micro":
+            return list(counts)
+        value, present = self._each(counts, exclusive)
+        if self.how == "worst":
+            return [present * np.exp(np.clip(-self.sign * value / SOFT_MINIMUM, -600, 600))]
+        share = 1.0 * present if self.how == "macro" else counts[0] + counts[2]
+        return [share * value, share]
+
+    def combine(self, *sums: Array) -> Array:
+        if self.how == "micro":
+            return self.metric.of_counts(np.array(sums))
+        if self.how == "worst":
+            return -self.sign * SOFT_MINIMUM * np.log(sums[0])
+        return sums[0] / sums[1]
+
+    def of_tables(self, counts: Array, exclusive: bool = True) -> Array:
+        if self.how != "worst":
+            return super().of_tables(counts, exclusive)
+        value, present = self._each(counts, exclusive)
+        return self.sign * np.where(present, self.sign * value, np.inf).min(axis=-1)
+
+
+class MeanRecall(TableMetric):
+    """A mean of the classes' recalls, taken after ``transform``. A class without true rows is left out."""
+
+    def __init__(
+        self,
+        name: str,
+        transform: Callable[[Array], Array],
+        undo: Callable[[Array], Array],
+        greater_is_better: bool = True,
+    ) -> None:
+        super().__init__(name, greater_is_better)
+        self.transform = transform
+        self.undo = undo
+
+    def terms(self, counts: Array, exclusive: bool) -> list[Array]:
+        tp, _, fn, _ = counts
+        present = tp + fn > 0
+        return [np.where(present, self.transform(tp / (tp + fn)), 0.0), 1.0 * present]
+
+    def combine(self, *sums: Array) -> Array:
+        total, classes = sums
+        return self.undo(total / classes)
+
+
+class ShareRight(TableMetric):
+    """Accuracy or, as a loss, the error rate."""
+
+    def terms(self, counts: Array, exclusive: bool) -> list[Array]:
+        tp, _, fn, _ = counts
+        return [tp if self.greater_is_better else fn, tp + fn]
+
+    def combine(self, *sums: Array) -> Array:
+        return sums[0] / sums[1]
+
+
+class Correlation(TableMetric):
+    """Matthews' correlation, in Gorodkin's form for K classes."""
+
+    def terms(self, counts: Array, exclusive: bool) -> list[Array]:
+        tp, fp, fn, tn = counts
+        return [tp * tn - fp * fn, (tp + fp) * (fn + tn), (tp + fn) * (fp + tn)]
+
+    def combine(self, *sums: Array) -> Array:
+        covariance, predicted_variance, true_variance = sums
+        return or_zero(covariance, np.sqrt(predicted_variance * true_variance))
+
+
+# What the names of some metrics of two classes mean for more.
+MULTICLASS_FORMS: dict[str, TableMetric] = {
+    metric.name: metric
+    for metric in (
+        ShareRight("accuracy"),
+        ShareRight("error", greater_is_better=False),
+        MeanRecall("balanced_accuracy", np.positive, np.positive),
+        MeanRecall("ber", lambda recall: 1 - recall, np.positive, greater_is_better=False),
+        MeanRecall("gmean", np.log, np.exp),
+        MeanRecall("hmean", np.reciprocal, np.reciprocal),
+        Correlation("mcc"),
+    )
+}
+
+
+@public("lfrac.metrics")
+class cost_matrix(TableMetric):
+    """The mean cost of a row, where ``costs[true, predicted]`` is that of each outcome. Lower is better.
+
+    ``labels`` names the classes of the rows and columns. By default they are the sorted classes at hand,
+    or 0 to K - 1.
+
+    Examples
+    --------
+    >>> import lfrac
+    >>> grades = cost_matrix([[0, 1, 4], [1, 0, 1], [4, 1, 0]], labels=["low", "mid", "high"])
+    >>> lfrac.score(grades, ["low", "mid"], ["high", "mid"])
+    2.0
+    """
+
+    symmetric = True  # it names its classes itself
+
+    def __init__(self, costs: ArrayLike, labels: Sequence[Any] | None = None) -> None:
+        try:
+            self.costs = np.array(costs, float)
+        except (TypeError, ValueError):
+            raise ValueError("costs must be a square matrix of numbers.") from None
+        size = len(self.costs) if self.costs.ndim else 0
+        if size < 2 or self.costs.shape != (size, size) or not np.isfinite(self.costs).all():
+            raise ValueError(f"costs must be a square matrix of finite numbers, not of shape {self.costs.shape}.")
+        self.labels = None if labels is None else np.asarray(labels).tolist()
+        if self.labels is not None and not len(set(self.labels)) == len(self.labels) == size:
+            raise ValueError(f"labels must name {size} distinct classes, not {checks.listing(self.labels)}.")
+        super().__init__("cost_matrix", greater_is_better=False)
+
+    def among(self, classes: list[Any]) -> Array:
+        """The costs between these classes, in their order."""
+        labels = self.labels or (sorted(classes) if len(classes) == len(self.costs) else range(len(self.costs)))
+        if unknown := [label for label in classes if label not in labels]:
+            raise ValueError(
+                f"The cost matrix has {len(self.costs)} classes, and no row for {checks.listing(unknown)}. "
+                "Name its classes with labels=."
+            )
+        places = [labels.index(label) for label in classes]
+        return self.costs[np.ix_(places, places)]
+
+    def between(self, negative: Any, positive: Any) -> LinearFractional:
+        (tn, fp), (fn, tp) = self.among([negative, positive]).tolist()
+        prices = {"tp": tp, "fp": fp, "fn": fn, "tn": tn}
+        return LinearFractional(prices, dict.fromkeys(CELLS, 1), greater_is_better=False, name=self.name)
+
+    def amounts(self, truth: Array) -> Array:
+        """Table k weighs a row of another class by what it costs to call it k, and its own rows by 1."""
+        return np.where(truth, 1.0, self.costs[truth.argmax(axis=0)].T)
+
+    def terms(self, counts: Array, exclusive: bool) -> list[Array]:
+        tp, fp, fn, _ = counts
+        return [np.diag(self.costs) * tp + fp, tp + fn]
+
+    def combine(self, *sums: Array) -> Array:
+        return sums[0] / sums[1]

@@ -1,0 +1,65 @@
+"""The one place that counts.
+
+A *table* is the four counts (tp, fp, fn, tn) of the rows under one weighting: all of them, one class against
+the rest, one label, one group, or each row by a price. Counts have the shape (4, ..., T) for T tables.
+
+*Flags* say which rows are called positive, crisply or as shares, and have the shape (..., K, n). With two
+classes K is 1, and every table sees the same flags. With K classes or labels, table k sees flags k.
+"""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+
+import numpy as np
+
+from lfrac._arrays import Array
+
+NUDGE = 1e-5  # of a count, for a central difference; near the cube root of the precision
+
+
+@dataclass
+class Tables:
+    """``sides[0, t, i]`` is what row i adds to table t as a positive, and ``sides[1]`` as a negative."""
+
+    sides: Array
+    shared: bool  # whether all tables see the same flags
+
+    @classmethod
+    def of(cls, truth: Array, amounts: Array | None = None, dtype: type = np.float64) -> "Tables":
+        """From the true flags, of shape (K, n), and each row's amount in each table, if it is not 1."""
+        sides = np.array([truth, ~truth], dtype)
+        return cls(sides if amounts is None else sides * amounts.astype(dtype), len(truth) == 1)
+
+    def flagged(self, flags: Array) -> Array:
+        """TP and FP, in an array of shape (2, ..., T). The flags include any weights of the rows."""
+        if not self.shared:
+            return np.array([np.vecdot(flags, side) for side in self.sides])
+        return np.array([flags[..., 0, :] @ side.T for side in self.sides])
+
+    def counts(self, flags: Array, weight: Array | None = None) -> Array:
+        """The four counts of crisp flags."""
+        unit = 1.0 if weight is None else weight
+        return np.concatenate([self.flagged(flags * unit), self.flagged(~flags * unit)])
+
+    def by_flag(self, slopes: Array) -> Array:
+        """The adjoint of `flagged`: from slopes by TP and FP to slopes by each flag."""
+        if not self.shared:
+            return slopes[0, ..., None] * self.sides[0] + slopes[1, ..., None] * self.sides[1]
+        return (np.concatenate(slopes, axis=-1) @ self.sides.reshape(-1, self.sides.shape[-1]))[..., None, :]
+
+
+def differentiate(function: Callable[[Array], Array], counts: Array) -> tuple[Array, Array]:
+    """A function of counts of shape (4, m, T), and its slope by each of them, from one call."""
+    tables = counts.shape[-1]
+    step = NUDGE * np.abs(counts) + 1e-300
+    each = np.eye(4 * tables + 1, 4 * tables).reshape(-1, 4, 1, tables)  # the last nudges nothing
+    nudges = each.swapaxes(0, 1) * step[:, None]
+    up, down = function(counts[:, None, None] + np.stack([nudges, -nudges], axis=1))
+    return up[-1], (up - down)[:-1].reshape(4, tables, -1).swapaxes(1, 2) / (2 * step)
+
+
+def differentiate_each(function: Callable[[Array], Array], counts: Array) -> Array:
+    """The slopes of a function that gives a value for each table from that table alone."""
+    step = NUDGE * counts
+    nudges = np.eye(4).reshape(4, 4, *[1] * (counts.ndim - 1)) * step[:, None]
+    return (function(counts[:, None] + nudges) - function(counts[:, None] - nudges)) / (2 * step)

@@ -1,0 +1,54 @@
+"""How `MetricClassifier` weighs its candidates, from their out-of-fold scores."""
+
+from typing import Any
+
+import numpy as np
+from scipy.special import softmax
+
+from lfrac._arrays import Array
+from lfrac.metrics.goals import Goal
+from lfrac.tuning.folds import Folds
+
+# What each candidate is granted before the evidence, in standard errors. The others get nothing.
+HEAD_STARTS = {"threshold": 1.0, "offsets": 1.0, "gentle": -1.0}
+
+
+def weigh(names: list[str], pool: Goal, folds: Folds, scores: Array, feasible: Array) -> list[dict[str, Any]]:
+    """A record of each candidate. The first is the one that the others' gains are measured from.
+
+    A candidate's weight falls by a factor of e for each standard error that it is behind the best.
+    """
+    values = pool.evaluate(scores)
+    covariance = pool.covariance(pool.target.flags(scores)) if pool.counted else _jackknife(pool, folds, scores)
+    if not folds.held_out:
+        values, covariance = values * np.nan, covariance * np.nan
+    variances = np.diag(covariance)
+    gain_errors = np.sqrt(np.maximum(variances + variances[0] - 2 * covariance[0], 0))
+    gains = pool.metric.sign * (values - values[0])
+
+    unit = np.nan_to_num(gain_errors).max() or np.inf
+    merits = np.nan_to_num(gains / unit) + [HEAD_STARTS.get(name, 0.0) for name in names]
+    weights = softmax(np.where(feasible | (not feasible.any()), merits, -np.inf))
+    return [
+        {
+            "name": name,
+            "value": float(values[k]),
+            "standard_error": float(np.sqrt(variances[k])),
+            "gain": float(gains[k]),
+            "gain_error": float(gain_errors[k]),
+            "feasible": bool(feasible[k]),
+            "weight": float(weights[k]),
+            "chosen": bool(k == weights.argmax()),
+        }
+        for k, name in enumerate(names)
+    ]
+
+
+def _jackknife(pool: Goal, folds: Folds, scores: Array) -> Array:
+    """The covariance of a metric that is not of the counts, from leaving out each fold. NaN without two."""
+    parts = [np.flatnonzero(folds.fold != fold) for fold in range(len(folds.pairs))]
+    parts = [rows for rows in parts if len(rows) and np.ptp(pool.target.truth[:, rows] * 1, axis=1).any()]
+    if len(parts) < 2:
+        return np.full((len(scores), len(scores)), np.nan)
+    values = np.array([pool.on(rows).evaluate(scores[..., rows]) for rows in parts])
+    return np.atleast_2d(np.cov(values.T, ddof=0)) * (len(parts) - 1) * pool.repeats

@@ -1,0 +1,101 @@
+"""Fit any scikit-learn classifier on some rows, and read its scores, whatever the kind of y."""
+
+import warnings
+from collections.abc import Sequence
+from inspect import signature
+from typing import Any
+
+import numpy as np
+from scipy.special import expit, logit, softmax
+from sklearn.base import clone
+from sklearn.dummy import DummyClassifier
+from sklearn.pipeline import Pipeline
+from sklearn.utils import _safe_indexing
+from sklearn.utils.parallel import Parallel, delayed
+from sklearn.utils.validation import _check_method_params, has_fit_parameter
+
+from lfrac._arrays import Array
+from lfrac._threads import one_thread
+
+LEAST_PROBABILITY = 1e-6  # for a class that a model never saw, or calls impossible
+
+Model = Any  # a classifier or, for a matrix of labels, a list with one for each
+
+
+def fit_each(
+    models: Sequence[Model], inputs: Sequence[Any], y: Array, parts: Sequence[Array], params: dict[str, Any], n_jobs: int | None
+) -> list[Model]:
+    """Fit each model on its part of the rows of its input. Those ``params`` that have a value a row follow."""
+    jobs = zip(models, inputs, parts, strict=True)
+    return Parallel(n_jobs)(delayed(_fit)(model, X, y, rows, params) for model, X, rows in jobs)
+
+
+def _fit(model: Model, X: Any, y: Array, rows: Array, params: dict[str, Any]) -> Model:
+    params, X, y = _check_method_params(X, params, rows), take(X, rows), y[rows]
+    with one_thread(), warnings.catch_warnings():
+        warnings.filterwarnings("ignore", "The surrogate has collapsed")  # a tuned threshold is the cure
+        if not isinstance(model, list):
+            return model.fit(X, y, **params)
+        pairs = zip(model, y.T, strict=True)
+        return [one.fit(X, label, **params) if np.ptp(label) else DummyClassifier().fit(X, label) for one, label in pairs]
+
+
+def take(X: Any, rows: Array) -> Any:
+    return X if np.array_equal(rows, np.arange(count_rows(X))) else _safe_indexing(X, rows)
+
+
+def count_rows(X: Any) -> int:
+    return X.shape[0] if hasattr(X, "shape") else len(X)
+
+
+def unfitted(model: Any, y: Array) -> Model:
+    """A clone or, for a matrix of labels that the model cannot take, one for each label."""
+    if y.ndim == 1 or _takes_labels(model):
+        return clone(model)
+    return [clone(model) for _ in y.T]
+
+
+def _takes_labels(model: Any) -> bool:
+    last = model[-1] if isinstance(model, Pipeline) else model
+    tags = last.__sklearn_tags__().classifier_tags
+    return bool(tags and tags.multi_label)
+
+
+def probabilities(model: Model, X: Any, classes: Array, multilabel: bool, method: str = "predict_proba") -> Array:
+    """Of each class or label, in an array of shape (K, n). A decision value is read as log-odds."""
+    if isinstance(model, list):
+        return np.array([probabilities(one, X, np.arange(2), False, method)[1] for one in model])
+    if hasattr(model, "decision_function") and (method == "decision_function" or not hasattr(model, "predict_proba")):
+        decisions = model.decision_function(X)
+        decisions = np.column_stack([0 * decisions, decisions]) if decisions.ndim == 1 else decisions
+        found = expit(decisions) if multilabel else softmax(decisions, axis=1)
+    else:
+        found = model.predict_proba(X)
+    if isinstance(found, list):  # forests and neighbours give a matrix for each label
+        return np.array([p @ (known == 1) for p, known in zip(found, model.classes_, strict=True)])
+    if multilabel:
+        return found.T
+    return (classes[:, None] == np.asarray(model.classes_)) @ found.T.astype(float)
+
+
+def log_odds(p: Array, exclusive: bool, least: float = LEAST_PROBABILITY) -> Array:
+    """Scores whose softmax, among exclusive classes, or whose sigmoid is p."""
+    return np.log(np.maximum(p, least)) if exclusive else logit(np.clip(p, least, 1 - least))
+
+
+def weight_params(model: Any, weight: Array | None) -> dict[str, Array]:
+    """Without metadata routing: the keywords that take weights to a model, and to each step that can use them."""
+    return {} if weight is None else dict.fromkeys(_weight_keywords(model, required=True), weight)
+
+
+def _weight_keywords(model: Any, required: bool) -> list[str]:
+    if isinstance(model, Pipeline):
+        steps = [(name, step) for name, step in model.steps if hasattr(step, "fit")]
+        last = steps[-1][1]
+        return [f"{name}__{key}" for name, step in steps for key in _weight_keywords(step, required and step is last)]
+    takes_any = any(parameter.kind is parameter.VAR_KEYWORD for parameter in signature(model.fit).parameters.values())
+    if has_fit_parameter(model, "sample_weight") or (required and takes_any):
+        return ["sample_weight"]
+    if required:
+        raise ValueError(f"{type(model).__name__} cannot honour sample_weight.")
+    return []

@@ -1,0 +1,68 @@
+"""A goal as a smooth function of the scores: a row counts as flagged in part."""
+
+import numpy as np
+
+from lfrac._arrays import Array
+from lfrac.metrics.goals import Goal
+from lfrac.metrics.tables import differentiate
+
+WALL_SLOPE = 10.0  # how much of the objective one unit of a broken bound costs
+WALL_WIDTH = 0.01  # the wall begins to rise about this far inside the bound
+LEAST_COUNT = 1e-6  # as a share of the rows; below it lies the rounding of single precision
+
+
+def soft_flags(scores: Array, exclusive: bool) -> Array:
+    """σ(f) or, among exclusive classes, the softmax of f. It overwrites the scores, of shape (..., K, n)."""
+    if exclusive:
+        scores -= scores.max(axis=-2, keepdims=True)
+        np.exp(np.maximum(scores, -60, out=scores), out=scores)  # smaller numbers would be slow denormals
+        scores /= scores.sum(axis=-2, keepdims=True)
+        return scores
+    scores *= 0.5
+    np.tanh(scores, out=scores)
+    scores *= 0.5
+    scores += 0.5
+    return scores
+
+
+def by_score(flags: Array, by_flag: Array, exclusive: bool) -> Array:
+    """The chain rule through `soft_flags`. It overwrites ``by_flag``."""
+    by_flag *= flags
+    by_flag -= flags * (by_flag.sum(axis=-2, keepdims=True) if exclusive else by_flag)
+    return by_flag
+
+
+class Smoothed:
+    """What training minimises: the metric as a loss, and a soft wall at each constraint.
+
+    The metric is divided by its sensitivity to errors in the rarer class, which is about 1 for F1, so that
+    one set of penalties suits metrics of any scale.
+    """
+
+    def __init__(self, goal: Goal, flagged: Array, totals: Array) -> None:
+        """The sensitivity is measured where TP and FP are ``flagged``, of shape (2, T)."""
+        self.goal = goal
+        self.rows = goal.mass.sum()
+        by_count = goal.with_slopes(self._counts(flagged[:, None], totals[:, None]))[1][:, 0]
+        priors = np.array([goal.priors, 1 - goal.priors])
+        sensitivity = priors.min(axis=0) * np.abs(totals / priors * (by_count[:2] - by_count[2:]))
+        self.factor = -goal.metric.sign / (float(sensitivity.sum()) or 1.0)
+
+    def __call__(self, flagged: Array, totals: Array) -> tuple[Array, Array]:
+        """The loss of m models, and its slopes by TP and FP. Both arguments are shares, of shape (2, m, T)."""
+        counts = self._counts(flagged, totals)
+        value, by_count = (self.factor * part for part in self.goal.with_slopes(counts))
+        if self.goal.constraints:
+            wall, wall_by_count = differentiate(self._wall, self.goal.bounded(counts))
+            value += wall
+            by_count[..., : wall_by_count.shape[-1]] += wall_by_count
+        return value, by_count[:2] - by_count[2:]
+
+    def _counts(self, flagged: Array, totals: Array) -> Array:
+        counts = np.concatenate([flagged, totals - flagged])
+        counts[np.abs(counts) < LEAST_COUNT] = LEAST_COUNT
+        return counts
+
+    def _wall(self, counts: Array) -> Array:
+        room = np.concatenate([bound.room(self.rows * counts) for bound in self.goal.constraints], axis=-1)
+        return WALL_SLOPE * WALL_WIDTH * np.logaddexp(0, -room / WALL_WIDTH).sum(axis=-1)
