@@ -16,6 +16,7 @@ from .metrics.counts import LinearFractional as LinearFractional
 from .metrics.names import score as score
 from .metrics.scorers import scorer as scorer
 from .metrics.thresholds import best_threshold as best_threshold
+from .tuning.ensemble import MetricEnsembleClassifier as MetricEnsembleClassifier
 from .tuning.linear import MetricClassifier as MetricClassifier
 from .tuning.plugin import PluginClassifier as PluginClassifier
 from .utility.calibration import check_calibration as check_calibration

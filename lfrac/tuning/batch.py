@@ -19,6 +19,7 @@ from lfrac.metrics.tables import Tables
 from lfrac.tuning.folds import Folds
 from lfrac.tuning.lbfgs import lbfgs
 
+DUMMY = 0
 CACHED_CELLS = 2**18  # a block of rows and its scores stay in the processor's cache
 BLOCKS_IN_A_JOB = 48  # fewer would not repay a thread
 MOST_PARAMETERS = 2**22  # in one run of L-BFGS, which keeps a dozen copies of them
@@ -116,7 +117,10 @@ class Batch:
         # Unstandardised columns are scaled all the same, and the ridge makes up for it.
         scale = np.where(np.isfinite(self.design.scale), self.design.scale, 1.0).clip(1e-12, 1e12)
         self.column_variances = np.ones(len(scale)) if standardize else scale**2
-        self.basis = Basis(Z, self.design.share, 1 / self.column_variances)
+        ridge = 1 / self.column_variances
+        if standardize and DUMMY:
+            ridge = ridge / _dummy_variances(Z.matrix) ** DUMMY
+        self.basis = Basis(Z, self.design.share, ridge)
 
         trains = [*(pair.train for pair in folds.pairs), rows]
         train = np.array([np.bincount(self.places[part], goal.mass[part], len(sample)) for part in trains])
@@ -207,6 +211,12 @@ class Batch:
             return value + np.vecdot(pull.reshape(x.shape), u.reshape(x.shape)) / 2, gradient.reshape(x.shape)
 
         return scaled
+
+
+def _dummy_variances(Z: Matrix) -> Array:
+    """4p(1 - p) for a standardised column of two values, one with the share p; 1 for any other."""
+    low, high = Z.min(axis=0)[:-1], Z.max(axis=0)[:-1]
+    return np.where(np.abs(low * high + 1) < 1e-3, 4 / (high - low + 1e-30) ** 2, 1.0).astype(float)
 
 
 def _kinds(goal: Goal) -> Array:

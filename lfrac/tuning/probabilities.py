@@ -18,7 +18,7 @@ from lfrac.metrics.thresholds import Curve
 from lfrac.tuning import refinement, rules
 from lfrac.tuning.base import TunedClassifier
 from lfrac.tuning.batch import Batch
-from lfrac.tuning.fitting import count_rows, log_odds
+from lfrac.tuning.fitting import log_odds, take
 from lfrac.tuning.folds import Folds
 from lfrac.tuning.refinement import Refinement
 
@@ -59,9 +59,7 @@ class CutClassifier(TunedClassifier):
         if not self._binary:
             self.offsets_ = rules.choose(pool, self._preferences(response)).offsets
             return self._preferences(response) + self.offsets_[:, None]
-        strength = response[0]
-        if isinstance(goal.metric, cost) and goal.metric.price_columns:
-            strength = _saving(strength, goal.metric.prices(X, len(goal.y))[:, folds.tested])
+        strength = self._strength(take(X, folds.tested) if goal.metric.price_columns else None, response)
         if not goal.grouped:
             self.threshold_ = -self._offset(pool, strength[None]) if self._derived else self._threshold(pool, strength)
             return strength[None] - self.threshold_
@@ -71,6 +69,14 @@ class CutClassifier(TunedClassifier):
         terms = _terms(strength, response[0], self._fit_groups(X, groups, folds))
         self.group_weights_, self.threshold_ = _head(pool, terms)
         return (self.group_weights_ @ terms)[None] - self.threshold_
+
+    def _strength(self, X: Any, response: Array) -> Array:
+        """Before any correction for groups."""
+        metric, p = resolve(self.metric), response[0]
+        if not isinstance(metric, cost) or not metric.price_columns:
+            return p
+        tp, fp, fn, tn = metric.prices(X, len(p))
+        return p * (fn - tp) - (1 - p) * (fp - tn)
 
     @property
     def _derived(self) -> bool:
@@ -97,12 +103,10 @@ class CutClassifier(TunedClassifier):
         self.threshold_ -= offset
 
     def _scores(self, X: Any) -> Array:
-        response, metric = self._response(X), resolve(self.metric)
+        response = self._response(X)
         if not self._binary:
             return self._preferences(response) + self.offsets_[:, None]
-        strength = response[0]
-        if isinstance(metric, cost) and metric.price_columns:
-            strength = _saving(strength, metric.prices(X, count_rows(X)))
+        strength = self._strength(X, response)
         if hasattr(self, "group_weights_"):
             strength = self.group_weights_ @ _terms(strength, response[0], self._group_probabilities(X))
         return strength[None] - self.threshold_
@@ -120,11 +124,6 @@ class CutClassifier(TunedClassifier):
             return scores.T
         # A score on the threshold is negative, whichever class that is.
         return scores[0] if self._orientation > 0 else np.where(scores[0] == 0, np.finfo(float).tiny, -scores[0])
-
-
-def _saving(p: Array, prices: Array) -> Array:
-    tp, fp, fn, tn = prices
-    return p * (fn - tp) - (1 - p) * (fp - tn)
 
 
 def _terms(strength: Array, p: Array, q: Array) -> Array:

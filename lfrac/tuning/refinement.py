@@ -6,6 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from lfrac._arrays import Array
+from lfrac.metrics.goals import Goal
 from lfrac.tuning.batch import Batch, Block, Fitted, Penalty
 from lfrac.tuning.smoothing import Smoothed, by_score, soft_flags
 
@@ -16,6 +17,7 @@ SHARPNESS = 2.0  # a row counts as flagged by σ(2f)
 PATH_TOL = 2e-5
 REFINE_TOL = 1e-5
 STEP = 0.5
+PASSES = 300
 
 
 class Refinement(NamedTuple):
@@ -58,7 +60,7 @@ class LogLoss:
     def __call__(self, theta: Array, fold: Array) -> tuple[Array, Array]:
         def sums(block: Block) -> Array:
             weight, scores = self._weight(block, fold), block.scores(theta)
-            losses, p = _log_losses(scores, block.truth, self.batch.exclusive)
+            losses, p = log_losses(scores, block.truth, self.batch.exclusive)
             p -= block.truth
             p *= weight
             gradient = block.adjoint(p).reshape(len(theta), -1)
@@ -79,7 +81,7 @@ class LogLoss:
         return self.batch.over_blocks(sums)[..., None] + 1e-7
 
 
-def _log_losses(scores: Array, truth: Array, exclusive: bool) -> tuple[Array, Array]:
+def log_losses(scores: Array, truth: Array, exclusive: bool) -> tuple[Array, Array]:
     """Each row's loss, and its probabilities, which overwrite the scores."""
     if exclusive:
         scores -= scores.max(axis=-2, keepdims=True)
@@ -120,7 +122,7 @@ def logistic_path(batch: Batch, max_iter: int) -> Logistic:
         guess = curvature * batch.basis.variance
         ((model, converged),) = batch.minimise(loss, model, [ridge], guess, PATH_TOL * rarer.sum(), max_iter)
         scores = batch.out_of_fold(model)
-        held_out = held_out_loss(batch, scores)
+        held_out = held_out_loss(batch.pool, scores)
         on_a_plateau = alpha >= weak  # under a strong ridge the loss may stand still and fall again
         if held_out > (WELL_PAST * least if on_a_plateau else least - 1.4e-4 * rarer.sum()):
             break
@@ -130,9 +132,9 @@ def logistic_path(batch: Batch, max_iter: int) -> Logistic:
     return best
 
 
-def held_out_loss(batch: Batch, scores: Array) -> float:
-    losses = _log_losses(scores.copy(), batch.pool.target.truth, batch.exclusive)[0]
-    return float(np.average(np.minimum(losses, -np.log(SURPRISE)).sum(axis=0), weights=batch.pool.mass))
+def held_out_loss(pool: Goal, scores: Array) -> float:
+    losses = log_losses(scores.copy(), pool.target.truth, pool.target.exclusive)[0]
+    return float(np.average(np.minimum(losses, -np.log(SURPRISE)).sum(axis=0), weights=pool.mass))
 
 
 def reweighted(batch: Batch, logistic: Logistic, importance: Array, max_iter: int) -> Logistic:
@@ -159,7 +161,7 @@ def refine(
         Penalty(scale * (one.hessian * hessian + one.ridge * batch.basis.ridge), one.anchored) for one in refinements
     ]
     objective = partial(_smoothed_loss, batch, smoothed)
-    found = batch.minimise(objective, start, penalties, scale * hessian, REFINE_TOL, max_iter)
+    found = batch.minimise(objective, start, penalties, scale * hessian, REFINE_TOL, min(max_iter, PASSES))
     return [Fitted(model / np.float32(SHARPNESS), converged) for model, converged in found]
 
 

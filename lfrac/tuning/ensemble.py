@@ -1,0 +1,242 @@
+"""A blend of a few unlike classifiers, cut for the metric."""
+
+import warnings
+from copy import deepcopy
+from typing import Any, Self
+
+import numpy as np
+import pandas as pd
+from numpy.typing import ArrayLike
+from scipy import sparse
+from scipy.special import expit
+from sklearn import config_context
+from sklearn.exceptions import ConvergenceWarning
+from sklearn.utils.validation import check_is_fitted, validate_data
+from tqdm import tqdm
+
+from lfrac._arrays import Array, generator
+from lfrac._paths import public
+from lfrac._threads import one_thread
+from lfrac.metrics.constraints import Constraint
+from lfrac.metrics.goals import Goal
+from lfrac.metrics.names import MetricLike, resolve
+from lfrac.tuning import encoding, fitting, rules
+from lfrac.tuning.blending import Blend, blend
+from lfrac.tuning.fitting import Model, count_rows, take
+from lfrac.tuning.folds import Folds, folds_for
+from lfrac.tuning.members import Member, default_members, given_members, log_odds
+from lfrac.tuning.probabilities import CutClassifier
+from lfrac.tuning.refinement import held_out_loss
+from lfrac.tuning.smoothing import soft_flags
+
+WORTHWHILE = 0.995  # a member goes on along its path while each step takes its loss below this share
+
+
+@public("lfrac")
+class MetricEnsembleClassifier(CutClassifier):
+    """The best score on any table: a cross-fitted blend of a few unlike models, cut for the metric.
+
+    Each member is fitted on each fold, and predicts by the mean of those fits. The members' out-of-fold
+    log-odds are blended by a logistic regression, and the rule is chosen on the smoothed metric of the blend.
+
+    X may be an array, a sparse matrix, or a pandas or polars DataFrame of numbers, categories, text, dates and
+    gaps, which skrub encodes within each fold.
+
+    Parameters
+    ----------
+    metric : any metric
+    estimators : list of classifiers, or of (name, classifier), optional
+        By default boosting, extra trees and logistic regression. Each is given the encoded numbers, unless it
+        is a pipeline that begins with a ``ColumnTransformer`` or a ``TableVectorizer``.
+    pos_label : the positive class; see the rules for labels in the manual
+    constraint : Constraint or list of them, optional
+        For two classes. If no rule meets them, ``fit`` raises a ValueError with the closest values.
+    cv : int, fraction or splitter
+        An integer means shuffled, stratified folds. Only rows that some fold tests are pooled.
+    random_state : int, generator or None
+        For the folds, the encoder and the default members. Your own members need their own seeds.
+    n_jobs : int, optional; the folds run through joblib, and give the same numbers on any number of workers
+    verbose : bool
+        Show a progress bar.
+
+    Attributes
+    ----------
+    classes_, pos_label_, multilabel_
+    members_ : list of dict
+        For each member: its ``name``, its ``weight`` in the blend, and its own out-of-fold ``value`` of the
+        metric under its own best rule, and ``log_loss``.
+    estimators_ : list of lists
+        Each member's fit on each fold.
+    best_score_ : float
+        The blend's out-of-fold value, in its natural sign; NaN if no row could be held out.
+    threshold_, offsets_, constraints_
+        As those of ``PluginClassifier``.
+
+    Examples
+    --------
+    >>> import lfrac
+    >>> model = MetricEnsembleClassifier("f1").fit(*lfrac.load_dataset("ionosphere"))
+    >>> model.best_score_ > 0.93
+    True
+    """
+
+    def __init__(
+        self,
+        metric: MetricLike = "f1",
+        *,
+        estimators: list[Any] | None = None,
+        pos_label: Any = None,
+        constraint: Constraint | list[Constraint] | None = None,
+        cv: Any = 5,
+        random_state: Any = 0,
+        n_jobs: int | None = None,
+        verbose: bool = False,
+    ) -> None:
+        self.metric = metric
+        self.estimators = estimators
+        self.pos_label = pos_label
+        self.constraint = constraint
+        self.cv = cv
+        self.random_state = random_state
+        self.n_jobs = n_jobs
+        self.verbose = verbose
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.allow_nan = tags.input_tags.string = True
+        return tags
+
+    def fit(
+        self,
+        X: Any,
+        y: ArrayLike,
+        sample_weight: ArrayLike | None = None,
+        groups: ArrayLike | None = None,
+        *,
+        qid: ArrayLike | None = None,
+        sensitive_features: ArrayLike | None = None,
+    ) -> Self:
+        """Fit the members and the rule. The arguments are those of ``MetricClassifier.fit``."""
+        metric = self._objective(self.constraint)
+        X = self._input(X, reset=True)
+        columns = {"X": X, "groups": groups, "qid": qid, "sensitive_features": sensitive_features}
+        goal = self._goal(metric, count_rows(X), y, sample_weight, **columns)
+        with one_thread(), config_context(enable_metadata_routing=False):
+            self._fit(X, goal, folds_for(goal, self.cv, X, self.random_state))
+        return self
+
+    def _input(self, X: Any, reset: bool = False) -> Any:
+        """A DataFrame stays one. So becomes an array that holds text."""
+        if not hasattr(X, "columns"):
+            X = validate_data(self, X, reset=reset, accept_sparse="csr", dtype=None, ensure_all_finite=False)
+            return X if encoding.is_numeric(X) else pd.DataFrame(X).infer_objects()
+        if not min(X.shape):
+            raise ValueError(f"X must have rows and columns, but has shape {X.shape}.")
+        return validate_data(self, X, reset=reset, skip_check_array=True)
+
+    def _train(self, X: Any, goal: Goal, folds: Folds) -> Array:
+        pool = goal.on(folds.tested)
+        scores = self._blend_members(X, goal, folds)
+        for member, alone in zip(self.members_, scores, strict=True):
+            member["value"] = self._alone(X, pool, folds, alone) if folds.held_out else np.nan
+        return self._fit_rule(X, goal, folds, self._probabilities(scores))
+
+    def _blend_members(self, X: Any, goal: Goal, folds: Folds) -> Array:
+        """Fit the encoders, the members and their blend. Return the members' out-of-fold log-odds."""
+        pool, trains = goal.on(folds.tested), [pair.train for pair in folds.pairs]
+        seed = int(generator(self.random_state).integers(2**31))
+        self.encoders_ = encoding.fit_encoders(X, trains, seed, self.n_jobs)
+        numbers = encoding.encode_each(self.encoders_, X)
+        if self.estimators is None:
+            members = default_members(numbers[0], goal, seed)
+        else:
+            members = given_members(self.estimators, numbers[0])
+        self.estimators_, found = [], []
+        for member in (bar := tqdm(members, disable=not self.verbose, unit="member")):
+            bar.set_postfix_str(member.name)
+            inputs = [X] * len(trains) if encoding.reads_tables(member.model) else numbers
+            models, scores = self._follow_path(member, inputs, goal, folds)
+            self.estimators_.append(models)
+            found.append(scores)
+        weights, self.intercepts_ = blend(pool, np.array(found))
+        self.members_: list[dict[str, Any]] = [
+            {"name": member.name, "weight": float(weight), "log_loss": held_out_loss(pool, scores) if folds.held_out else np.nan}
+            for member, weight, scores in zip(members, weights, found, strict=True)
+        ]
+        self._fold_shares = np.array([goal.mass[train].sum() for train in trains])
+        return np.array(found)
+
+    def _follow_path(self, member: Member, inputs: list[Any], goal: Goal, folds: Folds) -> tuple[list[Model], Array]:
+        """Stop by the pooled loss, so that no fold's model is stopped by its own test rows."""
+        y, pool = goal.target.codes(), goal.on(folds.tested)
+        trains = [pair.train for pair in folds.pairs]
+        params = fitting.weight_params(member.model, goal.weight)
+        models, least = [fitting.unfitted(member.model, y) for _ in trains], np.inf
+        for settings in member.path:
+            models = [fitting.with_settings(model, settings) for model in deepcopy(models)]
+            with warnings.catch_warnings():
+                if self.estimators is None:  # the loss judges our own members, converged or not
+                    warnings.simplefilter("ignore", ConvergenceWarning)
+                models = fitting.fit_each(models, inputs, y, trains, params, self.n_jobs)
+            scores = folds.out_of_fold(lambda k, rows, fits=models: self._log_odds(fits[k], take(inputs[k], rows)))
+            loss = held_out_loss(pool, scores)
+            if loss < least:
+                best = models, scores
+            if loss > WORTHWHILE * least:
+                break
+            least = loss
+        return best
+
+    def _log_odds(self, model: Model, X: Any) -> Array:
+        return log_odds(model, X, len(self.classes_), self.multilabel_)
+
+    def _alone(self, X: Any, pool: Goal, folds: Folds, scores: Array) -> float:
+        """A member's value under its own best rule; NaN if that does not meet the constraints."""
+        if pool.metric.response == "scores":
+            return float(pool.evaluate(scores[None])[0])
+        p = soft_flags(scores.copy(), pool.target.exclusive)
+        if pool.metric.price_columns:
+            saving = self._strength(take(X, folds.tested), p)[None]
+            return self._value(pool, saving + self._offset(pool, saving))
+        scores = scores if self._binary else self._preferences(p)
+        rule = rules.choose(pool, scores)
+        return self._value(pool, scores + rule.offsets[:, None]) if rule.feasible else np.nan
+
+    def _probabilities(self, log_odds: Array) -> Array:
+        scores = Blend(np.array([member["weight"] for member in self.members_]), self.intercepts_)(log_odds)
+        return expit(scores) if self._binary or self.multilabel_ else soft_flags(scores, exclusive=True)
+
+    def _response(self, X: Any) -> Array:
+        total = 0.0
+        with one_thread():
+            for fold, numbers in enumerate(encoding.encode_each(self.encoders_, X)):
+                fits = [models[fold] for models in self.estimators_]
+                scores = [self._log_odds(fit, X if encoding.reads_tables(fit) else numbers) for fit in fits]
+                total += self._fold_shares[fold] * np.array(scores)
+        return self._probabilities(total / self._fold_shares.sum())
+
+    def _threshold(self, pool: Goal, response: Array) -> float:
+        scores = fitting.log_odds(response[None], exclusive=False, least=1e-15)
+        offset = rules.choose(pool, scores).offsets[0]
+        return float(expit(-offset - rules.constant_offset(pool, scores + offset)))
+
+    def _fit_groups(self, X: Any, groups: Goal, folds: Folds) -> Array:
+        """By an ensemble of the default members, on the same folds."""
+        model = MetricEnsembleClassifier("accuracy", random_state=self.random_state, n_jobs=self.n_jobs)
+        goal = model._goal(resolve("accuracy"), len(groups.y), groups.target.codes(), groups.weight)
+        q = model._probabilities(model._blend_members(X, goal, folds))
+        self.group_estimator_ = model
+        return _every_class(q)
+
+    def _group_probabilities(self, X: Any) -> Array:
+        return _every_class(self.group_estimator_._response(X))
+
+    def predict_proba(self, X: Any) -> Array:
+        """The blend's calibrated probabilities. ``predict`` does not cut them at one half."""
+        check_is_fitted(self)
+        p = self._response(self._input(X))
+        return _every_class(p)[:: self._orientation].T if self._binary else p.T
+
+
+def _every_class(p: Array) -> Array:
+    return np.vstack([1 - p, p]) if len(p) == 1 else p

@@ -1,0 +1,100 @@
+"""The members of an ensemble: the default ones, which suit the input, or the user's."""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+from scipy import sparse
+from sklearn.compose import ColumnTransformer
+from sklearn.ensemble import ExtraTreesClassifier, HistGradientBoostingClassifier
+from sklearn.impute import SimpleImputer
+from sklearn.linear_model import LogisticRegression
+from sklearn.pipeline import Pipeline, make_pipeline
+from sklearn.preprocessing import FunctionTransformer, MaxAbsScaler, StandardScaler
+
+from lfrac._arrays import Array, Matrix
+from lfrac.metrics.goals import Goal
+from lfrac.tuning import fitting
+from lfrac.tuning.encoding import with_gaps_filled
+from lfrac.tuning.fitting import Model
+
+USUAL_ROWS = 5000  # the settings suit so many rows; with more, boosting takes longer steps and no more of them
+MOST_TREE_ROWS = 50_000  # each extra tree sees at most so many
+MOST_DENSE_COLUMNS = 300  # the trees get the fullest columns of a sparse matrix
+MOST_BOOSTED_LABELS = 15  # boosting needs a model for each label
+ROUNDS = (25, 45, 70, 110, 170, 260, 400)
+INVERSE_RIDGES = (0.01, 0.1, 1.0, 10.0, 100.0, 1000.0)  # scikit-learn's C
+FOREST_RESOLUTION = 0.002  # a forest's vote of 0 or 1 is no certainty
+
+
+class Member(NamedTuple):
+    """``path`` lists ever more flexible settings. All folds go along it until their pooled loss stops falling."""
+
+    name: str
+    model: Any
+    path: tuple[dict[str, Any], ...] = ({},)
+
+
+def default_members(X: Matrix, goal: Goal, seed: int) -> list[Member]:
+    """For encoded rows like X."""
+    rows = np.count_nonzero(goal.mass)
+    boosting = HistGradientBoostingClassifier(
+        learning_rate=min(0.08 * max(rows / USUAL_ROWS, 1) ** 0.3, 0.3),
+        max_leaf_nodes=16,
+        max_features=0.4,
+        l2_regularization=3.0,
+        min_samples_leaf=int(np.clip(rows // 20, 1, 10)),
+        max_bins=63 if rows <= USUAL_ROWS else 255,
+        early_stopping=False,
+        warm_start=True,
+        random_state=seed,
+    )
+    trees = ExtraTreesClassifier(40, min_samples_leaf=3 if rows > 100 else 1, random_state=seed)
+    if rows > MOST_TREE_ROWS:
+        trees.set_params(bootstrap=True, max_samples=MOST_TREE_ROWS // 2)
+    members = [
+        Member("boosting", _on_dense_columns(X, boosting), tuple({"model__max_iter": n} for n in ROUNDS)),
+        Member("extra trees", _on_dense_columns(X, trees)),
+        Member("linear", _linear(X), tuple({"model__C": C} for C in INVERSE_RIDGES)),
+    ]
+    many_labels = goal.target.kind == "labels" and len(goal.priors) > MOST_BOOSTED_LABELS
+    return members[1:] if many_labels else members
+
+
+def _linear(X: Matrix) -> Pipeline:
+    """Dense columns are standardised, and their tails are pulled in."""
+    scaling = [("scale", MaxAbsScaler())]
+    if not sparse.issparse(X):
+        scaling = [("scale", StandardScaler()), ("squash", FunctionTransformer(np.arcsinh))]
+    fill = SimpleImputer(add_indicator=True, keep_empty_features=True)
+    return Pipeline([("fill", fill), *scaling, ("model", LogisticRegression(max_iter=300, warm_start=True))])
+
+
+def _on_dense_columns(X: Matrix, model: Any) -> Pipeline:
+    if not sparse.issparse(X):
+        return Pipeline([("model", model)])
+    fullest = np.argsort(-np.bincount(X.indices, minlength=X.shape[1]), kind="stable")[:MOST_DENSE_COLUMNS]
+    dense = ColumnTransformer([("fullest", "passthrough", np.sort(fullest))], sparse_threshold=0)
+    return Pipeline([("start", "passthrough"), ("dense", dense), ("model", model)])
+
+
+def given_members(estimators: Any, X: Matrix) -> list[Member]:
+    """From a list of classifiers, or of (name, classifier)."""
+    if not isinstance(estimators, list | tuple) or not estimators:
+        raise ValueError(f"estimators must be a list of classifiers, or of (name, classifier), not {estimators!r}.")
+    members = []
+    for given in estimators:
+        name, model = given if isinstance(given, list | tuple) else (None, given)
+        if not hasattr(model, "predict_proba") and not hasattr(model, "decision_function"):
+            raise ValueError(f"{model!r} has neither predict_proba nor decision_function, so it cannot be blended.")
+        name = name or type(model[-1] if isinstance(model, Pipeline) else model).__name__
+        members.append(Member(name, with_gaps_filled(model)))
+    return members
+
+
+def log_odds(model: Model, X: Any, classes: int, multilabel: bool) -> Array:
+    """A member's scores, of shape (K, n): one row for two classes."""
+    exclusive = not multilabel and classes > 2
+    last = model[-1] if isinstance(model, Pipeline) else model
+    least = FOREST_RESOLUTION if "Trees" in type(last).__name__ or "Forest" in type(last).__name__ else 1e-6
+    p = fitting.probabilities(model, X, np.arange(classes), multilabel)
+    return fitting.log_odds(p if multilabel or exclusive else p[1:], exclusive, least)
