@@ -68,7 +68,9 @@ class Classifier(ClassifierMixin, BaseEstimator):
             checks.flag(getattr(self, option, True), option)
         metric = resolve(self.metric)
         if metric.price_columns and not self._takes_prices:
-            raise ValueError(f"{type(self).__name__} cannot honour the prices of {metric.name}. Use MetricClassifier.")
+            raise ValueError(
+                f"{type(self).__name__} cannot honour the prices of {metric.name}. Use MetricClassifier."
+            )
         if metric.needs_probabilities and not hasattr(self, "predict_proba"):
             raise ValueError(
                 f"{metric.name} judges probabilities, which this {type(self).__name__} does not give. "
@@ -81,16 +83,24 @@ class Classifier(ClassifierMixin, BaseEstimator):
     def _numbers(self, X: Any, reset: bool) -> Matrix:
         """X as numbers. The error for a table of text, dates or gaps says what does take one."""
         advice = (
-            "MetricEnsembleClassifier takes a table of text, categories, dates and gaps as it is. To keep this "
+            "MetricEnsembleClassifier takes a table of text, categories, dates and gaps as it is. To keep "
+            "this "
             "model, put it in skrub.tabular_pipeline(model)."
         )
-        if hasattr(X, "columns") and (odd := [n for n, kind in zip(X.columns, X.dtypes, strict=True) if _is_time(kind)]):
-            raise ValueError(f"{type(self).__name__} takes numbers only, but X has dates in {checks.listing(odd)}. {advice}")
+        if hasattr(X, "columns") and (
+            odd := [n for n, kind in zip(X.columns, X.dtypes, strict=True) if _is_time(kind)]
+        ):
+            raise ValueError(
+                f"{type(self).__name__} takes numbers only, but X has dates in {checks.listing(odd)}. "
+                f"{advice}"
+            )
         try:
             return validate_data(self, X, reset=reset, **LINEAR_INPUT)
         except (TypeError, ValueError) as error:
             cause = str(error).partition("\n")[0].rstrip(".")
-            if not any(sign in cause for sign in ("contains NaN", "could not convert", "Cannot cast", "NAType")):
+            if not any(
+                sign in cause for sign in ("contains NaN", "could not convert", "Cannot cast", "NAType")
+            ):
                 raise
             raise ValueError(f"{type(self).__name__} takes numbers only. {cause}. {advice}") from None
 
@@ -117,7 +127,9 @@ class Classifier(ClassifierMixin, BaseEstimator):
 
     def _labels(self, y: Any, sample_weight: ArrayLike | None, n: int) -> tuple[Array, Array | None]:
         """Set ``classes_`` and ``pos_label_``; return which rows are positive, and their weights."""
-        elsewhere = "MetricClassifier, PluginClassifier and MetricEnsembleClassifier take more classes or labels."
+        elsewhere = (
+            "MetricClassifier, PluginClassifier and MetricEnsembleClassifier take more classes or labels."
+        )
         if is_matrix(y):
             raise ValueError(f"Only binary classification is supported. y is a matrix. {elsewhere}")
         y, labels = self._classes(y, n)
@@ -143,8 +155,10 @@ class Classifier(ClassifierMixin, BaseEstimator):
             warnings.warn(f"{message} Pass pos_label to choose.", stacklevel=4)
         elif matters and named is None and not guessed and share > LARGE_MAJORITY:
             warnings.warn(
-                f"The positive class, {labels[1]!r}, is {share:.0%} of the rows. Pass pos_label to confirm it or to "
-                "name the other. A wrapper such as VotingClassifier recodes the labels to 0 and 1 in sorted order.",
+                f"The positive class, {labels[1]!r}, is {share:.0%} of the rows. Pass pos_label to confirm "
+                "it or to "
+                "name the other. A wrapper such as VotingClassifier recodes the labels to 0 and 1 in sorted "
+                "order.",
                 stacklevel=4,
             )
         return second if self._orientation > 0 else ~second

@@ -153,8 +153,10 @@ def warn_unless_frequencies(weight: Array | None) -> None:
     amounts = total > FAR_FROM_ROWS * len(weight) and (weight % 1).any()
     if shares or amounts:
         warnings.warn(
-            f"sample_weight sums to {total:.4g} on {len(weight):,} rows. Weights are frequencies, so that sum is "
+            f"sample_weight sums to {total:.4g} on {len(weight):,} rows. Weights are frequencies, so that "
+            "sum is "
             "taken as the size of the sample, for the ridge, the standard errors and any confidence level. "
-            f"If they are not, multiply them by {effective / total:.4g}. Money belongs in lfrac.metrics.cost.",
+            f"If they are not, multiply them by {effective / total:.4g}. Money belongs in "
+            "lfrac.metrics.cost.",
             stacklevel=4,
         )

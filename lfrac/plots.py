@@ -8,10 +8,10 @@ from matplotlib.axes import Axes
 from matplotlib.ticker import MaxNLocator
 from numpy.typing import ArrayLike
 
-from lfrac.metrics.base import Metric
+from lfrac import _checks as checks
 from lfrac.metrics.counts import CountMetric
 from lfrac.metrics.names import MetricLike, resolve
-from lfrac.metrics.thresholds import Sweep, checked_sweep
+from lfrac.metrics.thresholds import Curve, checked_goal
 
 __all__ = ["precision_recall", "threshold_curve"]
 
@@ -31,12 +31,11 @@ def threshold_curve(
     Scores rise towards the positive class. For the ``decision_function`` of a fitted lfrac estimator the
     chosen threshold is 0.
     """
-    metric = resolve(metric)
-    sweep = checked_sweep(y_true, scores, metric, sample_weight, pos_label)
-    values = sweep.values(metric, max_calls=1000)
+    sweep = _curve(y_true, scores, metric, sample_weight, pos_label)
+    metric, values = sweep.goal.metric, sweep.value
     cuts, ax = np.flatnonzero(np.isfinite(values)), ax or plt.subplots()[1]
     ax.plot(sweep.threshold(cuts), values[cuts], drawstyle="steps-mid")
-    _, threshold, value = _chosen(sweep, metric, values, threshold)
+    _, threshold, value = _chosen(sweep, threshold)
     _mark(ax, threshold, value, f"{metric.name} = {value:#.3g} at {threshold:.3g}")
     ax.set_xlabel("threshold")
     ax.set_ylabel(metric.name, parse_math=False)
@@ -57,10 +56,11 @@ def precision_recall(
 
     The arguments are those of ``threshold_curve``.
     """
-    metric = resolve(metric)
+    sweep = _curve(y_true, scores, metric, sample_weight, pos_label)
+    metric = sweep.goal.metric
     if not isinstance(metric, CountMetric):
         raise ValueError(f"Contours need a metric of the four counts, which {metric.name} is not.")
-    sweep, ax = checked_sweep(y_true, scores, metric, sample_weight, pos_label), ax or plt.subplots()[1]
+    ax = ax or plt.subplots()[1]
     positives, negatives = sweep.counts[:2, -1]
     recall, precision = np.meshgrid(*[np.linspace(0.005, 1, 200)] * 2)
     tp, fp = recall * positives, recall * positives * (1 / precision - 1)
@@ -72,18 +72,25 @@ def precision_recall(
     )
     recalls, precisions = sweep.values(resolve("recall")), sweep.values(resolve("precision"))
     ax.plot(recalls, precisions)
-    cut, _, value = _chosen(sweep, metric, sweep.values(metric), threshold)
+    cut, _, value = _chosen(sweep, threshold)
     _mark(ax, recalls[cut], precisions[cut], f"{metric.name} = {value:#.3g}")
     ax.set(xlabel="recall", ylabel="precision", xlim=(0, 1.02), ylim=(0, 1.02))
     return ax
 
 
-def _chosen(sweep: Sweep, metric: Metric, values: Any, threshold: float | None) -> tuple[int, float, float]:
+def _curve(
+    y_true: ArrayLike, scores: ArrayLike, metric: MetricLike, sample_weight: ArrayLike | None, pos_label: Any
+) -> Curve:
+    goal = checked_goal(y_true, metric, sample_weight, pos_label)
+    return Curve(goal, checks.numbers(scores, "scores", len(goal.y)), max_calls=1000)
+
+
+def _chosen(curve: Curve, threshold: float | None) -> tuple[int, float, float]:
     """The cut-off to mark, its threshold and its value."""
     if threshold is None:
-        threshold = float(sweep.threshold(sweep.best(metric, values)))
-    value = metric.evaluate(sweep.y, (sweep.scores > threshold)[None], sweep.weight)[0]
-    return sweep.cut(threshold), threshold, float(value)
+        threshold = float(curve.thresholds[curve.choose()])
+    value = curve.goal.metric.evaluate(curve.y, (curve.scores > threshold)[None], curve.weight)[0]
+    return curve.cut(threshold), threshold, float(value)
 
 
 def _mark(ax: Axes, x: float, y: float, label: str) -> None:

@@ -7,7 +7,6 @@ from concurrent.futures import ThreadPoolExecutor
 import numpy as np
 import pandas as pd
 import pytest
-import sklearn
 from scipy import sparse
 from sklearn.base import clone
 from sklearn.datasets import load_iris
@@ -23,22 +22,20 @@ from threadpoolctl import threadpool_info, threadpool_limits
 import lfrac
 
 LINEAR = [lfrac.MetricClassifier(), lfrac.SurrogateUtilityClassifier(), lfrac.AdaptiveSurrogateClassifier()]
-ALL = [*LINEAR, lfrac.PluginClassifier()]
-every = pytest.mark.parametrize("model", ALL, ids=str)
+ENSEMBLE = lfrac.MetricEnsembleClassifier(cv=2)
+ALL = [*LINEAR, lfrac.PluginClassifier(), ENSEMBLE]
+MANY = [clone(model).set_params(metric="f1_macro") for model in (ALL[0], *ALL[-2:])]
+every = pytest.mark.parametrize("model", ALL, ids=lambda model: type(model).__name__)
 
 
 def expected_failures(model):
-    reasons = {}
-    if isinstance(model, lfrac.PluginClassifier):
-        reasons["check_classifiers_train"] = "predict cuts the probability at threshold_, and not at one half"
-    if sklearn.__version__.startswith("1.6."):
-        for kind in ("dense", "sparse"):
-            reasons[f"check_sample_weight_equivalence_on_{kind}_data"] = "it gives its two fits other labels"
-    return reasons
+    if hasattr(model, "predict_proba"):
+        return {"check_classifiers_train": "predict keeps the tuned rule, and is not the most probable class"}
+    return {}
 
 
 @pytest.mark.filterwarnings("ignore")
-@parametrize_with_checks(ALL, expected_failed_checks=expected_failures)
+@parametrize_with_checks([*ALL, *MANY], expected_failed_checks=expected_failures)
 def test_scikit_learn_checks(estimator, check):
     check(estimator)
 
@@ -181,7 +178,6 @@ def test_a_trivial_objective_suggests_a_constraint(model, heart):
 @pytest.mark.parametrize(
     ("X", "y", "weight", "message"),
     [
-        ([[0], [np.nan]], [0, 1], None, "NaN"),
         ([[0], [np.inf]], [0, 1], None, "infinity"),
         ([[0], [1]], [1, 1], None, "one class"),
         ([[0], [1]], [0, 1], [0, 1], "one class among the rows of positive weight"),

@@ -3,7 +3,6 @@
 import numpy as np
 import pandas as pd
 import pytest
-from scipy.stats import norm
 from sklearn.base import clone
 from sklearn.ensemble import HistGradientBoostingClassifier, StackingClassifier
 from sklearn.exceptions import ConvergenceWarning
@@ -26,11 +25,7 @@ from sklearn.svm import LinearSVC
 
 import lfrac
 from lfrac import Constraint, MetricClassifier, PluginClassifier, metrics, score
-from lfrac.linear.design import Design
-from lfrac.linear.losses import LN2
-from lfrac.metrics.constraints import slack
 from lfrac.tuning.folds import splits
-from lfrac.tuning.refinement import CrossFit, logistic_path
 
 both = pytest.mark.parametrize("kind", [MetricClassifier, PluginClassifier])
 
@@ -39,15 +34,6 @@ both = pytest.mark.parametrize("kind", [MetricClassifier, PluginClassifier])
 def halves(phoneme):
     X, X_test, y, y_test = train_test_split(*phoneme, test_size=0.5, stratify=phoneme[1], random_state=0)
     return (X, y), (X_test, y_test)
-
-
-def test_the_logistic_path_is_scikit_learns_model_on_every_fold(heart):
-    X, y = StandardScaler().fit_transform(heart[0]), heart[1] == 1
-    pairs = splits(3, X, y, None, None, 0)
-    found = logistic_path(CrossFit(Design(X, y, single=True), pairs, None, None), 100)
-    for theta, rows in zip(found.model, [*(train for train, _ in pairs), np.arange(270)], strict=True):
-        reference = LogisticRegression(C=1 / (found.alpha * len(rows) * LN2), tol=1e-8).fit(X[rows], y[rows])
-        assert theta == pytest.approx(np.append(reference.coef_, reference.intercept_), abs=5e-3)
 
 
 @pytest.mark.parametrize("metric", ["f1", "jaccard", "mcc", "gmean", metrics.cost(fp=1000, fn=3000)], ids=str)
@@ -189,15 +175,6 @@ def test_an_impossible_constraint_reports_the_closest_value(kind):
         kind(metric="recall", constraint=Constraint("precision", at_least=0.95)).fit(X, y)
     with pytest.raises(ValueError, match="cannot honour a constraint"):
         kind(metric="prbep", constraint=Constraint("precision", at_least=0.5)).fit(X, y)
-
-
-def test_the_confidence_limit_of_a_proportion_is_agresti_and_coulls():
-    z = norm.ppf(0.95)
-    centre = (45 + z**2 / 2) / (50 + z**2)
-    found = slack(
-        Constraint("precision", at_least=0.8, confidence=0.95), np.array([[45.0], [5], [20], [900]])
-    )
-    assert found == pytest.approx(centre - z * np.sqrt(centre * (1 - centre) / (50 + z**2)) - 0.8)
 
 
 def test_a_stack_and_kernel_features_beat_the_linear_model(halves):

@@ -169,8 +169,9 @@ class AdaptiveSurrogateClassifier(LinearClassifier):
         validated = X_val is not None
         auto = isinstance(surrogate_groups, str)
         _check_arguments(surrogate_groups, qid, X_val, y_val, qid_val)
-        X = validate_data(self, X, **LINEAR_INPUT)
+        X = self._numbers(X, reset=True)
         positive, weight = self._labels(y, sample_weight, X.shape[0])
+        metric = self._between_classes(metric)
         names, group = group_codes(None if auto else surrogate_groups, "surrogate_groups", len(positive))
         queries = None if qid is None else checks.codes(qid, "qid", len(positive))[1]
         weight, X, positive, group, queries = counted(weight, X, positive, group, queries)

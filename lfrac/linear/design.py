@@ -39,7 +39,7 @@ class Design:
         single: bool = False,
     ) -> None:
         cell = ~y + (0 if group is None else 2 * group)
-        rows, self.inverse = _distinct_rows(X, cell)
+        rows, self.inverse = distinct_rows(X, cell)
         self.y, self.cell = y[rows], cell[rows]
         self.weight = np.bincount(self.inverse, weight).astype(float, copy=False)
         self.share = self.weight / self.weight.sum()
@@ -63,7 +63,7 @@ class Design:
         return np.concatenate([weights, theta[..., -1:] - (weights @ self.mean)[..., None]], axis=-1)
 
 
-def _distinct_rows(X: Matrix, cell: Array) -> tuple[Array, Array]:
+def distinct_rows(X: Matrix, cell: Array) -> tuple[Array, Array]:
     """One of each set of equal rows in a cell, and each row's set. A random projection sorts them."""
     direction = np.random.default_rng(0).uniform(-1, 1, X.shape[1])
     with np.errstate(over="ignore", invalid="ignore"):  # unlike BLAS, einsum rounds every row alike

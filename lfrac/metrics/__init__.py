@@ -1,6 +1,5 @@
 """Metrics with parameters. The others go by name: ``NAMES`` lists them."""
 
-from lfrac.metrics.names import NAMED, resolve
 from lfrac.metrics.averages import average, cost_matrix
 from lfrac.metrics.catalogue import (
     cost,
@@ -11,6 +10,7 @@ from lfrac.metrics.catalogue import (
     tversky,
     weighted_accuracy,
 )
+from lfrac.metrics.names import NAMED, resolve
 
 __all__ = [
     "NAMES",

@@ -93,7 +93,7 @@ class average(TableMetric):
 
     def _each(self, counts: Array, exclusive: bool) -> tuple[Array, Array]:
         """Each table's value, and whether it counts."""
-        present = counts[:3].any(axis=0) | (not exclusive)
+        present = np.asarray(counts[:3].any(axis=0) | (not exclusive))
         return np.where(present, self.reported(self.metric.of_counts(counts)), 0.0), present
 
     def terms(self, counts: Array, exclusive: bool) -> list[Array]:
@@ -205,7 +205,9 @@ class cost_matrix(TableMetric):
             raise ValueError("costs must be a square matrix of numbers.") from None
         size = len(self.costs) if self.costs.ndim else 0
         if size < 2 or self.costs.shape != (size, size) or not np.isfinite(self.costs).all():
-            raise ValueError(f"costs must be a square matrix of finite numbers, not of shape {self.costs.shape}.")
+            raise ValueError(
+                f"costs must be a square matrix of finite numbers, not of shape {self.costs.shape}."
+            )
         self.labels = None if labels is None else np.asarray(labels).tolist()
         if self.labels is not None and not len(set(self.labels)) == len(self.labels) == size:
             raise ValueError(f"labels must name {size} distinct classes, not {checks.listing(self.labels)}.")
@@ -213,7 +215,9 @@ class cost_matrix(TableMetric):
 
     def among(self, classes: list[Any]) -> Array:
         """The costs between these classes, in their order."""
-        labels = self.labels or (sorted(classes) if len(classes) == len(self.costs) else range(len(self.costs)))
+        labels = self.labels or (
+            sorted(classes) if len(classes) == len(self.costs) else range(len(self.costs))
+        )
         if unknown := [label for label in classes if label not in labels]:
             raise ValueError(
                 f"The cost matrix has {len(self.costs)} classes, and no row for {checks.listing(unknown)}. "

@@ -106,7 +106,8 @@ class cost(LinearFractional):
 
     def _refuse(self, *counts: Array) -> Array:
         raise ValueError(
-            f"{self.name} takes prices from X, so counts alone cannot give it. These honour prices: score with "
+            f"{self.name} takes prices from X, so counts alone cannot give it. These honour prices: score "
+            "with "
             "X=, scorer, MetricClassifier, PluginClassifier and MetricEnsembleClassifier."
         )
 
@@ -121,11 +122,14 @@ class cost(LinearFractional):
         if not hasattr(X, "columns"):
             raise ValueError(f"{self.name} needs X as a DataFrame with the column {price!r}.")
         if price not in X.columns:
-            raise ValueError(f"The price column {price!r} is not in X, which has {checks.listing(X.columns)}.")
+            raise ValueError(
+                f"The price column {price!r} is not in X, which has {checks.listing(X.columns)}."
+            )
         column = checks.numbers(X[price], f"The price column {price!r}", n).astype(float)
         if cell in ("fp", "fn") and column.min() < 0:
             raise ValueError(
-                f"The price column {price!r} is negative in row {column.argmin()}, where a mistake would earn "
+                f"The price column {price!r} is negative in row {column.argmin()}, where a mistake would "
+                "earn "
                 f"{-column.min():g}. Only tp and tn can be gains. Has a scaler changed the column?"
             )
         return column

@@ -93,7 +93,9 @@ class Constraint(Parametrised):
         super().__setstate__(state | {"metric": name} if "max_gap" not in state and name in NAMED else state)
 
     def __repr__(self) -> str:
-        given = {key: value for key, value in self._arguments.items() if value is not None and value is not False}
+        given = {
+            key: value for key, value in self._arguments.items() if value is not None and value is not False
+        }
         options = "".join(f", {key}={value!r}" for key, value in given.items() if key != "metric")
         return f"Constraint({self.metric.name!r}{options})"
 
@@ -110,17 +112,18 @@ class Constraint(Parametrised):
         """The least room: negative if the constraint is not met."""
         return np.nan_to_num(self.room(counts).min(axis=-1) + ROUNDING, nan=-np.inf, neginf=-np.inf)
 
-    def met(self, counts: Array) -> Array:
+    def met(self, counts: Array, start: float | None = None) -> Array:
         """Which cut-offs of a sweep meet it. With ``confidence``, all of them are right together.
 
         If the metric can only rise or only fall along the sweep, that needs no correction for many tests.
+        Otherwise they are tested in order, from the flagged share ``start`` if other rows have suggested one.
         """
         if not self.confidence:
             return self.slack(counts) >= 0
         level = (1 - self.confidence) / (1 if self.at_least is None or self.at_most is None else 2)
         if self._monotone:
             return self._p_values(counts) <= level
-        return _fixed_sequences(self._p_values(counts), level, counts[0, :, 0] + counts[1, :, 0])
+        return _fixed_sequences(self._p_values(counts), level, counts[0, :, 0] + counts[1, :, 0], start)
 
     def reached(self, counts: Array) -> str:
         """What one set of counts comes to, in words."""
@@ -130,7 +133,9 @@ class Constraint(Parametrised):
         if self.at_least is not None or self.at_most is not None:
             too_low = self.at_most is None or (self.at_least is not None and bounded.min() < self.at_least)
             where = " in the worst group" if self.per_group else ""
-            parts.append(f"{self.metric.name} reached{where} is {bounded.min() if too_low else bounded.max():.4g}")
+            parts.append(
+                f"{self.metric.name} reached{where} is {bounded.min() if too_low else bounded.max():.4g}"
+            )
         if self.max_gap is not None:
             parts.append(f"gap in {self.metric.name} reached is {np.ptp(values[1:]):.4g}")
         return ", and the ".join(parts)
@@ -188,30 +193,33 @@ def _binomial_tail(successes: Array, failures: Array, chance: float) -> Array:
     """The probability of so many successes or more, if each has this chance."""
     if chance <= 0:
         return np.zeros(successes.shape)
-    return np.where(successes > 0, betainc(np.maximum(successes, ROUNDING), failures + 1, min(chance, 1)), 1.0)
+    return np.where(
+        successes > 0, betainc(np.maximum(successes, ROUNDING), failures + 1, min(chance, 1)), 1.0
+    )
 
 
-def _fixed_sequences(p: Array, level: float, flagged: Array) -> Array:
+def _fixed_sequences(p: Array, level: float, flagged: Array, start: float | None) -> Array:
     """Test the cut-offs in order, until the first failure (learn-then-test, Angelopoulos et al. 2021).
 
-    One early failure would end it all, so a new sequence starts wherever the flagged rows have doubled. The
-    sequences share the level, and one that gets through passes its share on (Wiens' fallback procedure).
+    One early failure would end it all. So without a ``start``, a new sequence begins wherever the flagged
+    rows have doubled. They share the level, and one that gets through passes its share on (Wiens' fallback).
     """
     doublings = max(1, int(np.log2(max(flagged[-1], 1) / FEWEST_FLAGGED)))
-    first = flagged[-1] / 2**doublings
-    starts = np.searchsorted(flagged, first * 2.0 ** np.arange(doublings))
-    passed, share = np.zeros(len(p), bool), 0.0
-    for start, stop in pairwise([*starts, len(p)]):
-        share += level / doublings
-        passed[start:stop] = np.logical_and.accumulate(p[start:stop] <= share)
-        if not passed[start:stop].all():
-            share = 0.0
+    shares = 2.0 ** np.arange(-doublings, 0) if start is None else np.array([start])
+    passed, allowed = np.zeros(len(p), bool), 0.0
+    for first, stop in pairwise([*np.searchsorted(flagged, shares * flagged[-1]), len(p)]):
+        allowed += level / len(shares)
+        passed[first:stop] = np.logical_and.accumulate(p[first:stop] <= allowed)
+        if not passed[first:stop].all():
+            allowed = 0.0
     return passed
 
 
 def as_list(constraint: Any) -> list[Constraint]:
     """What a user passed as ``constraint``: none, one or several."""
-    given = list(constraint) if isinstance(constraint, list | tuple) else [constraint] * (constraint is not None)
+    given = (
+        list(constraint) if isinstance(constraint, list | tuple) else [constraint] * (constraint is not None)
+    )
     if not all(isinstance(one, Constraint) for one in given):
         raise ValueError(f"constraint must be an lfrac.Constraint or a list of them, not {constraint!r}.")
     return given
@@ -221,7 +229,9 @@ def unmet(constraints: list[Constraint], counts: Array, met: Array) -> ValueErro
     """The error for when none of m rules meets all constraints. ``met`` has a row for each constraint."""
     places = range(len(constraints))
     subsets = (list(subset) for size in places for subset in combinations(places, size + 1))
-    conflict = [constraints[k] for k in next(subset for subset in subsets if not met[subset].all(axis=0).any())]
+    conflict = [
+        constraints[k] for k in next(subset for subset in subsets if not met[subset].all(axis=0).any())
+    ]
     closest = counts[:, np.min([constraint.slack(counts) for constraint in conflict], axis=0).argmax()]
     reached = "; the ".join(constraint.reached(closest) for constraint in conflict)
     message = f"No model meets {' together with '.join(map(repr, conflict))}. The closest {reached}."

@@ -1,6 +1,7 @@
 """scikit-learn's scorers, scoring names and metric functions, with the meaning that they have there."""
 
 from collections.abc import Callable
+from copy import copy
 from functools import partial
 from inspect import Parameter, signature
 from typing import Any
@@ -46,11 +47,13 @@ class ForeignMetric(BlackBox):
         self.symmetric = not self.takes_pos_label
         self.needs_probabilities = method == "predict_proba"
         response = "labels" if method == "predict" else "scores"
-        super().__init__(partial(function, **keywords), greater_is_better=greater_is_better, response=response)
+        super().__init__(
+            partial(function, **keywords), greater_is_better=greater_is_better, response=response
+        )
         self.name = getattr(function, "__name__", type(function).__name__)
 
     def between(self, negative: Any, positive: Any) -> Metric:
-        return ForeignMetric(**self._arguments | {"classes": (negative, positive)})
+        return copy(self).set_params(classes=(negative, positive))
 
     def call(self, y: Array, scores: Array, weight: Array | None = None, qid: Array | None = None) -> float:
         negative, positive = self.classes.tolist()
@@ -69,7 +72,9 @@ class ForeignMetric(BlackBox):
 
 
 def from_scorer(scorer: Any, negated: bool = False) -> Metric:
-    """The metric of one of ``make_scorer``'s objects. Under a name such as "neg_log_loss" it is ``negated``."""
+    """The metric of one of ``make_scorer``'s objects. Under a name such as "neg_log_loss" it is
+    ``negated``.
+    """
     function, keywords = _unwrapped(scorer._score_func, scorer._kwargs)
     methods = scorer._response_method
     method = methods if isinstance(methods, str) else min(methods)  # a choice of two means any scores
@@ -124,12 +129,17 @@ def _own(function: Callable[..., Any], options: dict[str, Any]) -> Metric | None
         return None
     if how == "binary":
         return metric
-    return average(metric, how) if how in ("macro", "micro", "weighted") and metric.response == "labels" else None
+    return (
+        average(metric, how)
+        if how in ("macro", "micro", "weighted") and metric.response == "labels"
+        else None
+    )
 
 
 def _unwrapped(function: Callable[..., Any], keywords: dict[str, Any]) -> tuple[Callable[..., Any], dict]:
     while isinstance(function, partial) and not function.args:
-        function, keywords = function.func, function.keywords | keywords
+        keywords = function.keywords | keywords
+        function = function.func
     return function, dict(keywords)
 
 
@@ -142,7 +152,9 @@ def _refuse_a_scoring_callable(function: Callable[..., Any]) -> None:
         parameters = signature(function).parameters.values()
     except ValueError:  # a compiled function need not tell
         return
-    needed = [p.name for p in parameters if p.default is p.empty and p.kind is Parameter.POSITIONAL_OR_KEYWORD]
+    needed = [
+        p.name for p in parameters if p.default is p.empty and p.kind is Parameter.POSITIONAL_OR_KEYWORD
+    ]
     if len(set(needed) - {"sample_weight", "qid"}) > 2:
         raise ValueError(
             f"A metric is a function(y_true, y_pred), but this one needs {', '.join(needed)}. "

@@ -38,6 +38,7 @@ class Goal:
     qid: Array | None = None
     units: Array | None = None  # rows of one unit are not independent
     clustered: bool = False  # whether a unit is a group of rows, and not one row that may be repeated
+    start: float | None = None  # the flagged share from which a confidence level is best tested
     repeats: float = 1.0  # how often a row stands here on average: repeated folds add no evidence
 
     @classmethod
@@ -64,11 +65,15 @@ class Goal:
         goal.clustered = goal.units is not None
         if target.kind != "binary":
             if goal.constraints or sensitive_features is not None:
-                raise ValueError(f"Constraints need two classes, but y has {len(target.classes)} {target.kind}.")
+                raise ValueError(
+                    f"Constraints need two classes, but y has {len(target.classes)} {target.kind}."
+                )
             goal.amounts = goal.metric.amounts(target.truth) if isinstance(goal.metric, cost_matrix) else None
             return goal
         if goal.constraints and metric.response == "scores":
-            raise ValueError(f"The ranking metric {metric.name} has no threshold, so it cannot honour a constraint.")
+            raise ValueError(
+                f"The ranking metric {metric.name} has no threshold, so it cannot honour a constraint."
+            )
         amounts = [np.ones(n), *goal._memberships(sensitive_features)]
         if isinstance(metric, cost) and metric.price_columns:
             tp, fp, fn, tn = metric.prices(X, n)
@@ -78,7 +83,9 @@ class Goal:
         return goal
 
     def _memberships(self, sensitive_features: ArrayLike | None) -> list[Array]:
-        """Set ``groups``, and return which rows are in each. Several columns make a group of each combination."""
+        """Set ``groups``, and return which rows are in each. Several columns make a group of each
+        combination.
+        """
         if sensitive_features is None:
             if grouped := [constraint for constraint in self.constraints if constraint.grouped]:
                 raise ValueError(f"{grouped[0]!r} needs each row's group: pass sensitive_features.")
@@ -91,7 +98,8 @@ class Goal:
         present = np.flatnonzero(np.bincount(group, self.weight))
         if not 2 <= len(present) <= MAX_GROUPS:
             raise ValueError(
-                f"sensitive_features must name from 2 to {MAX_GROUPS} groups, but has {len(present):,} distinct "
+                f"sensitive_features must name from 2 to {MAX_GROUPS} groups, but has {len(present):,} "
+                "distinct "
                 "values. Merge an id or a measurement into a few groups."
             )
         self.groups = names[present].tolist()
@@ -151,6 +159,16 @@ class Goal:
     @property
     def grouped(self) -> bool:
         return any(constraint.grouped for constraint in self.constraints)
+
+    def kinds(self, amounts: bool = True) -> Array:
+        """A number for each combination of true flags and of amounts, which depends on nothing else."""
+        if self.target.kind == "labels":
+            traits = np.packbits(self.target.truth, axis=0)
+        elif self.target.kind == "binary" and self.amounts is not None and amounts:
+            traits = np.vstack([self.y, self.amounts])
+        else:
+            return self.target.codes()
+        return np.unique(traits, axis=1, return_inverse=True)[1].ravel()
 
     def smoothable(self) -> "Goal":
         """The goal itself or, if its metric is not of the counts, the same with F1 in its place."""
@@ -221,13 +239,17 @@ class Goal:
                 return differentiate(lambda nudged: bound.slack(self.bounded(nudged)), counts)
 
             influence = np.nan_to_num(self._influence(flags, with_slopes)[None])
-            effects.append(self._spread(influence, True).item() / (self._spread(influence, False).item() or np.inf))
+            effects.append(
+                self._spread(influence, True).item() / (self._spread(influence, False).item() or np.inf)
+            )
         return max(effects)
 
     def _influence(self, flags: Array, with_slopes: Any) -> Array:
         """What each row adds to a function of the counts: its slope by each count in which the row falls."""
         slopes = with_slopes(self.counts(flags)[:, None] + PADDING * self.mass.mean().clip(max=1))[1][:, 0]
-        influence = np.where(flags, self.tables.by_flag(slopes[:2]), self.tables.by_flag(slopes[2:])).sum(axis=0)
+        influence = np.where(flags, self.tables.by_flag(slopes[:2]), self.tables.by_flag(slopes[2:])).sum(
+            axis=0
+        )
         return influence - np.average(influence, weights=self.mass)
 
     def _spread(self, influence: Array, clustered: bool) -> Array:
@@ -243,7 +265,12 @@ class Goal:
         """Each constraint's metric on all rows, where the group is None, and in each group."""
         counts = self.bounded(self.counts(flags))
         return [
-            {"constraint": repr(constraint), "group": group, "rows": float(rows), "value": float(value) if held_out else np.nan}
+            {
+                "constraint": repr(constraint),
+                "group": group,
+                "rows": float(rows),
+                "value": float(value) if held_out else np.nan,
+            }
             for constraint in self.constraints
             for group, rows, value in zip(
                 [None, *self.groups], counts.sum(axis=0), constraint.metric.of_counts(counts), strict=True

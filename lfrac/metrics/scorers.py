@@ -30,7 +30,9 @@ class scorer(_Scorer):
         resolved = resolve(metric)
         methods: tuple[str, ...] = ("predict",)
         if resolved.response == "scores":
-            methods = ("predict_proba",) if resolved.needs_probabilities else ("decision_function", "predict_proba")
+            methods = (
+                ("predict_proba",) if resolved.needs_probabilities else ("decision_function", "predict_proba")
+            )
         pos_label = targets.named_label(resolved, [], pos_label)
         options = {"metric": metric} | ({} if pos_label is None else {"pos_label": pos_label})
         super().__init__(self.lfrac_score, int(resolved.sign), options, methods)

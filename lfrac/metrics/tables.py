@@ -9,6 +9,7 @@ classes K is 1, and every table sees the same flags. With K classes or labels, t
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import cache
 
 import numpy as np
 
@@ -27,7 +28,7 @@ class Tables:
     @classmethod
     def of(cls, truth: Array, amounts: Array | None = None, dtype: type = np.float64) -> "Tables":
         """From the true flags, of shape (K, n), and each row's amount in each table, if it is not 1."""
-        sides = np.array([truth, ~truth], dtype)
+        sides: Array = np.array([truth, ~truth], dtype)
         return cls(sides if amounts is None else sides * amounts.astype(dtype), len(truth) == 1)
 
     def flagged(self, flags: Array) -> Array:
@@ -52,10 +53,15 @@ def differentiate(function: Callable[[Array], Array], counts: Array) -> tuple[Ar
     """A function of counts of shape (4, m, T), and its slope by each of them, from one call."""
     tables = counts.shape[-1]
     step = NUDGE * np.abs(counts) + 1e-300
-    each = np.eye(4 * tables + 1, 4 * tables).reshape(-1, 4, 1, tables)  # the last nudges nothing
-    nudges = each.swapaxes(0, 1) * step[:, None]
-    up, down = function(counts[:, None, None] + np.stack([nudges, -nudges], axis=1))
+    up, down = function(counts[:, None, None] + _nudges(tables) * step[:, None, None])
     return up[-1], (up - down)[:-1].reshape(4, tables, -1).swapaxes(1, 2) / (2 * step)
+
+
+@cache
+def _nudges(tables: int) -> Array:
+    """Up and down, each count of each table in turn, and then none: of shape (4, 2, 4T + 1, 1, T)."""
+    each = np.eye(4 * tables + 1, 4 * tables).reshape(-1, 4, 1, tables).swapaxes(0, 1)
+    return np.stack([each, -each], axis=1)
 
 
 def differentiate_each(function: Callable[[Array], Array], counts: Array) -> Array:

@@ -14,7 +14,10 @@ from lfrac.metrics.base import BlackBox, Metric
 from lfrac.metrics.counts import CountMetric
 
 # With a matrix of labels, a row is right only if all its labels are, which no table of counts can tell.
-_OF_WHOLE_ROWS = {"accuracy": BlackBox(accuracy_score), "error": BlackBox(zero_one_loss, greater_is_better=False)}
+_OF_WHOLE_ROWS = {
+    "accuracy": BlackBox(accuracy_score),
+    "error": BlackBox(zero_one_loss, greater_is_better=False),
+}
 
 
 @dataclass
@@ -94,7 +97,9 @@ def with_predicted(metric: Metric, labels: list[Any], predicted: Array) -> list[
 def named_label(metric: Metric, labels: list[Any], pos_label: Any) -> Any:
     """The positive class that the user or the metric names, or None."""
     if metric.pos_label is not None and pos_label is not None and metric.pos_label != pos_label:
-        raise ValueError(f"pos_label is {pos_label!r}, but the metric names {metric.pos_label!r} as positive.")
+        raise ValueError(
+            f"pos_label is {pos_label!r}, but the metric names {metric.pos_label!r} as positive."
+        )
     named = pos_label if pos_label is not None else metric.pos_label
     if named is None and metric.usual_label in labels and not checks.conventional(labels):
         return metric.usual_label
@@ -137,5 +142,7 @@ def suited(metric: Metric, target: Target) -> Metric:
         advice = "Use a metric of the predicted labels, such as 'f1_macro'."
     found = f"{len(target.classes)} " + ("labels" if target.kind == "labels" else "classes")
     listed = f" ({checks.listing(target.classes.tolist())})" if target.exclusive else ""
-    raise ValueError(f"y has {found}{listed}, and {metric.name} is for two classes. "
-        f"Only binary classification is supported. {advice}")
+    raise ValueError(
+        f"y has {found}{listed}, and {metric.name} is for two classes. "
+        f"Only binary classification is supported. {advice}"
+    )

@@ -31,7 +31,9 @@ class Sweep:
     ``counts`` has the shape (4, cut-offs). With ``amounts``, ``tables`` has those of every table.
     """
 
-    def __init__(self, y: Array, scores: Array, weight: Array | None = None, amounts: Array | None = None) -> None:
+    def __init__(
+        self, y: Array, scores: Array, weight: Array | None = None, amounts: Array | None = None
+    ) -> None:
         if weight is not None and not weight.all():
             kept = weight > 0
             y, scores, weight = y[kept], scores[kept], weight[kept]
@@ -83,7 +85,9 @@ class Sweep:
         if max_calls is None or len(cuts) <= max_calls:
             visit(cuts)
             return values
-        spacing = np.sin(np.linspace(0, np.pi / 2, max_calls // 2)) ** 2  # dense at the ends, for a rare class
+        spacing = (
+            np.sin(np.linspace(0, np.pi / 2, max_calls // 2)) ** 2
+        )  # dense at the ends, for a rare class
         grid = np.unique(np.rint(spacing * (len(cuts) - 1))).astype(int)
         visit(cuts[grid])
         best = int(np.nan_to_num(metric.sign * values[cuts[grid]], nan=-np.inf).argmax())
@@ -141,7 +145,9 @@ class Curve(Sweep):
     def value(self) -> Array:
         if self.goal.metric.price_columns:
             return self.goal.value(self.tables)
-        return self.values(self.goal.metric, self._max_calls, self.feasible if self.goal.constraints else None)
+        return self.values(
+            self.goal.metric, self._max_calls, self.feasible if self.goal.constraints else None
+        )
 
     @cached_property
     def thresholds(self) -> Array:
@@ -153,19 +159,23 @@ class Curve(Sweep):
         counts = self.goal.bounded(self.tables)
         if not self.goal.clustered or not any(constraint.confidence for constraint in self.goal.constraints):
             return counts
-        slack = np.min([constraint.slack(counts) for constraint in self.goal.constraints], axis=0)
-        nearest = self.threshold(np.abs(slack).argmin())  # where the bounds begin to bind
+        nearest = self.threshold(np.abs(self.slack(counts)).argmin())  # where the bounds begin to bind
         return counts / self.goal.design_effect(self._all_scores[None] > nearest)
 
     @cached_property
     def met(self) -> Array:
         """A row for each constraint."""
-        met = [constraint.met(self.evidence) for constraint in self.goal.constraints]
+        met = [constraint.met(self.evidence, self.goal.start) for constraint in self.goal.constraints]
         return np.array(met, bool).reshape(-1, self.counts.shape[1])
 
     @cached_property
     def feasible(self) -> Array:
-        return self.met.all(axis=0)
+        return np.asarray(self.met.all(axis=0))
+
+    def slack(self, counts: Array) -> Array:
+        """The least among the constraints."""
+        slacks = [constraint.slack(counts) for constraint in self.goal.constraints]
+        return np.min(slacks, axis=0) if slacks else np.zeros(counts.shape[1])
 
     def choose(self, utility: Array | None = None) -> int:
         """The best cut-off that meets the constraints or, if none does, the closest to meeting them.
@@ -174,8 +184,7 @@ class Curve(Sweep):
         """
         if not self.goal.constraints and utility is None:
             return self.best(self.goal.metric, self.value)
-        slacks = [constraint.slack(self.evidence) for constraint in self.goal.constraints]
-        slack = np.min(slacks, axis=0) if slacks else np.zeros(len(self.feasible))
+        slack = self.slack(self.evidence)
         if not self.feasible.any():
             return int(slack.argmax())
         utility = self.goal.metric.sign * self.value if utility is None else utility

@@ -28,7 +28,8 @@ GAP_AIMED_AT = 0.25  # of the bound, by a model that rows set aside must then co
 class TunedClassifier(Classifier, ABC):
     """An estimator that chooses its rule from out-of-fold scores.
 
-    Its *scores* have the shape (K, n) and include the rule: above zero is positive, or the highest class wins.
+    Its *scores* have the shape (K, n) and include the rule: above zero is positive, or the highest class
+    wins.
     """
 
     constraint: Constraint | list[Constraint] | None
@@ -78,7 +79,9 @@ class TunedClassifier(Classifier, ABC):
             return Goal.of(self._between_classes(metric), target, weight, self.constraint, **columns)
         goal = Goal.of(metric, Target.of_many(y, labels), weight, self.constraint, **columns)
         if self.pos_label is not None:
-            raise ValueError(f"pos_label is for two classes, but y has {len(goal.priors)} {goal.target.kind}.")
+            raise ValueError(
+                f"pos_label is for two classes, but y has {len(goal.priors)} {goal.target.kind}."
+            )
         self.classes_, self.pos_label_ = goal.target.classes, None
         return goal
 
@@ -117,8 +120,9 @@ class TunedClassifier(Classifier, ABC):
             offset = 0.0 if goal.grouped else _nearest_feasible(pool, own[0], scores[0])
         elif confident:
             rest, aside = folds.set_aside(goal, self.random_state)
-            self._train(X, replace(goal, constraints=list(map(_aim, goal.constraints))), rest)
-            pool, scores = goal.on(aside), self._scores(X)[:, aside]
+            inner = self._train(X, replace(goal, constraints=list(map(_aim, goal.constraints))), rest)
+            pool = replace(goal.on(aside), start=_safest_share(goal.on(rest.tested), inner[0]))
+            scores = self._scores(X)[:, aside]
             Curve(pool, scores[0]).require_feasible()
             offset = self._offset(pool, scores)
         else:
@@ -136,11 +140,24 @@ def _alike(pool: Goal, own: Array, out_of_fold: Array) -> bool:
 
 
 def _nearest_feasible(pool: Goal, own: Array, out_of_fold: Array) -> float:
-    """The least offset with which the model's own scores meet the constraints, as well as the out-of-fold ones."""
+    """The least offset with which the model's own scores meet the constraints, as well as the
+    out-of-fold ones.
+    """
     curves = [Curve(pool, scores) for scores in (own, out_of_fold)]
     thresholds = np.concatenate([[0.0], *(curve.thresholds for curve in curves)])
     allowed = np.logical_and(*(curve.feasible[curve.cut(thresholds)] for curve in curves))
     return -float(thresholds[np.where(allowed, np.abs(thresholds), np.inf).argmin()])
+
+
+def _safest_share(pool: Goal, scores: Array) -> float:
+    """Where the constraints have most room, among the rules that flag from a third to all that
+    ``scores > 0`` does.
+    """
+    curve = Curve(pool, scores)
+    shares = curve.counts[:2].sum(axis=0) / pool.mass.sum()
+    chosen = shares[curve.cut(0.0)]
+    near = (shares >= chosen / 3) & (shares <= chosen)
+    return float(shares[near][curve.slack(curve.evidence)[near].argmax()])
 
 
 def _aim(constraint: Constraint) -> Constraint:

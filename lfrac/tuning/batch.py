@@ -1,7 +1,7 @@
 """Many linear models at once, each on its own fold, so that all of them share each pass over the data.
 
-A *model* is an array of shape (folds + 1, K, d + 1): a θ for each class or label, for each fold and, last, for
-all rows. Nothing that a fold's θ is fitted from, started from or scaled by depends on its test labels.
+A *model* is an array of shape (folds + 1, K, d + 1): a θ for each class or label, for each fold and, last,
+for all rows. Nothing that a fold's θ is fitted from, started from or scaled by depends on its test labels.
 """
 
 from collections.abc import Callable
@@ -19,7 +19,6 @@ from lfrac.metrics.tables import Tables
 from lfrac.tuning.folds import Folds
 from lfrac.tuning.lbfgs import lbfgs
 
-DUMMY = 0
 CACHED_CELLS = 2**18  # a block of rows and its scores stay in the processor's cache
 BLOCKS_IN_A_JOB = 48  # fewer would not repay a thread
 MOST_PARAMETERS = 2**22  # in one run of L-BFGS, which keeps a dozen copies of them
@@ -62,10 +61,12 @@ class Basis:
                 axes = unit[:, None] * linalg.eigh(scaled, scaled + np.diag(ridge * unit**2 + 1e-5))[1]
             else:
                 axes = np.linalg.eigh(covariance)[1]
-            variance[:-1] = np.maximum(np.vecdot(axes, covariance @ axes, axis=0), 0)
+            variance[:-1] = np.maximum((axes * (covariance @ axes)).sum(axis=0), 0)
             inverse = np.linalg.inv(axes) if np.ptp(ridge) else axes.T
             ridge = ridge @ axes**2
-            self.axes, self.inverse = (linalg.block_diag(part, 1).astype(np.float32) for part in (axes, inverse))
+            self.axes, self.inverse = (
+                linalg.block_diag(part, 1).astype(np.float32) for part in (axes, inverse)
+            )
         self.variance = variance.astype(np.float32)
         self.ridge = np.append(ridge, 0).astype(np.float32)  # it spares the intercept
 
@@ -96,7 +97,9 @@ class Fitted(NamedTuple):
 
 
 class Batch:
-    """The rows of X and their folds, ready for passes over the data. ``pool`` is the goal on the tested rows."""
+    """The rows of X and their folds, ready for passes over the data. ``pool`` is the goal on the
+    tested rows.
+    """
 
     def __init__(self, X: Matrix, goal: Goal, folds: Folds, standardize: bool, n_jobs: int | None) -> None:
         self.folds = folds
@@ -106,7 +109,9 @@ class Batch:
         rows = folds.rows
         X = X if len(rows) == X.shape[0] else X[rows]
         alike = np.ones(len(rows), bool)  # only rows of one kind are merged, and a kind has one truth
-        self.design = Design(X, alike, goal.mass[rows], _kinds(goal)[rows], centre=True, scale=True, single=True)
+        self.design = Design(
+            X, alike, goal.mass[rows], goal.kinds()[rows], centre=True, scale=True, single=True
+        )
         Z = self.design.features
         self.places = np.zeros(len(goal.y), np.intp)  # of each given row, among the distinct ones
         self.places[rows] = self.design.inverse
@@ -117,9 +122,7 @@ class Batch:
         # Unstandardised columns are scaled all the same, and the ridge makes up for it.
         scale = np.where(np.isfinite(self.design.scale), self.design.scale, 1.0).clip(1e-12, 1e12)
         self.column_variances = np.ones(len(scale)) if standardize else scale**2
-        ridge = 1 / self.column_variances
-        if standardize and DUMMY:
-            ridge = ridge / _dummy_variances(Z.matrix) ** DUMMY
+        ridge = 1 / (_indicator_variances(Z) if standardize else self.column_variances)
         self.basis = Basis(Z, self.design.share, ridge)
 
         trains = [*(pair.train for pair in folds.pairs), rows]
@@ -139,8 +142,8 @@ class Batch:
             for part in blocks(len(sample), _block_rows(Z.matrix, len(truth)))
         ]
         # For each fold: the share of its rows with each flag; the positives and negatives of each table.
-        self.priors = sum(block.train.astype(float) @ block.truth.T for block in self.blocks)
-        self.totals = sum(block.train.astype(float) @ block.tables.sides.swapaxes(1, 2) for block in self.blocks)
+        self.priors = self.over_blocks(lambda block: block.train.astype(float) @ block.truth.T)
+        self.totals = self.over_blocks(lambda block: block.train.astype(float) @ block.tables.sides.mT)
 
     def scaled(self, theta: Array) -> Array:
         """The parameters that give, in the design's units, the scores of θ on X as it is."""
@@ -174,7 +177,13 @@ class Batch:
         return self.folds.out_of_fold(scores)
 
     def minimise(
-        self, objective: Objective, start: Array, penalties: list[Penalty], curvature: Array, tol: float, max_iter: int
+        self,
+        objective: Objective,
+        start: Array,
+        penalties: list[Penalty],
+        curvature: Array,
+        tol: float,
+        max_iter: int,
     ) -> list[Fitted]:
         """A model for each penalty, from the model ``start``.
 
@@ -198,8 +207,12 @@ class Batch:
             theta[part] = self.basis.theta(x.reshape(origin.shape) * stride)
         return [Fitted(theta[kind == k], bool(converged[kind == k][-1])) for k in range(len(penalties))]
 
-    def _scaled(self, objective: Objective, fold: Array, stride: Array, weights: Array, anchor: Array) -> Objective:
-        """The penalised objective in the flat coordinates x = u/stride, where its Hessian is near the identity."""
+    def _scaled(
+        self, objective: Objective, fold: Array, stride: Array, weights: Array, anchor: Array
+    ) -> Objective:
+        """The penalised objective in the flat coordinates x = u/stride, where its Hessian is near
+        the identity.
+        """
 
         def scaled(x: Array, which: Array) -> tuple[Array, Array]:
             steps = stride[which]
@@ -213,18 +226,16 @@ class Batch:
         return scaled
 
 
-def _dummy_variances(Z: Matrix) -> Array:
-    """4p(1 - p) for a standardised column of two values, one with the share p; 1 for any other."""
-    low, high = Z.min(axis=0)[:-1], Z.max(axis=0)[:-1]
-    return np.where(np.abs(low * high + 1) < 1e-3, 4 / (high - low + 1e-30) ** 2, 1.0).astype(float)
+def _indicator_variances(Z: Features) -> Array:
+    """4p(1 - p) for a standardised column of two values, one of which has the share p; 1 for any other.
 
-
-def _kinds(goal: Goal) -> Array:
-    """A number for each combination of true flags and amounts, which depends on nothing else."""
-    if goal.target.kind != "labels" and (goal.amounts is None or goal.target.exclusive):
-        return goal.target.codes()
-    traits = np.packbits(goal.target.truth, axis=0) if goal.amounts is None else np.vstack([goal.y, goal.amounts])
-    return np.unique(traits, axis=1, return_inverse=True)[1].ravel()
+    Standardising would let a rare indicator move the score far more cheaply than a common one. With these
+    variances, the ridge asks the same price of every indicator's jump.
+    """
+    ends = [Z.matrix.min(axis=0), Z.matrix.max(axis=0)]
+    low, high = (end.toarray().ravel() - Z.offset if sparse.issparse(end) else end for end in ends)
+    two_valued = np.abs(low * high + 1) < 1e-3  # the case of equality in the Bhatia-Davis inequality
+    return np.where(two_valued, 4 / (high - low + 1e-10) ** 2, 1.0)[:-1].astype(float)
 
 
 def _block_rows(Z: Matrix, flags: int) -> int:

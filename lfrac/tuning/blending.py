@@ -7,7 +7,7 @@ from scipy.optimize import minimize
 
 from lfrac._arrays import Array
 from lfrac.metrics.goals import Goal
-from lfrac.tuning.refinement import SURPRISE, log_losses
+from lfrac.tuning.refinement import log_losses
 
 TOWARDS_EQUAL = 10.0  # the ridge, on the summed loss, that pulls the weights towards an equal share
 TOWARDS_ZERO = 1.0  # and the intercepts towards zero

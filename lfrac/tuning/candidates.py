@@ -10,16 +10,19 @@ from lfrac.metrics.goals import Goal
 from lfrac.tuning.folds import Folds
 
 # What each candidate is granted before the evidence, in standard errors. The others get nothing.
-HEAD_STARTS = {"threshold": 1.0, "offsets": 1.0, "gentle": -1.0}
+HEAD_STARTS = {"threshold": 1.0, "offsets": 1.0, "gentle": 0.5}
+DECISIVENESS = 2.0  # the higher, the nearer the blend comes to picking one candidate
 
 
 def weigh(names: list[str], pool: Goal, folds: Folds, scores: Array, feasible: Array) -> list[dict[str, Any]]:
     """A record of each candidate. The first is the one that the others' gains are measured from.
 
-    A candidate's weight falls by a factor of e for each standard error that it is behind the best.
+    A candidate's weight falls by a factor of e² for each standard error that it is behind.
     """
     values = pool.evaluate(scores)
-    covariance = pool.covariance(pool.target.flags(scores)) if pool.counted else _jackknife(pool, folds, scores)
+    covariance = (
+        pool.covariance(pool.target.flags(scores)) if pool.counted else _jackknife(pool, folds, scores)
+    )
     if not folds.held_out:
         values, covariance = values * np.nan, covariance * np.nan
     variances = np.diag(covariance)
@@ -27,7 +30,7 @@ def weigh(names: list[str], pool: Goal, folds: Folds, scores: Array, feasible: A
     gains = pool.metric.sign * (values - values[0])
 
     unit = np.nan_to_num(gain_errors).max() or np.inf
-    merits = np.nan_to_num(gains / unit) + [HEAD_STARTS.get(name, 0.0) for name in names]
+    merits = DECISIVENESS * (np.nan_to_num(gains / unit) + [HEAD_STARTS.get(name, 0.0) for name in names])
     weights = softmax(np.where(feasible | (not feasible.any()), merits, -np.inf))
     return [
         {

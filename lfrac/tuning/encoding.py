@@ -5,11 +5,11 @@ from typing import Any
 
 import numpy as np
 from scipy import sparse
+from sklearn.base import clone
 from sklearn.compose import ColumnTransformer
 from sklearn.impute import SimpleImputer
-from sklearn.pipeline import Pipeline, make_pipeline
+from sklearn.pipeline import Pipeline
 from sklearn.utils import check_array, get_tags
-from sklearn.base import clone
 
 from lfrac import _checks as checks
 from lfrac._arrays import Array, Matrix
@@ -35,14 +35,20 @@ def fit_encoders(X: Any, parts: list[Array], seed: int, n_jobs: int | None) -> l
 
     text = StringEncoder(random_state=seed)
     encoder = TableVectorizer(high_cardinality=text, datetime=DatetimeEncoder(add_weekday=True))
-    return fit_each([clone(encoder) for _ in parts], [X] * len(parts), np.zeros(len(X)), parts, {}, n_jobs)
+    return fit_each(
+        [clone(encoder) for _ in parts], [X] * len(parts), np.zeros(len(X)), parts, [{}] * len(parts), n_jobs
+    )
 
 
 def encode_each(encoders: list[Any], X: Any) -> list[Matrix]:
     """What each encoder makes of X: numbers, with NaN for gaps."""
     if encoders[0] is not None:
         return [_encode(encoder, X) for encoder in encoders]
-    options = {"accept_sparse": "csr", "dtype": [np.float64, np.float32], "ensure_all_finite": "allow-nan"}
+    options = {
+        "accept_sparse": "csr",
+        "dtype": [np.float64, np.float32],
+        "ensure_all_finite": sparse.issparse(X) or "allow-nan",
+    }
     return [check_array(X, input_name="X", **options)] * len(encoders)
 
 
@@ -53,7 +59,9 @@ def _encode(encoder: Any, X: Any) -> Matrix:
         table = encoder.transform(X)
     numbers = np.asarray(table.to_numpy(), np.float32)
     if len(infinite := np.flatnonzero(np.isinf(numbers).any(axis=0))):
-        raise ValueError(f"X contains infinity in {checks.listing(table.columns[j] for j in infinite.tolist())}.")
+        raise ValueError(
+            f"X contains infinity in {checks.listing(table.columns[j] for j in infinite.tolist())}."
+        )
     return numbers
 
 
@@ -69,4 +77,4 @@ def with_gaps_filled(model: Any) -> Any:
     """The model, behind an imputer unless it takes NaN itself."""
     if reads_tables(model) or get_tags(model).input_tags.allow_nan:
         return model
-    return make_pipeline(SimpleImputer(keep_empty_features=True), model)
+    return Pipeline([("fill", SimpleImputer(keep_empty_features=True)), ("model", model)])

@@ -7,7 +7,6 @@ from typing import Any, Self
 import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
-from scipy import sparse
 from scipy.special import expit
 from sklearn import config_context
 from sklearn.exceptions import ConvergenceWarning
@@ -24,7 +23,7 @@ from lfrac.tuning import encoding, fitting, rules
 from lfrac.tuning.blending import Blend, blend
 from lfrac.tuning.fitting import Model, count_rows, take
 from lfrac.tuning.folds import Folds, folds_for
-from lfrac.tuning.members import Member, default_members, given_members, log_odds
+from lfrac.tuning.members import Member, default_members, given_members, log_odds, merged
 from lfrac.tuning.probabilities import CutClassifier
 from lfrac.tuning.refinement import held_out_loss
 from lfrac.tuning.smoothing import soft_flags
@@ -39,15 +38,16 @@ class MetricEnsembleClassifier(CutClassifier):
     Each member is fitted on each fold, and predicts by the mean of those fits. The members' out-of-fold
     log-odds are blended by a logistic regression, and the rule is chosen on the smoothed metric of the blend.
 
-    X may be an array, a sparse matrix, or a pandas or polars DataFrame of numbers, categories, text, dates and
-    gaps, which skrub encodes within each fold.
+    X may be an array, a sparse matrix, or a pandas or polars DataFrame of numbers, categories, text, dates
+    and gaps, which skrub encodes within each fold.
 
     Parameters
     ----------
     metric : any metric
     estimators : list of classifiers, or of (name, classifier), optional
-        By default boosting, extra trees and logistic regression. Each is given the encoded numbers, unless it
-        is a pipeline that begins with a ``ColumnTransformer`` or a ``TableVectorizer``.
+        By default boosting, extra trees, and logistic regression on the columns and on kernel features.
+        Each is given the encoded numbers, unless it is a pipeline that begins with a ``ColumnTransformer``
+        or a ``TableVectorizer``.
     pos_label : the positive class; see the rules for labels in the manual
     constraint : Constraint or list of them, optional
         For two classes. If no rule meets them, ``fit`` raises a ValueError with the closest values.
@@ -148,37 +148,52 @@ class MetricEnsembleClassifier(CutClassifier):
         self.encoders_ = encoding.fit_encoders(X, trains, seed, self.n_jobs)
         numbers = encoding.encode_each(self.encoders_, X)
         if self.estimators is None:
-            members = default_members(numbers[0], goal, seed)
+            samples = [merged(rows, goal, train) for rows, train in zip(numbers, trains, strict=True)]
+            distinct = len(samples[-1][0]) * goal.mass.sum() / goal.mass[trains[-1]].sum()
+            members = default_members(numbers[0], goal, int(distinct), seed)
         else:
+            samples = [(train, goal.weight) for train in trains]
             members = given_members(self.estimators, numbers[0])
         self.estimators_, found = [], []
         for member in (bar := tqdm(members, disable=not self.verbose, unit="member")):
             bar.set_postfix_str(member.name)
             inputs = [X] * len(trains) if encoding.reads_tables(member.model) else numbers
-            models, scores = self._follow_path(member, inputs, goal, folds)
+            models, scores = self._follow_path(member, inputs, samples, goal, folds)
             self.estimators_.append(models)
             found.append(scores)
         weights, self.intercepts_ = blend(pool, np.array(found))
         self.members_: list[dict[str, Any]] = [
-            {"name": member.name, "weight": float(weight), "log_loss": held_out_loss(pool, scores) if folds.held_out else np.nan}
+            {
+                "name": member.name,
+                "weight": float(weight),
+                "log_loss": held_out_loss(pool, scores) if folds.held_out else np.nan,
+            }
             for member, weight, scores in zip(members, weights, found, strict=True)
         ]
         self._fold_shares = np.array([goal.mass[train].sum() for train in trains])
         return np.array(found)
 
-    def _follow_path(self, member: Member, inputs: list[Any], goal: Goal, folds: Folds) -> tuple[list[Model], Array]:
+    def _follow_path(
+        self,
+        member: Member,
+        inputs: list[Any],
+        samples: list[tuple[Array, Array | None]],
+        goal: Goal,
+        folds: Folds,
+    ) -> tuple[list[Model], Array]:
         """Stop by the pooled loss, so that no fold's model is stopped by its own test rows."""
         y, pool = goal.target.codes(), goal.on(folds.tested)
-        trains = [pair.train for pair in folds.pairs]
-        params = fitting.weight_params(member.model, goal.weight)
+        trains = [rows for rows, _ in samples]
+        params = [fitting.weight_params(member.model, weight) for _, weight in samples]
         models, least = [fitting.unfitted(member.model, y) for _ in trains], np.inf
         for settings in member.path:
             models = [fitting.with_settings(model, settings) for model in deepcopy(models)]
             with warnings.catch_warnings():
                 if self.estimators is None:  # the loss judges our own members, converged or not
                     warnings.simplefilter("ignore", ConvergenceWarning)
+                    warnings.filterwarnings("ignore", "n_components > n_samples")
                 models = fitting.fit_each(models, inputs, y, trains, params, self.n_jobs)
-            scores = folds.out_of_fold(lambda k, rows, fits=models: self._log_odds(fits[k], take(inputs[k], rows)))
+            scores = self._out_of_fold(models, inputs, folds)
             loss = held_out_loss(pool, scores)
             if loss < least:
                 best = models, scores
@@ -186,6 +201,9 @@ class MetricEnsembleClassifier(CutClassifier):
                 break
             least = loss
         return best
+
+    def _out_of_fold(self, models: list[Model], inputs: list[Any], folds: Folds) -> Array:
+        return folds.out_of_fold(lambda fold, rows: self._log_odds(models[fold], take(inputs[fold], rows)))
 
     def _log_odds(self, model: Model, X: Any) -> Array:
         return log_odds(model, X, len(self.classes_), self.multilabel_)

@@ -23,11 +23,18 @@ Model = Any  # a classifier or, for a matrix of labels, a list with one for each
 
 
 def fit_each(
-    models: Sequence[Model], inputs: Sequence[Any], y: Array, parts: Sequence[Array], params: dict[str, Any], n_jobs: int | None
+    models: Sequence[Model],
+    inputs: Sequence[Any],
+    y: Array,
+    parts: Sequence[Array],
+    params: Sequence[dict[str, Any]],
+    n_jobs: int | None,
 ) -> list[Model]:
-    """Fit each model on its part of the rows of its input. Those ``params`` that have a value a row follow."""
-    jobs = zip(models, inputs, parts, strict=True)
-    return Parallel(n_jobs)(delayed(_fit)(model, X, y, rows, params) for model, X, rows in jobs)
+    """Fit each model on its part of the rows of its input. Those ``params`` that have a value a
+    row follow.
+    """
+    jobs = zip(models, inputs, parts, params, strict=True)
+    return Parallel(n_jobs)(delayed(_fit)(model, X, y, rows, given) for model, X, rows, given in jobs)
 
 
 def _fit(model: Model, X: Any, y: Array, rows: Array, params: dict[str, Any]) -> Model:
@@ -37,7 +44,10 @@ def _fit(model: Model, X: Any, y: Array, rows: Array, params: dict[str, Any]) ->
         if not isinstance(model, list):
             return model.fit(X, y, **params)
         pairs = zip(model, y.T, strict=True)
-        return [one.fit(X, label, **params) if np.ptp(label) else DummyClassifier().fit(X, label) for one, label in pairs]
+        return [
+            one.fit(X, label, **params) if np.ptp(label) else DummyClassifier().fit(X, label)
+            for one, label in pairs
+        ]
 
 
 def take(X: Any, rows: Array) -> Any:
@@ -68,11 +78,15 @@ def _takes_labels(model: Any) -> bool:
     return bool(tags and tags.multi_label)
 
 
-def probabilities(model: Model, X: Any, classes: Array, multilabel: bool, method: str = "predict_proba") -> Array:
+def probabilities(
+    model: Model, X: Any, classes: Array, multilabel: bool, method: str = "predict_proba"
+) -> Array:
     """Of each class or label, in an array of shape (K, n). A decision value is read as log-odds."""
     if isinstance(model, list):
         return np.array([probabilities(one, X, np.arange(2), False, method)[1] for one in model])
-    if hasattr(model, "decision_function") and (method == "decision_function" or not hasattr(model, "predict_proba")):
+    if hasattr(model, "decision_function") and (
+        method == "decision_function" or not hasattr(model, "predict_proba")
+    ):
         decisions = model.decision_function(X)
         decisions = np.column_stack([0 * decisions, decisions]) if decisions.ndim == 1 else decisions
         found = expit(decisions) if multilabel else softmax(decisions, axis=1)
@@ -91,7 +105,9 @@ def log_odds(p: Array, exclusive: bool, least: float = LEAST_PROBABILITY) -> Arr
 
 
 def weight_params(model: Any, weight: Array | None) -> dict[str, Array]:
-    """Without metadata routing: the keywords that take weights to a model, and to each step that can use them."""
+    """Without metadata routing: the keywords that take weights to a model, and to each step that
+    can use them.
+    """
     return {} if weight is None else dict.fromkeys(_weight_keywords(model, required=True), weight)
 
 
@@ -99,8 +115,14 @@ def _weight_keywords(model: Any, required: bool) -> list[str]:
     if isinstance(model, Pipeline):
         steps = [(name, step) for name, step in model.steps if hasattr(step, "fit")]
         last = steps[-1][1]
-        return [f"{name}__{key}" for name, step in steps for key in _weight_keywords(step, required and step is last)]
-    takes_any = any(parameter.kind is parameter.VAR_KEYWORD for parameter in signature(model.fit).parameters.values())
+        return [
+            f"{name}__{key}"
+            for name, step in steps
+            for key in _weight_keywords(step, required and step is last)
+        ]
+    takes_any = any(
+        parameter.kind is parameter.VAR_KEYWORD for parameter in signature(model.fit).parameters.values()
+    )
     if has_fit_parameter(model, "sample_weight") or (required and takes_any):
         return ["sample_weight"]
     if required:

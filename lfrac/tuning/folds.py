@@ -56,24 +56,32 @@ class Folds:
         return np.concatenate([scores(fold, pair.test) for fold, pair in enumerate(self.pairs)], axis=-1)
 
     def set_aside(self, goal: Goal, random_state: Any) -> tuple["Folds", Array]:
-        """Folds within the earlier rows, and the test rows of the last folds, which none of those has seen."""
+        """Folds within the earlier rows, and the test rows of the last folds, which none of those
+        has seen.
+        """
         aside = np.zeros(len(goal.y), bool)
         for pair in reversed(self.pairs):
             aside[pair.test] = True
             if aside.sum() >= SET_ASIDE * len(self.rows):
                 break
         rest = self.rows[~aside[self.rows]]
-        checks.both_classes(goal.y[rest], None, "What is left of y, once rows are set aside for the confidence level,")
+        checks.both_classes(
+            goal.y[rest], None, "What is left of y, once rows are set aside for the confidence level,"
+        )
         units = goal.units if goal.clustered else None
         pairs = _usable(_shuffled(5, goal.y, rest, units, random_state), goal.y)
         return Folds(rest, pairs), np.flatnonzero(aside)
 
 
 def folds_for(goal: Goal, cv: Any, X: Any, random_state: Any, **split_params: Any) -> Folds:
-    """The folds of a goal's rows. Its units stay together, unless ``split_params`` say what a splitter gets."""
+    """The folds of a goal's rows. Its units stay together, unless ``split_params`` say what a
+    splitter gets.
+    """
     y = goal.y if goal.target.kind == "binary" else goal.target.codes()
     groups = split_params.pop("groups", goal.units)
-    return Folds(np.flatnonzero(goal.mass), splits(cv, X, y, goal.weight, groups, random_state, **split_params))
+    return Folds(
+        np.flatnonzero(goal.mass), splits(cv, X, y, goal.weight, groups, random_state, **split_params)
+    )
 
 
 def splits(
@@ -101,7 +109,9 @@ def _shuffled(cv: Any, y: Array, rows: Array, group: Array | None, random_state:
         raise ValueError("groups has a single value, so no group can be held out.")
     if not isinstance(cv, Integral):
         checks.within(cv, "A cv that is no whole number", 0, 1)
-        splitter = (StratifiedShuffleSplit if group is None else GroupShuffleSplit)(1, test_size=cv, random_state=seed)
+        splitter = (StratifiedShuffleSplit if group is None else GroupShuffleSplit)(
+            1, test_size=cv, random_state=seed
+        )
     else:
         checks.whole(cv, "cv", 2)
         sizes = np.bincount(strata)
@@ -112,16 +122,24 @@ def _shuffled(cv: Any, y: Array, rows: Array, group: Array | None, random_state:
             splitter = (StratifiedKFold if y.ndim == 1 else KFold)(count, shuffle=True, random_state=seed)
         else:
             count = min(count, len(np.unique(group)))
-            splitter = (StratifiedGroupKFold if y.ndim == 1 else GroupKFold)(count, shuffle=True, random_state=seed)
+            splitter = (StratifiedGroupKFold if y.ndim == 1 else GroupKFold)(
+                count, shuffle=True, random_state=seed
+            )
     with warnings.catch_warnings():
-        warnings.filterwarnings("ignore", "The least populated class")  # some folds will lack it, which is fine
+        warnings.filterwarnings(
+            "ignore", "The least populated class"
+        )  # some folds will lack it, which is fine
         warnings.filterwarnings("ignore", "The number of unique classes")
         return [Split(rows[train], rows[test]) for train, test in splitter.split(rows, strata, group)]
 
 
 def _usable(made: Iterable[Split], y: Array) -> list[Split]:
     """Without the folds that would train on one class, or test nothing."""
-    pairs = [pair for pair in made if len(pair.test) and len(pair.train) and (y[pair.train] != y[pair.train[0]]).any()]
+    pairs = [
+        pair
+        for pair in made
+        if len(pair.test) and len(pair.train) and (y[pair.train] != y[pair.train[0]]).any()
+    ]
     if not pairs:
         raise ValueError("No fold of cv has both classes among its training rows.")
     if y.dtype == bool:

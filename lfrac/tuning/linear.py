@@ -15,6 +15,7 @@ from lfrac._base import LinearClassifier
 from lfrac._paths import public
 from lfrac._threads import one_thread
 from lfrac.adaptive.classifier import default_adaptive
+from lfrac.metrics.catalogue import cost
 from lfrac.metrics.constraints import Constraint
 from lfrac.metrics.goals import Goal
 from lfrac.metrics.names import MetricLike
@@ -25,6 +26,8 @@ from lfrac.tuning.batch import Batch
 from lfrac.tuning.fitting import fit_each
 from lfrac.tuning.folds import Folds, folds_for
 from lfrac.tuning.refinement import REFINEMENTS, Logistic
+
+LEAST_SPREAD = 2.0  # a start whose scores spread less is stretched, or the smoothing would blur it away
 
 
 class Candidate(NamedTuple):
@@ -123,7 +126,7 @@ class MetricClassifier(TunedClassifier, LinearClassifier):
         """
         metric = self._objective(self.constraint)
         checks.whole(self.max_iter, "max_iter")
-        if metric.price_columns:
+        if isinstance(metric, cost) and metric.price_columns:
             metric.prices(X, np.shape(X)[0])  # so that a gap in a price is named as one
         numbers = self._numbers(X, reset=True)
         columns = {"X": X, "groups": groups, "qid": qid, "sensitive_features": sensitive_features}
@@ -150,6 +153,8 @@ class MetricClassifier(TunedClassifier, LinearClassifier):
         if goal.constraints:
             blend = _with_rule(pool, blend, next(iter(found.values())))
             blend = blend if blend.feasible else found[self.chosen_]
+        elif self._binary and goal.counted:  # two estimates of the threshold, whose mean is the steadier
+            blend = _moved(blend, rules.choose(pool, blend.scores).offsets / 2)
         theta = batch.design.original(np.average(blend.model, axis=0, weights=batch.sizes))
         self._set_model(theta)
         offset = self._last_offset(X, goal.on(folds.rows), folds, pool, blend.scores)
@@ -160,24 +165,38 @@ class MetricClassifier(TunedClassifier, LinearClassifier):
         pool = goal.on(batch.folds.tested)
         starts = {"threshold" if self._binary else "offsets": logistic}
         if (importance := goal.importance()) is not None:
-            starts["reweighted"] = refinement.reweighted(batch, logistic, importance[batch.sample], self.max_iter)
+            starts["reweighted"] = refinement.reweighted(
+                batch, logistic, importance[batch.sample], self.max_iter
+            )
         plain = replace(pool, constraints=[]) if pool.grouped else pool  # a gap is left to the refinements
-        found = {name: _with_rule(plain, Candidate(one.model, one.scores, one.converged)) for name, one in starts.items()}
+        found = {
+            name: _with_rule(plain, Candidate(one.model, one.scores, one.converged))
+            for name, one in starts.items()
+        }
         if not goal.counted and not goal.grouped:
             return found | ({"adaptive": self._adapted(X, goal, batch, logistic)} if self._binary else {})
 
         name = max(found, key=lambda name: pool.metric.sign * pool.evaluate(found[name].scores[None])[0])
         origin, hessian = found[name], refinement.relative_hessian(batch, starts[name])
         kinds = {kind: REFINEMENTS[kind] for kind in REFINEMENTS}
+        stretch = max(LEAST_SPREAD / rules.bulk(pool, origin.scores[0])[1], 1) if self._binary else 1
+        origin = origin._replace(model=np.float32(stretch) * origin.model, scores=stretch * origin.scores)
         fits = refinement.refine(batch, origin.model, hessian, list(kinds.values()), self.max_iter)
         scores = batch.out_of_fold(np.array([fit.model for fit in fits]))
-        found |= {kind: Candidate(fit.model, row, fit.converged) for kind, fit, row in zip(kinds, fits, scores, strict=True)}
+        found |= {
+            kind: Candidate(fit.model, row, fit.converged)
+            for kind, fit, row in zip(kinds, fits, scores, strict=True)
+        }
         if goal.constraints:  # smoothed counts meet a bound only roughly
-            found = {name: _with_rule(pool, one, None if name in starts else origin) for name, one in found.items()}
+            found = {
+                name: _with_rule(pool, one, None if name in starts else origin) for name, one in found.items()
+            }
         return found
 
     def _adapted(self, X: Matrix, goal: Goal, batch: Batch, logistic: Logistic) -> Candidate:
-        """Adaptive surrogates on each fold, with the logistic model's ridge carried over to their class means."""
+        """Adaptive surrogates on each fold, with the logistic model's ridge carried over to their
+        class means.
+        """
         prior = float(goal.priors[0])
         template = default_adaptive(
             goal.metric,
@@ -192,7 +211,14 @@ class MetricClassifier(TunedClassifier, LinearClassifier):
         parts = [*(pair.train for pair in batch.folds.pairs), batch.folds.rows]
         params = {"sample_weight": goal.weight, "qid": goal.qid}
         with warnings.catch_warnings(action="ignore", category=UserWarning):  # the folds judge it
-            fitted = fit_each([clone(template) for _ in parts], [X] * len(parts), goal.y, parts, params, self.n_jobs)
+            fitted = fit_each(
+                [clone(template) for _ in parts],
+                [X] * len(parts),
+                goal.y,
+                parts,
+                [params] * len(parts),
+                self.n_jobs,
+            )
         model = batch.scaled(np.array([[np.append(one.coef_, one.intercept_)] for one in fitted]))
         found = Candidate(model, batch.out_of_fold(model))
         return _with_rule(goal.on(batch.folds.tested), found) if goal.constraints else found
@@ -216,12 +242,18 @@ class MetricClassifier(TunedClassifier, LinearClassifier):
 def _with_rule(pool: Goal, found: Candidate, origin: Candidate | None = None) -> Candidate:
     """The candidate, with the best rule for its out-of-fold scores folded in."""
     rule = rules.choose(pool, found.scores, None if origin is None else origin.scores)
-    model, scores = found.model.copy(), found.scores
     if origin is not None:
-        model = origin.model + np.float32(rule.stretch) * (model - origin.model)
-        scores = origin.scores + rule.stretch * (scores - origin.scores)
-    model[..., -1] += rule.offsets
-    return Candidate(model, scores + rule.offsets[:, None], found.converged, rule.feasible)
+        model = origin.model + np.float32(rule.stretch) * (found.model - origin.model)
+        found = found._replace(
+            model=model, scores=origin.scores + rule.stretch * (found.scores - origin.scores)
+        )
+    return _moved(found, rule.offsets)._replace(feasible=rule.feasible)
+
+
+def _moved(found: Candidate, offsets: Array) -> Candidate:
+    model = found.model.copy()
+    model[..., -1] += offsets
+    return found._replace(model=model, scores=found.scores + offsets[:, None])
 
 
 def _blend(pool: Goal, found: list[Candidate], weights: list[float]) -> Candidate:

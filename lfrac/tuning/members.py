@@ -7,36 +7,42 @@ from scipy import sparse
 from sklearn.compose import ColumnTransformer
 from sklearn.ensemble import ExtraTreesClassifier, HistGradientBoostingClassifier
 from sklearn.impute import SimpleImputer
+from sklearn.kernel_approximation import Nystroem
 from sklearn.linear_model import LogisticRegression
-from sklearn.pipeline import Pipeline, make_pipeline
+from sklearn.pipeline import Pipeline
 from sklearn.preprocessing import FunctionTransformer, MaxAbsScaler, StandardScaler
 
 from lfrac._arrays import Array, Matrix
+from lfrac.linear.design import distinct_rows
 from lfrac.metrics.goals import Goal
 from lfrac.tuning import fitting
 from lfrac.tuning.encoding import with_gaps_filled
 from lfrac.tuning.fitting import Model
 
-USUAL_ROWS = 5000  # the settings suit so many rows; with more, boosting takes longer steps and no more of them
+USUAL_ROWS = (
+    5000  # the settings suit so many rows; with more, boosting takes longer steps and no more of them
+)
 MOST_TREE_ROWS = 50_000  # each extra tree sees at most so many
 MOST_DENSE_COLUMNS = 300  # the trees get the fullest columns of a sparse matrix
-MOST_BOOSTED_LABELS = 15  # boosting needs a model for each label
+MOST_LABELS = 15  # with more, the members that need a costly model for each label are left out
+LANDMARKS = 150  # the rows whose likeness to a row is the kernel member's features
 ROUNDS = (25, 45, 70, 110, 170, 260, 400)
 INVERSE_RIDGES = (0.01, 0.1, 1.0, 10.0, 100.0, 1000.0)  # scikit-learn's C
 FOREST_RESOLUTION = 0.002  # a forest's vote of 0 or 1 is no certainty
 
 
 class Member(NamedTuple):
-    """``path`` lists ever more flexible settings. All folds go along it until their pooled loss stops falling."""
+    """``path`` lists ever more flexible settings. All folds go along it until their pooled loss
+    stops falling.
+    """
 
     name: str
     model: Any
     path: tuple[dict[str, Any], ...] = ({},)
 
 
-def default_members(X: Matrix, goal: Goal, seed: int) -> list[Member]:
-    """For encoded rows like X."""
-    rows = np.count_nonzero(goal.mass)
+def default_members(X: Matrix, goal: Goal, rows: int, seed: int) -> list[Member]:
+    """For so many distinct rows, encoded like X."""
     boosting = HistGradientBoostingClassifier(
         learning_rate=min(0.08 * max(rows / USUAL_ROWS, 1) ** 0.3, 0.3),
         max_leaf_nodes=16,
@@ -48,46 +54,86 @@ def default_members(X: Matrix, goal: Goal, seed: int) -> list[Member]:
         warm_start=True,
         random_state=seed,
     )
-    trees = ExtraTreesClassifier(40, min_samples_leaf=3 if rows > 100 else 1, random_state=seed)
+    trees = ExtraTreesClassifier(
+        30,
+        min_samples_leaf=2 if rows > 100 else 1,
+        max_features=0.4 if X.shape[1] <= 100 else "sqrt",
+        random_state=seed,
+    )
     if rows > MOST_TREE_ROWS:
         trees.set_params(bootstrap=True, max_samples=MOST_TREE_ROWS // 2)
     members = [
-        Member("boosting", _on_dense_columns(X, boosting), tuple({"model__max_iter": n} for n in ROUNDS)),
-        Member("extra trees", _on_dense_columns(X, trees)),
-        Member("linear", _linear(X), tuple({"model__C": C} for C in INVERSE_RIDGES)),
+        Member("extra trees", _on_dense_columns(X, goal.mass, trees)),
+        Member("linear", _linear(X), _ridges(0)),
     ]
-    many_labels = goal.target.kind == "labels" and len(goal.priors) > MOST_BOOSTED_LABELS
-    return members[1:] if many_labels else members
+    if goal.target.kind == "labels" and len(goal.priors) > MOST_LABELS:
+        return members
+    members.insert(
+        0,
+        Member(
+            "boosting",
+            _on_dense_columns(X, goal.mass, boosting),
+            tuple({"model__max_iter": n} for n in ROUNDS),
+        ),
+    )
+    if not sparse.issparse(X) and LANDMARKS < rows <= MOST_TREE_ROWS:
+        kernel = _linear(X)
+        kernel.steps.insert(
+            -1, ("kernel", Nystroem(n_components=min(LANDMARKS, rows // 2), random_state=seed))
+        )
+        members.append(Member("kernel", kernel, _ridges(2)))
+    return members
+
+
+def _ridges(first: int) -> tuple[dict[str, Any], ...]:
+    return tuple({"model__C": C} for C in INVERSE_RIDGES[first:])
 
 
 def _linear(X: Matrix) -> Pipeline:
     """Dense columns are standardised, and their tails are pulled in."""
-    scaling = [("scale", MaxAbsScaler())]
-    if not sparse.issparse(X):
-        scaling = [("scale", StandardScaler()), ("squash", FunctionTransformer(np.arcsinh))]
+    model = ("model", LogisticRegression(max_iter=300, warm_start=True))
+    if sparse.issparse(X):
+        return Pipeline([("scale", MaxAbsScaler()), model])
     fill = SimpleImputer(add_indicator=True, keep_empty_features=True)
-    return Pipeline([("fill", fill), *scaling, ("model", LogisticRegression(max_iter=300, warm_start=True))])
+    return Pipeline(
+        [("fill", fill), ("scale", StandardScaler()), ("squash", FunctionTransformer(np.arcsinh)), model]
+    )
 
 
-def _on_dense_columns(X: Matrix, model: Any) -> Pipeline:
+def _on_dense_columns(X: Matrix, mass: Array, model: Any) -> Pipeline:
     if not sparse.issparse(X):
         return Pipeline([("model", model)])
-    fullest = np.argsort(-np.bincount(X.indices, minlength=X.shape[1]), kind="stable")[:MOST_DENSE_COLUMNS]
+    fullest = np.argsort(-((X != 0).T @ mass), kind="stable")[:MOST_DENSE_COLUMNS]
     dense = ColumnTransformer([("fullest", "passthrough", np.sort(fullest))], sparse_threshold=0)
     return Pipeline([("start", "passthrough"), ("dense", dense), ("model", model)])
+
+
+def merged(X: Matrix, goal: Goal, rows: Array) -> tuple[Array, Array | None]:
+    """One of each set of equal rows, in an order that their contents decide; and weights, unless all are 1.
+
+    To a tree, a row of weight 2 is not quite the row twice. After this the two give the same model.
+    """
+    numbers = X[rows] if sparse.issparse(X) else np.nan_to_num(X[rows], copy=False, nan=np.pi)
+    kept, places = distinct_rows(numbers, goal.on(rows).kinds(amounts=False))
+    totals = np.bincount(places, goal.mass[rows])
+    return rows[kept], None if (totals == 1).all() else np.bincount(rows[kept], totals, len(goal.y))
 
 
 def given_members(estimators: Any, X: Matrix) -> list[Member]:
     """From a list of classifiers, or of (name, classifier)."""
     if not isinstance(estimators, list | tuple) or not estimators:
-        raise ValueError(f"estimators must be a list of classifiers, or of (name, classifier), not {estimators!r}.")
+        raise ValueError(
+            f"estimators must be a list of classifiers, or of (name, classifier), not {estimators!r}."
+        )
     members = []
     for given in estimators:
         name, model = given if isinstance(given, list | tuple) else (None, given)
         if not hasattr(model, "predict_proba") and not hasattr(model, "decision_function"):
-            raise ValueError(f"{model!r} has neither predict_proba nor decision_function, so it cannot be blended.")
+            raise ValueError(
+                f"{model!r} has neither predict_proba nor decision_function, so it cannot be blended."
+            )
         name = name or type(model[-1] if isinstance(model, Pipeline) else model).__name__
-        members.append(Member(name, with_gaps_filled(model)))
+        members.append(Member(name, model if sparse.issparse(X) else with_gaps_filled(model)))
     return members
 
 

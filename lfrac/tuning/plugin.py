@@ -42,8 +42,8 @@ class PluginClassifier(MetaEstimatorMixin, CutClassifier):
     """Put the threshold of any classifier where the metric of its pooled out-of-fold scores is best.
 
     Every cut-off is tried. (A metric that is a Python function is tried at 1,000 at most: a grid of ranks,
-    then a finer one.) A ranking metric is cut where it cuts itself, or else at the best F1. With prices, a row
-    is flagged if that promises a saving. More classes, or a matrix of labels, get an offset each.
+    then a finer one.) A ranking metric is cut where it cuts itself, or else at the best F1. With prices, a
+    row is flagged if that promises a saving. More classes, or a matrix of labels, get an offset each.
 
     Parameters
     ----------
@@ -73,10 +73,11 @@ class PluginClassifier(MetaEstimatorMixin, CutClassifier):
         For a matrix of labels that the estimator cannot take, ``estimator_`` is a list with one for each.
     threshold_ : float
         Rows above it are positive. It is a probability of the positive class, or a decision value that rises
-        towards it; with prices, an expected saving. Under a constraint on groups it cuts a weighted sum of that
-        and of each group's probability, by ``group_weights_`` and ``group_estimator_``.
+        towards it; with prices, an expected saving. Under a constraint on groups it cuts a weighted sum of
+        that and of each group's probability, by ``group_weights_`` and ``group_estimator_``.
     offsets_ : array
-        For more classes, or labels: what is added to the logarithm of each one's probability, or to its odds'.
+        For more classes, or labels: what is added to the logarithm of each one's probability, or to its
+        odds'.
     best_score_ : float
         The pooled out-of-fold metric, in its natural sign; NaN if no row could be held out.
     constraints_ : list of dict
@@ -127,7 +128,9 @@ class PluginClassifier(MetaEstimatorMixin, CutClassifier):
         if "refit" not in state:
             state = {"response_method": "auto", "thresholds": None, "refit": True} | state
             if "estimator_" in state:
-                state["response_method_"] = next(name for name in METHODS if hasattr(state["estimator_"], name))
+                state["response_method_"] = next(
+                    name for name in METHODS if hasattr(state["estimator_"], name)
+                )
                 state["multilabel_"] = False
         super().__setstate__(state)
 
@@ -142,7 +145,9 @@ class PluginClassifier(MetaEstimatorMixin, CutClassifier):
         """Metadata goes to the estimator's ``fit``, the splitter, and a scorer that is the metric."""
         router = MetadataRouter(owner=type(self).__name__).add_self_request(self)
         if self.estimator is not None and not self._frozen:
-            router.add(estimator=self.estimator, method_mapping=MethodMapping().add(caller="fit", callee="fit"))
+            router.add(
+                estimator=self.estimator, method_mapping=MethodMapping().add(caller="fit", callee="fit")
+            )
         if hasattr(self.cv, "get_n_splits"):
             router.add(splitter=self.cv, method_mapping=MethodMapping().add(caller="fit", callee="split"))
         if hasattr(self.metric, "set_score_request"):
@@ -151,7 +156,9 @@ class PluginClassifier(MetaEstimatorMixin, CutClassifier):
 
     @property
     def _frozen(self) -> bool:
-        return isinstance(self.estimator, FrozenEstimator) or (isinstance(self.cv, str) and self.cv == "prefit")
+        return isinstance(self.estimator, FrozenEstimator) or (
+            isinstance(self.cv, str) and self.cv == "prefit"
+        )
 
     def fit(
         self,
@@ -170,14 +177,23 @@ class PluginClassifier(MetaEstimatorMixin, CutClassifier):
         """
         metric = self._objective(self.constraint)
         checks.choice(self.response_method, "response_method", ("auto", *METHODS))
-        X, split_params = self._input(X, reset=True), {}
+        X = self._input(X, reset=True)
+        split_params: dict[str, Any] = {}
         if get_config()["enable_metadata_routing"]:
-            given = {"sample_weight": sample_weight, "groups": groups, "sensitive_features": sensitive_features}
-            routed = process_routing(self, "fit", **{k: v for k, v in given.items() if v is not None}, **params)
+            given = {
+                "sample_weight": sample_weight,
+                "groups": groups,
+                "sensitive_features": sensitive_features,
+            }
+            routed = process_routing(
+                self, "fit", **{k: v for k, v in given.items() if v is not None}, **params
+            )
             params = routed["estimator"]["fit"] if "estimator" in routed else {}
             split_params = routed["splitter"]["split"] if "splitter" in routed else {}
             groups = split_params.get("groups", groups)
-            sample_weight = self._scorer_weight(routed["scorer"]["score"]) if "scorer" in routed else sample_weight
+            sample_weight = (
+                self._scorer_weight(routed["scorer"]["score"]) if "scorer" in routed else sample_weight
+            )
         columns = {"X": X, "groups": groups, "sensitive_features": sensitive_features}
         goal = self._goal(metric, count_rows(X), y, sample_weight, **columns)
         if self._frozen:
@@ -186,7 +202,9 @@ class PluginClassifier(MetaEstimatorMixin, CutClassifier):
         else:
             folds = folds_for(goal, self.cv, X, self.random_state, **split_params)
         if not self.refit and len(folds.pairs) > 1:
-            raise ValueError("refit=False needs a single split, such as cv=0.3: with more there is no one model.")
+            raise ValueError(
+                "refit=False needs a single split, such as cv=0.3: with more there is no one model."
+            )
         self._fit_params = params
         try:
             self._fit(X, goal, folds, frozen=self._frozen or not self.refit)
@@ -196,16 +214,20 @@ class PluginClassifier(MetaEstimatorMixin, CutClassifier):
 
     def _scorer_weight(self, routed: dict[str, Any]) -> ArrayLike | None:
         if others := [name for name in routed if name != "sample_weight"]:
-            raise ValueError(f"The metric asks for {others[0]}. A price for each row belongs in lfrac.metrics.cost.")
+            raise ValueError(
+                f"The metric asks for {others[0]}. A price for each row belongs in lfrac.metrics.cost."
+            )
         return routed.get("sample_weight")
 
-    def _fit_each(self, base: Any, X: Any, y: Array, weight: Array | None, parts: list[Array], params: dict) -> list[Model]:
+    def _fit_each(
+        self, base: Any, X: Any, y: Array, weight: Array | None, parts: list[Array], params: dict
+    ) -> list[Model]:
         """Our own default estimator needs no routing, whatever the configuration."""
         routing = get_config()["enable_metadata_routing"] and base is self.estimator
         params = params if routing else fitting.weight_params(base, weight) | params
         with config_context(enable_metadata_routing=routing):
             models = [fitting.unfitted(base, y) for _ in parts]
-            return fit_each(models, [X] * len(parts), y, parts, params, self.n_jobs)
+            return fit_each(models, [X] * len(parts), y, parts, [params] * len(parts), self.n_jobs)
 
     def _train(self, X: Any, goal: Goal, folds: Folds) -> Array:
         base = _logistic(X) if self.estimator is None else self.estimator
@@ -213,10 +235,16 @@ class PluginClassifier(MetaEstimatorMixin, CutClassifier):
         if self._frozen:
             check_is_fitted(base)
             if not self.multilabel_ and list(base.classes_) != list(self.classes_):
-                raise ValueError(f"The frozen estimator knows the classes {base.classes_}, but y has {self.classes_}.")
+                raise ValueError(
+                    f"The frozen estimator knows the classes {base.classes_}, but y has {self.classes_}."
+                )
             models = [base]
         else:
-            y = self.classes_[1 * (goal.y == (self._orientation > 0))] if self._binary else goal.target.labels()
+            y = (
+                self.classes_[1 * (goal.y == (self._orientation > 0))]
+                if self._binary
+                else goal.target.labels()
+            )
             parts = [pair.train for pair in folds.pairs] + [folds.rows] * self.refit
             models = self._fit_each(base, X, y, goal.weight, parts, self._fit_params)
         self.estimator_ = models[-1]
@@ -240,11 +268,15 @@ class PluginClassifier(MetaEstimatorMixin, CutClassifier):
             lacks = "neither predict_proba nor decision_function" if len(wanted) > 1 else f"no {wanted[0]}"
             raise ValueError(f"{type(base).__name__} has {lacks} to threshold.")
         if method != "predict_proba" and (goal.metric.price_columns or goal.metric.needs_probabilities):
-            raise ValueError(f"{goal.metric.name} needs probabilities: wrap the estimator in CalibratedClassifierCV.")
+            raise ValueError(
+                f"{goal.metric.name} needs probabilities: wrap the estimator in CalibratedClassifierCV."
+            )
         return method
 
     def _saturated(self, pool: Goal, p: Array) -> bool:
-        """Whether rounding has tied the probabilities of both classes, which decision values might tell apart."""
+        """Whether rounding has tied the probabilities of both classes, which decision values might
+        tell apart.
+        """
         if not self._binary or self.response_method != "auto" or self.thresholds is not None:
             return False
         if pool.metric.price_columns or pool.metric.needs_probabilities:
@@ -304,7 +336,9 @@ class PluginClassifier(MetaEstimatorMixin, CutClassifier):
         if self._frozen:
             from skrub import tabular_pipeline
 
-            base = tabular_pipeline(LogisticRegression(max_iter=1000)) if hasattr(X, "columns") else _logistic(X)
+            base = (
+                tabular_pipeline(LogisticRegression(max_iter=1000)) if hasattr(X, "columns") else _logistic(X)
+            )
         own = folds_for(groups, 5, X, self.random_state) if self._frozen else folds
         parts = [*(pair.train for pair in own.pairs), own.rows]
         models = self._fit_each(base, X, groups.target.codes(), groups.weight, parts, {})

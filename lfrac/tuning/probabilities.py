@@ -61,7 +61,9 @@ class CutClassifier(TunedClassifier):
             return self._preferences(response) + self.offsets_[:, None]
         strength = self._strength(take(X, folds.tested) if goal.metric.price_columns else None, response)
         if not goal.grouped:
-            self.threshold_ = -self._offset(pool, strength[None]) if self._derived else self._threshold(pool, strength)
+            self.threshold_ = (
+                -self._offset(pool, strength[None]) if self._derived else self._threshold(pool, strength)
+            )
             return strength[None] - self.threshold_
         assert goal.amounts is not None
         members = goal.amounts[1 : 1 + len(goal.groups)] > 0
@@ -117,13 +119,17 @@ class CutClassifier(TunedClassifier):
         return super()._value(pool, scores)
 
     def decision_function(self, X: Any) -> Array:
-        """The distance from the threshold, where above zero means ``classes_[1]``; or a column for each class."""
+        """The distance from the threshold, where above zero means ``classes_[1]``; or a column for
+        each class.
+        """
         check_is_fitted(self)
         scores = self._scores(self._input(X))
         if not self._binary:
             return scores.T
         # A score on the threshold is negative, whichever class that is.
-        return scores[0] if self._orientation > 0 else np.where(scores[0] == 0, np.finfo(float).tiny, -scores[0])
+        return (
+            scores[0] if self._orientation > 0 else np.where(scores[0] == 0, np.finfo(float).tiny, -scores[0])
+        )
 
 
 def _terms(strength: Array, p: Array, q: Array) -> Array:
@@ -131,7 +137,9 @@ def _terms(strength: Array, p: Array, q: Array) -> Array:
 
 
 def _head(pool: Goal, terms: Array) -> tuple[Array, float]:
-    """The weights of the terms, trained on the smoothed goal from the rule without constraints; and a threshold."""
+    """The weights of the terms, trained on the smoothed goal from the rule without constraints;
+    and a threshold.
+    """
     free = Curve(replace(pool.smoothable(), constraints=[]), terms[0])
     batch = Batch(terms.T, pool.smoothable(), Folds(np.arange(len(pool.y)), []), True, None)
     plain = np.zeros(len(terms) + 1)

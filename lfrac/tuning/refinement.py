@@ -1,6 +1,7 @@
 """From ridge logistic regression to weights that are trained for the metric."""
 
 from functools import partial
+from itertools import count
 from typing import NamedTuple
 
 import numpy as np
@@ -14,10 +15,11 @@ SURPRISE = 1e-4  # out of fold no row's probability counts as lower, so that an 
 WELL_PAST = 1.02  # a log loss this far above the least ends the path at once
 LARGE_SAMPLE = 20_000  # from here on the ridge hardly matters, and the path takes longer steps
 SHARPNESS = 2.0  # a row counts as flagged by σ(2f)
-PATH_TOL = 2e-5
+PATH_TOL = 1e-4  # of a logistic fit, times the rarer share
+LEAST_GAIN = 1.4e-4  # in the out-of-fold loss, times the same, for the path to go on
+STEEP = 0.85  # while each fit takes the loss below this share of the last, the path takes longer steps
 REFINE_TOL = 1e-5
-STEP = 0.5
-PASSES = 300
+REFINE_PASSES = 30  # a refinement is stopped here: later passes fit noise, and gain nothing on new rows
 
 
 class Refinement(NamedTuple):
@@ -31,7 +33,7 @@ class Refinement(NamedTuple):
 # "gentle" moves little, and only where the data agree. "anchored" may go far in the directions that the
 # likelihood leaves open. "free" can leave a poor logistic direction altogether.
 REFINEMENTS = {
-    "gentle": Refinement(0, 0.3, True),
+    "gentle": Refinement(0.03, 0.1, True),
     "anchored": Refinement(3e-3, 0, True),
     "free": Refinement(0, 3e-5, False),
 }
@@ -69,13 +71,15 @@ class LogLoss:
 
         values: dict[int, Array] = {}
         gradient = self.batch.over_blocks(sums)
-        return sum(values[start] for start in sorted(values)), gradient.reshape(theta.shape)
+        return np.sum([values[start] for start in sorted(values)], axis=0), gradient.reshape(theta.shape)
 
     def curvature(self, model: Array) -> Array:
         def sums(block: Block) -> Array:
             weight = self._weight(block, slice(None))
             flags = (soft_flags(block.scores(theta), self.batch.exclusive) for theta in parts)
-            return np.concatenate([np.vecdot(p - p * p, w) for p, w in zip(flags, np.split(weight, len(parts)), strict=True)])
+            return np.concatenate(
+                [np.vecdot(p - p * p, w) for p, w in zip(flags, np.split(weight, len(parts)), strict=True)]
+            )
 
         parts = np.split(model, len(model) if model.shape[1] > 1 else 1)
         return self.batch.over_blocks(sums)[..., None] + 1e-7
@@ -114,21 +118,22 @@ def logistic_path(batch: Batch, max_iter: int) -> Logistic:
     # The path starts where the ridge outweighs a typical column's curvature, whatever the scale of X.
     strong = float(rarer.mean() * np.median(batch.column_variances))
     weak = 1e-2 * float(rarer.mean() * min(np.quantile(batch.column_variances, 0.01), 1))
-    decades = STEP if batch.sizes[-1] < LARGE_SAMPLE and len(rarer) == 1 else 1.0
-    alphas = 10 ** np.arange(np.log10(strong) + 0.35, np.log10(weak) - 5, -decades)
-    least = np.inf
-    for place, alpha in enumerate(alphas, 1):
-        ridge = Penalty(alpha * batch.basis.ridge, anchored=False)
+    step = np.sqrt(10) if batch.sizes[-1] < LARGE_SAMPLE and len(rarer) == 1 else 10.0
+    alpha, least = 2 * strong, np.inf
+    for place in count(1):
+        ridge = Penalty(np.float32(alpha) * batch.basis.ridge, anchored=False)
         guess = curvature * batch.basis.variance
         ((model, converged),) = batch.minimise(loss, model, [ridge], guess, PATH_TOL * rarer.sum(), max_iter)
         scores = batch.out_of_fold(model)
         held_out = held_out_loss(batch.pool, scores)
         on_a_plateau = alpha >= weak  # under a strong ridge the loss may stand still and fall again
-        if held_out > (WELL_PAST * least if on_a_plateau else least - 1.4e-4 * rarer.sum()):
+        if held_out > (WELL_PAST * least if on_a_plateau else least - LEAST_GAIN * rarer.sum()):
             break
-        curvature = loss.curvature(model)
+        curvature, steep = loss.curvature(model), place > 1 and held_out < STEEP * least
         if held_out < least:
-            least, best = held_out, Logistic(model, scores, curvature, float(alpha), converged, place)
+            least, best = held_out, Logistic(model, scores, curvature, alpha, converged, place)
+        if (alpha := alpha / (10.0 if steep else step)) < 1e-5 * weak:
+            break
     return best
 
 
@@ -142,7 +147,9 @@ def reweighted(batch: Batch, logistic: Logistic, importance: Array, max_iter: in
     loss = LogLoss(batch, importance.astype(np.float32))
     ridge = Penalty(logistic.alpha * batch.basis.ridge, anchored=False)
     guess = loss.curvature(logistic.model) * batch.basis.variance
-    ((model, converged),) = batch.minimise(loss, logistic.model, [ridge], guess, PATH_TOL * rarity(batch).sum(), max_iter)
+    ((model, converged),) = batch.minimise(
+        loss, logistic.model, [ridge], guess, PATH_TOL * rarity(batch).sum(), max_iter
+    )
     return logistic._replace(
         model=model, scores=batch.out_of_fold(model), curvature=loss.curvature(model), converged=converged
     )
@@ -151,18 +158,26 @@ def reweighted(batch: Batch, logistic: Logistic, importance: Array, max_iter: in
 def refine(
     batch: Batch, start: Array, hessian: Array, refinements: list[Refinement], max_iter: int
 ) -> list[Fitted]:
-    """For each refinement, maximise the metric of the counts Σσ(2f), less its penalty, from the model ``start``."""
+    """For each refinement, maximise the metric of the counts Σσ(2f), less its penalty, from the
+    model ``start``.
+    """
     start = np.float32(SHARPNESS) * start  # the batch works on 2θ
     flags = start.shape[1]
     flagged = _smoothed_counts(batch, start[-1:], np.array([-1]), {})
     smoothed = Smoothed(batch.pool, flagged[:, 0], batch.totals[:, -1])
     scale = 1 / (SHARPNESS**2 * flags)  # each of K classes makes a Kth of the metric
     penalties = [
-        Penalty(scale * (one.hessian * hessian + one.ridge * batch.basis.ridge), one.anchored) for one in refinements
+        Penalty(scale * (one.hessian * hessian + one.ridge * batch.basis.ridge), one.anchored)
+        for one in refinements
     ]
     objective = partial(_smoothed_loss, batch, smoothed)
-    found = batch.minimise(objective, start, penalties, scale * hessian, REFINE_TOL, min(max_iter, PASSES))
-    return [Fitted(model / np.float32(SHARPNESS), converged) for model, converged in found]
+    found = batch.minimise(
+        objective, start, penalties, scale * hessian, REFINE_TOL, min(max_iter, REFINE_PASSES)
+    )
+    return [
+        Fitted(model / np.float32(SHARPNESS), converged or max_iter >= REFINE_PASSES)
+        for model, converged in found
+    ]
 
 
 def relative_hessian(batch: Batch, logistic: Logistic) -> Array:

@@ -1,4 +1,6 @@
-"""The one place that chooses a rule from held-out scores: a threshold, or an offset for each class or label."""
+"""The one place that chooses a rule from held-out scores: a threshold, or an offset for each class
+or label.
+"""
 
 from itertools import product
 from typing import NamedTuple
@@ -14,9 +16,8 @@ from lfrac.tuning.smoothing import Smoothed, by_score, soft_flags
 
 MOST_CALLS = 200  # of a black box, for one rule
 WIDTH_POWER = -0.3  # the smoothing narrows so with the rows of the rarer class
-WIDTH = 1.0
-SPREAD_CAP = 1.0
 BINS_IN_A_WIDTH, KERNEL_WIDTHS = 4, 12
+MOST_BINS = 2**13  # on either side of the median; what lies beyond is an outlier
 SHARPNESS = 3.0  # with more classes or labels, a row counts as flagged by σ(3f)
 PULL = 0.05  # of an offset towards the common rule, for a class of one row
 LEANINGS = (0.0, 0.25, 0.5, 0.75, 1.0)  # a common rule undoes this much of the log prior
@@ -25,7 +26,9 @@ STRETCHES = (1.0, 0.9, 1.1, 0.8, 1.2, 0.7, 1.35, 0.55, 1.5, 0.4, 0.2, 2.0)
 
 
 class Rule(NamedTuple):
-    """Flag by ``origin + stretch·(scores - origin) + offsets``, where the origin is an unconstrained model."""
+    """Flag by ``origin + stretch·(scores - origin) + offsets``, where the origin is an
+    unconstrained model.
+    """
 
     offsets: Array
     stretch: float = 1.0
@@ -45,12 +48,16 @@ def choose(goal: Goal, scores: Array, origin: Array | None = None) -> Rule:
     if origin is None or not goal.grouped:
         return _constrained(goal, scores[0], 1.0)[1]
     # No threshold closes a gap between groups, but a longer or shorter move away from the origin does.
-    tried = [_constrained(goal, origin[0] + stretch * (scores[0] - origin[0]), stretch) for stretch in STRETCHES]
+    tried = [
+        _constrained(goal, origin[0] + stretch * (scores[0] - origin[0]), stretch) for stretch in STRETCHES
+    ]
     return max(tried, key=lambda found: (found[1].feasible, found[0]))[1]
 
 
 def _constrained(goal: Goal, scores: Array, stretch: float) -> tuple[float, Rule]:
-    """A constraint has to be met by the crisp counts. Among the cut-offs that do, the smoothed metric chooses."""
+    """A constraint has to be met by the crisp counts. Among the cut-offs that do, the smoothed
+    metric chooses.
+    """
     curve = Curve(goal, scores, MOST_CALLS)
     if goal.counted:
         utility = np.interp(curve.thresholds, *_smoothed_utility(goal, scores))
@@ -61,15 +68,16 @@ def _constrained(goal: Goal, scores: Array, stretch: float) -> tuple[float, Rule
 
 
 def _smoothed_utility(goal: Goal, scores: Array) -> tuple[Array, Array]:
-    """Rising thresholds, and the utility of each when a row counts as flagged by σ((score - threshold)/width).
+    """Rising thresholds, and the utility of each when a row counts as flagged by σ((score -
+    threshold)/width).
 
     The scores are binned, so that all thresholds cost one convolution.
     """
-    rarer = goal.totals[:, 0].min()
-    width = WIDTH * max(rarer, 1) ** WIDTH_POWER * min(SPREAD_CAP * spread(goal, scores), 1)
+    median, deviation = bulk(goal, scores)
+    width = max(goal.totals[:, 0].min(), 1) ** WIDTH_POWER * min(deviation, 1)
     step, reach = width / BINS_IN_A_WIDTH, BINS_IN_A_WIDTH * KERNEL_WIDTHS
-    centre = np.round(np.average(scores.clip(-40, 40), weights=goal.mass) / step)
-    bins = (np.rint(scores / step) - centre).clip(-2**13, 2**13).astype(int)
+    centre = np.rint(median / step)
+    bins = (np.rint(scores / step) - centre).clip(-MOST_BINS, MOST_BINS).astype(int)
     low = bins.min()
     kernel = np.diff(expit((np.arange(-reach, reach + 2) - 0.5) / BINS_IN_A_WIDTH))
     sides = goal.tables.sides.reshape(-1, len(scores))
@@ -80,13 +88,22 @@ def _smoothed_utility(goal: Goal, scores: Array) -> tuple[Array, Array]:
     return thresholds, np.where(np.isnan(utility), np.nanmin(utility), utility)
 
 
+def bulk(goal: Goal, scores: Array) -> tuple[float, float]:
+    """The median of the scores, and the standard deviation that their quartiles suggest, whatever
+    the tails.
+    """
+    low, median, high = np.quantile(scores, [0.25, 0.5, 0.75], weights=goal.weight, method="inverted_cdf")
+    tied = high - low < 1e-6 * (1 + abs(median))  # most rows are alike, and the others decide
+    return float(median), spread(goal, scores) if tied else float(high - low) / 1.349
+
+
 def spread(goal: Goal, scores: Array) -> float:
     """The standard deviation of the scores, in which an outlier counts for little."""
     if scores.ndim == 2 and goal.target.exclusive:
         scores = scores - scores.mean(axis=0)
     share = goal.mass / goal.mass.sum()
     deviations = np.abs(scores - (scores @ share)[..., None])
-    return float(np.mean(deviations @ share)) * np.sqrt(np.pi / 2) or 1.0
+    return float(np.mean(deviations @ share)) * np.sqrt(np.pi / 2) + 1e-6
 
 
 def constant_offset(goal: Goal, scores: Array) -> float:
@@ -112,7 +129,9 @@ def constant_offset(goal: Goal, scores: Array) -> float:
 
 
 def _offsets(goal: Goal, scores: Array) -> Array:
-    """A common rule from the priors; then each offset moves on the smoothed metric, the less the rarer its class."""
+    """A common rule from the priors; then each offset moves on the smoothed metric, the less the
+    rarer its class.
+    """
     exclusive, priors = goal.target.exclusive, goal.priors
     lean = -np.log(priors) if exclusive else -logit(priors)
     common = [leaning * lean + shift for leaning, shift in product(LEANINGS, [0] if exclusive else SHIFTS)]
@@ -125,7 +144,9 @@ def _offsets(goal: Goal, scores: Array) -> Array:
         return soft_flags(sharp + (SHARPNESS * offsets[:, None]).astype(np.float32), exclusive)
 
     flagged = np.stack([goal.tables.flagged(flags_at(offsets) * share) for offsets in common], axis=1)
-    best = int(np.nanargmax(goal.metric.sign * goal.value(np.concatenate([flagged, totals[:, None] - flagged]))))
+    best = int(
+        np.nanargmax(goal.metric.sign * goal.value(np.concatenate([flagged, totals[:, None] - flagged])))
+    )
     smoothed = Smoothed(goal, flagged[:, best], totals)
     pull = PULL / np.sqrt(priors * goal.mass.sum())
 
@@ -137,7 +158,9 @@ def _offsets(goal: Goal, scores: Array) -> Array:
         return len(moves) * value[0] + pull @ moves**2 / 2, len(moves) * gradient + pull * moves
 
     options = {"maxiter": 30, "ftol": 1e-5, "gtol": 1e-3}
-    return common[best] + minimize(loss, np.zeros(len(priors)), jac=True, method="L-BFGS-B", options=options).x
+    return (
+        common[best] + minimize(loss, np.zeros(len(priors)), jac=True, method="L-BFGS-B", options=options).x
+    )
 
 
 def _probed_offsets(goal: Goal, scores: Array, common: list[Array]) -> Array:

@@ -6,11 +6,10 @@ from typing import Any, Self
 import numpy as np
 from numpy.typing import ArrayLike
 from sklearn.exceptions import ConvergenceWarning
-from sklearn.utils.validation import validate_data
 
 from lfrac import _checks as checks
 from lfrac._arrays import Array, Matrix, counted
-from lfrac._base import LINEAR_INPUT, LinearClassifier
+from lfrac._base import LinearClassifier
 from lfrac._paths import public
 from lfrac._threads import one_thread
 from lfrac.linear.design import Design
@@ -117,8 +116,9 @@ class SurrogateUtilityClassifier(LinearClassifier):
         if self.learning_rate is not None:
             checks.within(self.learning_rate, "learning_rate", 0)
         loss = discrepant(paper_tau(metric) if self.tau is None else self.tau)
-        X = validate_data(self, X, **LINEAR_INPUT)
+        X = self._numbers(X, reset=True)
         positive, weight = self._labels(y, sample_weight, X.shape[0])
+        metric = self._between_classes(metric)
         weight, X, positive = counted(weight, X, positive)
         with one_thread():
             design = Design(X, positive, weight, centre=self.standardize, scale=self.standardize)
