@@ -16,6 +16,7 @@ from sklearn.naive_bayes import GaussianNB
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import OneHotEncoder
 from sklearn.svm import LinearSVC
+from sklearn.utils.estimator_checks import check_sample_weight_equivalence_on_dense_data
 
 import lfrac
 from lfrac import MetricEnsembleClassifier as Ensemble
@@ -155,3 +156,9 @@ def test_bad_input_names_its_cause(options, cell, cause):
     X.loc[0, "size"] = cell
     with pytest.raises(ValueError, match=cause):
         Ensemble(cv=2, **options).fit(X[["city", "size"]], y)
+
+
+@pytest.mark.filterwarnings("ignore")
+@pytest.mark.parametrize("metric", ["f1", "f1_macro"])
+def test_to_the_default_members_a_weight_is_a_repeated_row(metric):
+    check_sample_weight_equivalence_on_dense_data("ensemble", Ensemble(metric))

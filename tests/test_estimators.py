@@ -12,6 +12,7 @@ from sklearn.base import clone
 from sklearn.datasets import load_iris
 from sklearn.ensemble import StackingClassifier
 from sklearn.exceptions import NotFittedError
+from sklearn.linear_model import LogisticRegression
 from sklearn.model_selection import GridSearchCV, PredefinedSplit
 from sklearn.multiclass import OneVsRestClassifier
 from sklearn.pipeline import make_pipeline
@@ -22,7 +23,9 @@ from threadpoolctl import threadpool_info, threadpool_limits
 import lfrac
 
 LINEAR = [lfrac.MetricClassifier(), lfrac.SurrogateUtilityClassifier(), lfrac.AdaptiveSurrogateClassifier()]
-ENSEMBLE = lfrac.MetricEnsembleClassifier(cv=2)
+# The default members take seconds where this takes milliseconds. tests/test_ensemble.py has them.
+MEMBER = make_pipeline(StandardScaler(with_mean=False), LogisticRegression(solver="newton-cg", tol=1e-13))
+ENSEMBLE = lfrac.MetricEnsembleClassifier(estimators=[MEMBER], cv=2)
 ALL = [*LINEAR, lfrac.PluginClassifier(), ENSEMBLE]
 MANY = [clone(model).set_params(metric="f1_macro") for model in (ALL[0], *ALL[-2:])]
 every = pytest.mark.parametrize("model", ALL, ids=lambda model: type(model).__name__)

@@ -8,7 +8,8 @@ from scipy import sparse
 from lfrac._arrays import Array
 from lfrac.linear.design import Design
 from lfrac.metrics.base import Metric
-from lfrac.metrics.counts import CountMetric, confusion
+from lfrac.metrics.counts import CountMetric
+from lfrac.metrics.tables import Tables
 
 SEPARATED = 0.95  # the share of each class that must be right for the classes to count as separated
 SAMPLE = 2000  # rows, enough for a median
@@ -24,7 +25,7 @@ def warn_of_poor_fit(design: Design, scores: Array, alpha: float, metric: Metric
 
     Give ``metric`` only if the design's labels are the ones by which the model is judged.
     """
-    counts = confusion(design.y, scores > 0, design.weight)
+    counts = Tables.of(design.y[None]).counts(scores[None] > 0, design.weight)[:, 0]
     if sign := _too_wide(design, counts) or _squashed(design, alpha) or _near_constant(metric, counts):
         warnings.warn(f"{sign} Or use MetricClassifier, which tunes its ridge out of fold.", stacklevel=3)
 

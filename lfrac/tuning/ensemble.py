@@ -23,7 +23,7 @@ from lfrac.tuning import encoding, fitting, rules
 from lfrac.tuning.blending import Blend, blend
 from lfrac.tuning.fitting import Model, count_rows, take
 from lfrac.tuning.folds import Folds, folds_for
-from lfrac.tuning.members import Member, default_members, given_members, log_odds, merged
+from lfrac.tuning.members import Member, Sample, default_members, given_members, log_odds, spelled_out
 from lfrac.tuning.probabilities import CutClassifier
 from lfrac.tuning.refinement import held_out_loss
 from lfrac.tuning.smoothing import soft_flags
@@ -148,11 +148,11 @@ class MetricEnsembleClassifier(CutClassifier):
         self.encoders_ = encoding.fit_encoders(X, trains, seed, self.n_jobs)
         numbers = encoding.encode_each(self.encoders_, X)
         if self.estimators is None:
-            samples = [merged(rows, goal, train) for rows, train in zip(numbers, trains, strict=True)]
-            distinct = len(samples[-1][0]) * goal.mass.sum() / goal.mass[trains[-1]].sum()
-            members = default_members(numbers[0], goal, int(distinct), seed)
+            samples = [spelled_out(rows, goal, train) for rows, train in zip(numbers, trains, strict=True)]
+            rows = int(goal.mass[folds.rows].sum()) if samples[-1].weight is None else len(folds.rows)
+            members = default_members(numbers[0], goal, rows, seed)
         else:
-            samples = [(train, goal.weight) for train in trains]
+            samples = [Sample(train, goal.weight) for train in trains]
             members = given_members(self.estimators, numbers[0])
         self.estimators_, found = [], []
         for member in (bar := tqdm(members, disable=not self.verbose, unit="member")):
@@ -177,14 +177,14 @@ class MetricEnsembleClassifier(CutClassifier):
         self,
         member: Member,
         inputs: list[Any],
-        samples: list[tuple[Array, Array | None]],
+        samples: list[Sample],
         goal: Goal,
         folds: Folds,
     ) -> tuple[list[Model], Array]:
         """Stop by the pooled loss, so that no fold's model is stopped by its own test rows."""
         y, pool = goal.target.codes(), goal.on(folds.tested)
-        trains = [rows for rows, _ in samples]
-        params = [fitting.weight_params(member.model, weight) for _, weight in samples]
+        trains = [sample.rows for sample in samples]
+        params = [fitting.weight_params(member.model, sample.weight) for sample in samples]
         models, least = [fitting.unfitted(member.model, y) for _ in trains], np.inf
         for settings in member.path:
             models = [fitting.with_settings(model, settings) for model in deepcopy(models)]

@@ -42,7 +42,7 @@ class Member(NamedTuple):
 
 
 def default_members(X: Matrix, goal: Goal, rows: int, seed: int) -> list[Member]:
-    """For so many distinct rows, encoded like X."""
+    """For so many rows, encoded like X."""
     boosting = HistGradientBoostingClassifier(
         learning_rate=min(0.08 * max(rows / USUAL_ROWS, 1) ** 0.3, 0.3),
         max_leaf_nodes=16,
@@ -108,15 +108,22 @@ def _on_dense_columns(X: Matrix, mass: Array, model: Any) -> Pipeline:
     return Pipeline([("start", "passthrough"), ("dense", dense), ("model", model)])
 
 
-def merged(X: Matrix, goal: Goal, rows: Array) -> tuple[Array, Array | None]:
-    """One of each set of equal rows, in an order that their contents decide; and weights, unless all are 1.
+class Sample(NamedTuple):
+    rows: Array
+    weight: Array | None  # of all the given rows
 
-    To a tree, a row of weight 2 is not quite the row twice. After this the two give the same model.
+
+def spelled_out(X: Matrix, goal: Goal, rows: Array) -> Sample:
+    """The rows in an order that their contents decide, each as often as a small whole weight says.
+
+    To a tree, a row of weight 2 is not quite the row twice, and the order matters. After this neither does.
     """
-    numbers = X[rows] if sparse.issparse(X) else np.nan_to_num(X[rows], copy=False, nan=np.pi)
-    kept, places = distinct_rows(numbers, goal.on(rows).kinds(amounts=False))
-    totals = np.bincount(places, goal.mass[rows])
-    return rows[kept], None if (totals == 1).all() else np.bincount(rows[kept], totals, len(goal.y))
+    numbers = X[rows] if sparse.issparse(X) else np.nan_to_num(X[rows], copy=False)
+    rows = rows[np.argsort(distinct_rows(numbers, goal.on(rows).kinds(amounts=False))[1], kind="stable")]
+    mass = goal.mass[rows]
+    if (mass % 1).any() or mass.sum() > max(2 * len(rows), USUAL_ROWS):
+        return Sample(rows, goal.weight)
+    return Sample(rows.repeat(mass.astype(int)), None)
 
 
 def given_members(estimators: Any, X: Matrix) -> list[Member]:
