@@ -3,6 +3,7 @@ from . import baselines as baselines
 from . import linear_fractional as linear_fractional
 from .figures import curves as curves
 from .figures import panels as panels
+from .figures import sliders as sliders
 from .results import load as load
 from .results import stored as stored
 from .runner import Study as Study

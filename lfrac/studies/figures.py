@@ -1,6 +1,7 @@
-"""What the notebooks' figures share: a row of panels, and curves with bands."""
+"""What the notebooks' figures share: a row of panels, curves with bands, and sliders."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping, Sequence
+from inspect import signature
 from typing import Any
 
 import matplotlib.pyplot as plt
@@ -8,19 +9,6 @@ import pandas as pd
 from matplotlib.axes import Axes
 
 from lfrac.studies.summaries import summarise
-
-_METHODS = {
-    "C0": ["MetricClassifier", "ours"],
-    "C1": ["U-GD"],
-    "C2": ["tuner", "clean rows"],
-    "C3": ["U-BFGS", "talk"],
-    "C4": ["exact", "ours + clean rows"],
-    "C5": ["W-ERM", "LogReg + clean rows", "women only"],
-    "C7": ["ERM", "LogReg"],
-    "C8": ["Plug-in", "PostShift", "Kar et al."],
-    "C9": ["exact, tuned cut"],
-}
-COLOURS = {method: colour for colour, methods in _METHODS.items() for method in methods}
 
 
 def panels(count: int = 1, width: float = 4.6, height: float = 3.5, **options: Any) -> Any:
@@ -54,3 +42,36 @@ def curves(
     ax.set_xticks(at, [f"{tick:g}" for tick in at])
     ax.set_xticks([], minor=True)
     ax.legend(fontsize=8)
+
+
+def sliders(draw: Callable[..., None], **choices: Sequence[float]) -> None:
+    """In a notebook, show a slider over the ``choices`` for each argument, and ``draw`` when one moves.
+
+    Each slider starts at the default of its argument, which must be among the choices. Nothing is drawn before
+    a move, so a notebook with sliders can be run unattended.
+    """
+    try:
+        import ipywidgets
+        from IPython.display import display
+    except ImportError:
+        print(f"The sliders need ipywidgets. Without it, call {draw.__name__} with other values.")
+        return
+    picture = ipywidgets.Output()
+    controls = {
+        name: ipywidgets.SelectionSlider(
+            options=[(f"{value:.3g}", value) for value in values],
+            value=signature(draw).parameters[name].default,
+            description=name,
+            continuous_update=False,
+        )
+        for name, values in choices.items()
+    }
+
+    def redraw(change: object) -> None:
+        with picture:
+            picture.clear_output(wait=True)
+            draw(**{name: control.value for name, control in controls.items()})
+
+    for control in controls.values():
+        control.observe(redraw, "value")
+    display(ipywidgets.VBox([*controls.values(), picture]))
