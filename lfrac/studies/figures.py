@@ -47,8 +47,8 @@ def curves(
 def sliders(draw: Callable[..., None], **choices: Sequence[float]) -> None:
     """In a notebook, show a slider over the ``choices`` for each argument, and ``draw`` when one moves.
 
-    Each slider starts at the default of its argument, which must be among the choices. Nothing is drawn before
-    a move, so a notebook with sliders can be run unattended.
+    Each slider starts at the default of its argument, which must be among the choices. Nothing is drawn
+    before a move, so a notebook with sliders can be run unattended.
     """
     try:
         import ipywidgets
