@@ -2,17 +2,20 @@ import bz2
 import gzip
 import io
 import lzma
+import re
 import zipfile
+from decimal import Decimal
 
 import numpy as np
 import openpyxl
 import pandas as pd
+import pyarrow as pa
+import pyarrow.parquet
 import pytest
 from scipy import sparse
 
 from lfrac import read_data
 from lfrac.datasets import unpacking
-from lfrac.datasets.reading import match_label, read_table
 
 pytestmark = pytest.mark.filterwarnings("error")
 
@@ -86,6 +89,8 @@ FORMS = {
     "title": "Customers, by churn\nExported today\n\n" + GERMAN,
     "padded title": "churn,,,\nRegion:,West,,\n,,,\n" + CLEAN,
     "empty rows": CLEAN.replace("no\n", "no\n\n,,,\n  \n"),
+    "rows of commas": CLEAN.replace('"Bonn, West"', "Bonn, West").replace(",", ";").replace("n; W", "n, W")
+    + ";;;\n",
     "empty columns": "\n".join(f";{line};;" for line in GERMAN.splitlines()),
     "spaces around values": GERMAN.replace(";", "  ;\u00a0"),
     "NA and ?": GERMAN.replace("\n;", "\nNA;").replace(";;", "; ? ;"),
@@ -146,24 +151,6 @@ def test_spellings_of_a_label_are_one_class(save, labels, expected):
 
 
 @pytest.mark.parametrize(
-    "text, y, expected",
-    [
-        ("YES", ["no", "yes"], "yes"),
-        ("1.0", [-1, 1], 1),
-        ("yes", [0, 1], 1),
-        (">50k.", [">50K", "a"], ">50K"),
-    ],
-)
-def test_a_typed_label_finds_its_class(text, y, expected):
-    assert match_label(text, np.array(y)) == expected
-
-
-def test_an_unknown_label_lists_the_classes():
-    with pytest.raises(ValueError, match="'fraud', 'ok'"):
-        match_label("yes", np.array(["fraud", "ok"]))
-
-
-@pytest.mark.parametrize(
     "content, options, expected",
     [
         ("x;y\n1.234;1\n5.678;0", {"decimal": ","}, [1234, 5678]),
@@ -196,29 +183,32 @@ def test_cells_and_options_give_the_right_values(save, content, options, expecte
 @pytest.mark.parametrize(
     "content, message",
     [
-        ("x;y\n2;1\n1.234;0", r"column 'x' has '1.234' on line 3.*--decimal"),
-        ("x,y\n1,1\n\n2,0\n3o,1", r"column 'x'.*'3o' on line 5.*--missing.*--text.*--drop"),
+        ("x;y\n2;1\n1.234;0", r"column 'x' has '1.234' on line 3.*decimal="),
+        ("x,y\n1,1\n\n2,0\n3o,1", r"column 'x'.*'3o' on line 5.*missing=.*text=.*drop="),
         ("x;y\n1.5;1\n2.5;0\n3,5;1", r"'3,5' on line 4 has another decimal mark"),
         ("x,y\n1,1\ninf,0", r"'inf' on line 3"),
-        ("x,y\n1,1\n2,5,0\n3,1", r"line 3 has 3 cells.*--sep"),
+        ("x,y\n1,1\n2,5,0\n3,1", r"line 3 has 3 cells.*sep="),
         ('x,y\n1,1\n"2,0\n3,1', r"line 3 has a stray quote"),
-        ("a,b\n1,0", r"--target.*the columns are 'a', 'b'"),
-        ("a,b\n1,y\n2,n", r"--target.*the columns are 'a', 'b'"),
+        ("a,b\n1,0", r"target=.*the columns are 'a', 'b'"),
+        ("a,b\n1,y\n2,n", r"target=.*the columns are 'a', 'b'"),
         ("y,x,y\n1,2,3", "two columns are called 'y'"),
-        ("1,2\n3,4", "--header"),
+        ("1,2\n3,4", "header="),
         ("x,y\n1,\n2,NA", "no labels"),
         ("y\n1\n0", "no column of features"),
         ("x,y\n", "no rows"),
         ("", "empty"),
-        (b"x,y\n\x81,1", "line 2.*--encoding"),
+        (b"x,y\n\x81,1", "line 2.*encoding="),
+        (b"x,y\n1,1\n2,\0\n", "line 3 has a NUL byte"),
+        (b"x,y\n1,1\n22,\0\n", "line 3 has a NUL byte"),
+        ("x,z,y\n1,2,3,1\n4,0\n5,6,1", "line 2 has 4 cells"),
         (b"\xd0\xcf\x11\xe0", "save it as xlsx"),
-        (bytes(range(128)), "not text"),
+        (bytes(range(128)), "line 1 has a NUL byte"),
         (gzip.compress(CLEAN.encode())[:-9], "damaged"),
         (FORMS["xlsx"][:-30], "damaged"),
         (zipped(**{"xl/workbook.xml": "<"}), "damaged"),
         (FORMS["Parquet"][:-30], "damaged"),
         (zipped(a=CLEAN, b=CLEAN), "archive of 2 files"),
-        (workbook(a=[["x", "y"]], b=[["x", "y"]]), "'a', 'b'.*--sheet"),
+        (workbook(a=[["x", "y"]], b=[["x", "y"]]), "'a', 'b'.*sheet="),
         ("1 1:2\n-1 3:1 2:1", "line 2.*rising"),
         ("1 1:2\n-1 1:nan", "line 2"),
         ("1 2000000000:1", "limit"),
@@ -245,9 +235,10 @@ def test_a_path_that_is_no_file_is_named(tmp_path):
     "content, message, y",
     [
         ("x,y\n1,1\n2,\n3,0\nTotal,?", "dropped 2 rows without a label, the first on line 3", [1, 0]),
-        ("y,x\n1,1\n0,2\n1,\nSource: survey,", "only 'Source: survey', the first on line 5", [1, 0, 1]),
-        ("x,y\n-,-\n2,1\n3,0", "only '-', the first on line 2", [1, 0]),
+        ("y,x\n1,1\n0,2\n1,\nSource: survey,", "only.*'Source: survey' on line 5", [1, 0, 1]),
+        ("x,y\n-,-\n2,1\n3,0", "only.*'-' on line 2", [1, 0]),
         ("y,x,z\n1,2,3\n0,4", "shorter than the header.*lines 3", [1, 0]),
+        ("x,y\n1,5,1\n2,5,0", "one cell shorter", [1, 0]),
         ("x,y\n2 kg,1\n3 kg,0", "'x' is read as text.*'2 kg' on line 2", [1, 0]),
         ("x,y\nlow,1\nhigh,0\n7,0", "'x' is read as text.*'7' on line 4", [1, 0, 0]),
     ],
@@ -255,13 +246,16 @@ def test_a_path_that_is_no_file_is_named(tmp_path):
 def test_what_may_not_be_meant_is_a_warning(save, content, message, y):
     with pytest.warns(UserWarning, match=message):
         X, labels = read_data(save(content), target="y")
-    assert labels.tolist() == y and X.index.tolist() == list(range(len(y)))
+    assert labels.tolist() == y and (X.index.tolist() == list(range(len(y))) or "shorter" in message)
 
 
-def test_notes_tell_what_was_dropped_and_merged(save):
-    notes = "\n".join(read_table(save("Title\nx,z,y\n1,,a\n2,NA,A\n3,,b"), target="y").notes)
+def test_notes_tell_what_was_dropped_and_merged(save, caplog):
+    caplog.set_level("INFO", "lfrac")
+    read_data(save(CLEAN), target="churn")
+    assert not caplog.text
+    read_data(save("Title\nx,z,y\n1,,a\n2,NA,A\n3,,b"), target="y")
+    notes = caplog.text
     assert "line 2 as the header" in notes and "empty columns 'z'" in notes and "'a', 'A', 'b'" in notes
-    assert read_table(save(CLEAN), target="churn").notes == []
 
 
 def test_tables_without_a_header_stack_in_order(save):
@@ -303,3 +297,166 @@ def test_limits_apply_to_the_unpacked_size(save, monkeypatch, form, unit, limit)
     monkeypatch.setitem(unpacking.LIMITS, unit, limit)
     with pytest.raises(ValueError, match=f"limit of {limit:,} {unit}"):
         read_data(save(content), target="y")
+
+
+def parquet(**columns):
+    data = io.BytesIO()
+    pyarrow.parquet.write_table(pa.table(columns), data)
+    return data.getvalue()
+
+
+@pytest.mark.parametrize(
+    "column",
+    [
+        pa.array([Decimal("1.234"), Decimal("5.678"), None]),
+        pa.array([1.234, 5.678, None]).dictionary_encode(),
+        pa.array([1.234, 5.678, None], pa.float32()),
+        pa.array([1234, 5678, None], pa.uint16()),
+        pa.array([2**62 + 1, 2**62 + 2, 0]),
+        pa.array([True, False, None]),
+    ],
+    ids=lambda column: str(column.type),
+)
+def test_a_stored_number_never_passes_through_text(save, column):
+    X, _ = read_data(save(parquet(x=column, z=["1,5", "2,5", "3"], y=[1, 0, 1])), target="y")
+    own = [np.nan if cell is None else cell for cell in column.to_pylist()]
+    np.testing.assert_equal(X["x"].tolist(), [float(cell) if type(cell) is Decimal else cell for cell in own])
+    assert X["z"].tolist() == [1.5, 2.5, 3]
+
+
+def test_a_workbook_column_may_mix_stored_and_typed_numbers(save):
+    X, _ = read_data(save(workbook(a=[["x", "y"], [1.234, 1], ["2,5", 0], ["1.000", 0]])), target="y")
+    assert X["x"].tolist() == [1.234, 2.5, 1000]
+
+
+@pytest.mark.parametrize(
+    "content, message",
+    [
+        ('x\ty\nbig\t1\n"too small\t0\nok\t1\nfifteen"\t0\nfine\t1', "quotes join.*lines 3"),
+        ('x,z,y\nbig,a,1\n"too small,b,0\n\nfifteen",c,0\nfine,d,1', "quotes join.*lines 3"),
+        (workbook(a=[["x", "twice", "y"], [1, "=2*A2", 1], [2, "=2*A3", 0]]), "formulas in 'twice'"),
+        ("x,y\n" + "420,1\n" * 300 + "0420,0", "'x'.*changes '0420' on line 302; text="),
+        ('x,z,y\n"a\nb",1,1\n"c, d",2\ne,3,0', "shorter than the header.*lines 4|without a label"),
+    ],
+    ids=range(5),
+)
+def test_nothing_is_lost_or_changed_in_silence(save, content, message):
+    with pytest.warns(UserWarning, match=message):
+        read_data(save(content), target="y")
+
+
+def test_a_formula_gives_its_saved_value(save):
+    with zipfile.ZipFile(io.BytesIO(workbook(a=[["x", "y"], ["=1+1", 1], [3, 0]]))) as book:
+        parts = {name: re.sub(rb"<v ?/>|<v></v>", b"<v>2</v>", book.read(name)) for name in book.namelist()}
+    assert read_data(save(zipped(**parts)), target="y")[0]["x"].tolist() == [2, 3]
+
+
+@pytest.mark.parametrize(
+    "content, expected",
+    [
+        ('x,y\n"NA",1\nNA,0\n0420,1\n420,0', ["NA", np.nan, "0420", "420"]),
+        ('x,y\n"say ""hi"" , ok",1\n"""NA""",0', ['say "hi" , ok', '"NA"']),
+        ('x,y\n"one, two,\nthree",1\n15",0', ["one, two,\nthree", '15"']),
+        (parquet(x=["NA", None], y=[1, 0]), ["NA", np.nan]),
+        (workbook(a=[["x", "y"], ["NA", 1], [420, 0], [None, 0]]), ["NA", "420", np.nan]),
+    ],
+    ids=range(5),
+)
+def test_text_is_kept_as_written(save, content, expected):
+    np.testing.assert_equal(read_data(save(content), target="y", text="x")[0]["x"].tolist(), expected)
+
+
+@pytest.mark.parametrize("other", ["3", '"$1,000"'])
+def test_long_ids_stay_apart(save, other):
+    X, _ = read_data(save(f"id,z,y\n{2**59 + 1},{other},1\n{2**59 + 2},4,0"), target="y")
+    assert X["id"].tolist() == [2**59 + 1, 2**59 + 2]
+
+
+def test_a_row_may_be_longer_than_the_limit_of_a_cell(save):
+    frame = pd.DataFrame(np.random.default_rng(0).normal(size=(3, 7000))).add_prefix("x")
+    X, _ = read_data(save(frame.assign(y=1).to_csv(index=False)), target="y")
+    assert X.columns.equals(frame.columns) and (X.to_numpy() == frame.to_numpy()).all()
+
+
+@pytest.mark.parametrize("quote", ["", '"'])
+@pytest.mark.parametrize("above", [0, 300])
+def test_a_cell_past_the_limit_names_the_limit(save, quote, above):
+    with pytest.raises(ValueError, match=f"line {above + 2} .*limit of 131,072 characters"):
+        read_data(save("x,y\n" + "a,1\n" * above + f"{quote}{'a' * 140_000}{quote},0\n"), target="y")
+
+
+@pytest.mark.parametrize("sep", " \t,")
+def test_the_row_names_of_r_are_the_index(save, sep):
+    content = '"x" "z" "y"\n"ann" 1.5 "a" 1\n"bo" NA "b" 0\n'.replace(" ", sep)
+    X, y = read_data(save(content), target="y")
+    expected = pd.DataFrame({"x": [1.5, np.nan], "z": ["a", "b"]}, index=["ann", "bo"])
+    pd.testing.assert_frame_equal(X, expected)
+    assert y.tolist() == [1, 0]
+
+
+def test_a_late_cell_is_treated_like_an_early_one(save):
+    rows = "x,z,y\n" + "1,a,0\n" * 300_000
+    X, _ = read_data(save(f"{rows}$5,Köln,1".encode("cp1252")), target="y")
+    assert X.iloc[-1].tolist() == [5, "Köln"] and X["x"].sum() == 300_005
+    with pytest.raises(ValueError, match="line 300002 has a NUL byte"):
+        read_data(save(f"{rows}5,\0,1"), target="y")
+
+
+def test_a_lack_of_memory_names_the_file(save, monkeypatch):
+    monkeypatch.setattr(pd, "read_csv", lambda *_, **__: np.empty(2**58))
+    with pytest.raises(MemoryError, match="cannot read .*data: .*memory"):
+        read_data(save(CLEAN), target="churn")
+
+
+TRAINING = 'id,bill,zip,city,y\n1,"$3,913",0420,Oslo,yes\n2,$12.50,A100,Lyon,no\n'
+
+
+@pytest.fixture
+def trained(save):
+    return read_data(save(TRAINING, "train"), target="y", drop="id", text="zip")[0]
+
+
+def test_new_rows_get_the_columns_and_types_of_the_old(save, trained):
+    X, y = read_data(save('CITY,more,zip,bill\n,x,0420,"$1,000"\nNA,NA,NA,NA\n\n,,420,7'), like=trained)
+    expected = {"bill": [1000, np.nan, 7], "zip": ["0420", np.nan, "420"], "city": np.nan}
+    pd.testing.assert_frame_equal(X, pd.DataFrame(expected).astype(trained.dtypes))
+    assert y is None
+
+
+def test_new_rows_keep_their_labels_and_none_is_dropped(save, trained):
+    X, y = read_data(save(TRAINING), like=trained)
+    assert X.equals(trained) and y.tolist() == ["yes", "no"]
+    X, y = read_data(save(TRAINING.replace("yes", "")), like=trained, target="y")
+    assert X.equals(trained) and pd.isna(y).tolist() == [True, False]
+
+
+def test_new_rows_match_a_frame_from_elsewhere(save):
+    kinds = {"day": "datetime64[ns]", "size": "category", "tier": "category", "ok": bool, "n": "Int8"}
+    like = pd.DataFrame([["2024-01-01", "S", 1, True, 1, 1]], columns=[*kinds, "visits"]).astype(kinds)
+    X, _ = read_data(save("day,size,tier,ok,n,visits\n31/01/2025,XL,1,false,,2.5"), like=like)
+    assert X.iloc[0].tolist() == [pd.Timestamp("2025-01-31"), "XL", 1, False, pd.NA, 2.5]
+    assert list(map(str, X.dtypes)) == [*map(str, like.dtypes[:-1]), "float64"]
+    with pytest.raises(ValueError, match="'day'.*'02/01/2025' on line 2.*day or month"):
+        read_data(save("day,size,tier,ok,n,visits\n02/01/2025,S,1,false,1,2"), like=like)
+
+
+@pytest.mark.parametrize(
+    "content, message",
+    [
+        ("zip,city\n1,a", "'bill', which is no column"),
+        ("bill,zip,city\nfree,1,a", "'bill'.*'free' on line 2"),
+    ],
+)
+def test_a_missing_or_unreadable_column_of_new_rows_is_named(save, trained, content, message):
+    with pytest.raises(ValueError, match=message):
+        read_data(save(content), like=trained)
+
+
+def test_a_table_cannot_be_read_like_an_array(save):
+    with pytest.raises(ValueError, match="like= must be a pandas DataFrame"):
+        read_data(save(CLEAN), like=np.eye(3))
+
+
+def test_new_libsvm_rows_get_the_width_and_the_first_index_of_the_old(save):
+    X, _ = read_data(save("1 0:1 2:5\n", "train"))
+    assert read_data(save("-1 1:7\n"), like=X)[0].toarray().tolist() == [[0, 7, 0]]

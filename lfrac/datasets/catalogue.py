@@ -13,7 +13,7 @@ from lfrac.datasets.download import DatasetUnavailable as DatasetUnavailable
 from lfrac.datasets.download import fetch
 from lfrac.datasets.formats import read_libsvm
 from lfrac.datasets.restaurants import read_pairs, similarities
-from lfrac.datasets.unpacking import decode, unpack
+from lfrac.datasets.unpacking import decode, unpacked
 
 # The columns of KDD Cup 2008's Info.txt that follow its label.
 CANDIDATE_INFO = tuple(
@@ -126,14 +126,19 @@ def load_dataset(name: str, *, as_frame: bool = False) -> tuple[np.ndarray, np.n
 def _read_external(dataset: Dataset, paths: list[Path]) -> pd.DataFrame:
     """Copies of a set differ in their bytes, so it is recognised by its shape and its positives."""
     if not dataset.source:
-        X, y = read_libsvm([decode(unpack(path), None, []) for path in paths], None, zero_based=False)
+        X, y = read_libsvm([_text(path) for path in paths], None, zero_based=False)
         _check_shape(dataset, *X.shape, (y == 1).sum())
         return _numbered(X.toarray()).assign(label=(y == 1).astype(int))
-    frame, others = pd.read_csv(io.BytesIO(unpack(paths[0]))), {"label", *dataset.not_features}
+    frame, others = pd.read_csv(io.BytesIO(_text(paths[0]))), {"label", *dataset.not_features}
     if not others <= set(frame):
         raise ValueError(f"expected a header and {dataset.source}")
     _check_shape(dataset, len(frame), frame.shape[1] - len(others), (frame["label"] == 1).sum())
     return frame
+
+
+def _text(path: Path) -> bytes:
+    with unpacked(path) as file:
+        return decode(file)
 
 
 def _check_shape(dataset: Dataset, *found: int) -> None:
@@ -144,8 +149,8 @@ def _check_shape(dataset: Dataset, *found: int) -> None:
 
 def _read_kddcup2008(paths: list[Path]) -> pd.DataFrame:
     """Row i of Info.txt describes row i of Features.txt. Any number of rows will do."""
-    texts = (decode(unpack(path), None, []).replace(",", " ") for path in paths)
-    X, info = (pd.read_csv(io.StringIO(text), sep=r"\s+", header=None, dtype=float) for text in texts)
+    texts = (_text(path).replace(b",", b" ") for path in paths)
+    X, info = (pd.read_csv(io.BytesIO(text), sep=r"\s+", header=None, dtype=float) for text in texts)
     if (X.shape[1], info.shape) != (117, (len(X), 11)):
         raise ValueError(
             f"expected equally many rows of 117 and of 11 numbers, found {X.shape} and {info.shape}"

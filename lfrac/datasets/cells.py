@@ -1,127 +1,123 @@
 """What the cells of a table mean: gaps, numbers in either convention, text and labels."""
 
+import logging
 import re
-from collections.abc import Collection
+import warnings
+from functools import partial
+from numbers import Number
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
+from lfrac._arrays import Array
 from lfrac._checks import listing
-from lfrac.datasets.unpacking import option
 
+note = logging.getLogger("lfrac").info  # what was assumed or merged
+caution = partial(warnings.warn, stacklevel=1)  # what may not be meant
 TEXT = "string[pyarrow]"
 GAPS = ["", "?", "NA", "na", "N/A", "n/a", "n.a.", "#N/A", "<NA>", "NaN", "nan", "NULL", "null", "\\N"]
 NUMBER_GAPS = ["-", "--", "–", "—", ".", "None", "none"]  # among words, each could be a category
 TRUTH = dict.fromkeys(["yes", "y", "true", "t", "1"], 1) | dict.fromkeys(["no", "n", "false", "f", "0"], 0)
 SPACERS = " '’\u00a0\u202f\u2009"
 OTHER_MARK = {".": ",", ",": "."}
-RESPELLINGS = [
-    ("^([-−+(]?)[$€£¥][ \u00a0]*|[ \u00a0]*[$€£¥]$", r"\1"),
-    ("^[−–]", "-"),
-    ("[ \u00a0\u202f]%$", "%"),
-    (r"^\((.*)\)$|^(.*\d)-$", r"-\1\2"),  # accountants' negatives: (5) and 5-
-]
+RESPELLINGS = {
+    "^([-−+(]?)[$€£¥][ \u00a0]*|[ \u00a0]*[$€£¥]$": r"\1",
+    "^[−–]": "-",
+    "[ \u00a0\u202f]%$": "%",
+    r"^\((.*)\)$|^(.*\d)-$": r"-\1\2",  # accountants' negatives: (5) and 5-
+}
 
 
-class Caution(str):
-    """A note that ``read_data`` also raises as a warning, since the result may not be what was meant."""
-
-
-def _pattern(decimal: str) -> str:
+def _pattern(mark: str) -> str:
     """Numbers with this decimal mark, whose digits may be grouped as in 1,234,567 or 12,34,567."""
-    grouped = [
-        rf"[1-9]\d{{0,2}}(?:[{gap}]\d{{2,3}})*[{gap}]\d{{3}}" for gap in (OTHER_MARK[decimal], SPACERS)
-    ]
-    mantissa = rf"(?:\d+|{'|'.join(grouped)})(?:[{decimal}]\d*)?|[{decimal}]\d+"
+    grouped = [rf"[1-9]\d{{0,2}}(?:[{gap}]\d{{2,3}})*[{gap}]\d{{3}}" for gap in (OTHER_MARK[mark], SPACERS)]
+    mantissa = rf"(?:\d+|{'|'.join(grouped)})(?:[{mark}]\d*)?|[{mark}]\d+"
     return rf"[+-]?(?:{mantissa})(?:[eE][+-]?\d{{1,3}})?%?"
 
 
 NUMBER = {mark: _pattern(mark) for mark in ".,"}
+is_number = re.compile("|".join(NUMBER.values())).fullmatch
 
 
-def is_number(cell: str) -> bool:
-    return any(re.fullmatch(pattern, cell) for pattern in NUMBER.values())
+def first(cells: pd.Series) -> str:
+    """The first of these cells, and where it is. The index holds lines, or pairs of a file and a line."""
+    place = cells.index[0]
+    line = f"{place[1]} of file {place[0] + 1}" if isinstance(place, tuple) else place
+    return f"{listing(cells[:1].dropna().tolist())} on line {line}".lstrip()
 
 
-def place(cells: pd.Series) -> str:
-    """Where the first of these cells is. A table's index is (file, line), and a lone file has no name."""
-    file, line = cells.index[0]
-    return f"line {line} of {file}" if file else f"line {line}"
+def is_text(dtype: Any) -> bool:
+    return dtype.kind not in "biuf"
 
 
-def parse_columns(
-    table: pd.DataFrame, text: Collection[str], decimal: str | None, usual: str, notes: list[str]
-) -> pd.DataFrame:
-    """Turn columns of strings into numbers, or into text with NaN gaps.
+def parse_columns(table: pd.DataFrame, words: list[str], required: bool, decimal: str | None) -> pd.DataFrame:
+    """The columns ``words`` as text, and the others as numbers if they hold some, or are ``required`` to.
 
-    A column such as 1.234, 5.678 fits either decimal mark. It takes ``decimal``, or else the mark that the
-    other columns show, or else the ``usual`` one of the file's format, or else it is an error.
+    Cells such as 1.234 take ``decimal``, or the mark that other columns show, or else ``attrs["mark"]``.
     """
-    found = {
-        name: _find_numbers(table[name], notes)
-        for name in table
-        if name not in text and table[name].dtype == TEXT
-    }
-    shown = set(decimal or "") or {marks for _, marks in found.values() if len(marks) == 1} or set(usual)
-    columns = {}
-    for name, column in table.items():
-        cells, marks = found.get(name, (column, ""))
+    names = [name for name, dtype in table.dtypes.items() if is_text(dtype) and name not in words]
+    found = {name: _find_numbers(table[name], required) for name in names}
+    shown = {marks for _, marks in found.values() if len(marks) == 1} or set(table.attrs.get("mark", ""))
+    for name in words + names:
+        cells, marks = found.get(name, (None, ""))
         if len(marks) == 2 and len(unclear := cells[cells.str.contains("[.,]")]):
-            example = f"{unclear.iloc[0]!r} on {place(unclear)}"
-            if len(shown) != 1:
+            marks = decimal or "".join(shown)
+            if len(marks) != 1:
+                problem = "where the mark may part decimals or thousands"
                 raise ValueError(
-                    f"column {name!r} has {example}, where the mark may be a decimal or a thousands "
-                    f"separator; set {option('decimal')} to '.' or ','"
+                    f"column {name!r} has {first(unclear)}, {problem}; set decimal= to '.' or ','"
                 )
-            (marks,) = shown
-            if not decimal and OTHER_MARK[marks] in unclear.iloc[0]:
-                notes.append(f"column {name!r}: read {example} as thousands; see {option('decimal')}")
-        if name in text or (column.dtype == TEXT and not marks):
-            columns[name] = column.astype(TEXT).to_numpy(dtype=object, na_value=np.nan)
-            continue
-        numbers = _to_float(cells, marks[0]).reindex(table.index) if marks else column
-        values = numbers.to_numpy(dtype=float, na_value=np.nan)
-        whole = ((values == values.round()) & (abs(values) < 2**53)).all()
-        columns[name] = values.astype(int) if whole else values
-    return pd.DataFrame(columns)
+        if marks:
+            table[name] = _to_numbers(table[name], cells, marks[0])
+        else:
+            table[name] = table[name].astype(TEXT).to_numpy(dtype=object, na_value=np.nan)
+    numbers = table.select_dtypes([float, bool])
+    is_whole = [((row == row.round()) & (abs(row) < 2**53)).all() for row in numbers.to_numpy(float).T]
+    whole = numbers.loc[:, is_whole].astype(np.int64)
+    return pd.concat([table.drop(columns=whole.columns), whole], axis=1)[table.columns]
 
 
-def _find_numbers(column: pd.Series, notes: list[str]) -> tuple[pd.Series, str]:
-    """A column's cells without gaps and currency signs, and the decimal marks that fit: none for text."""
-    raw = column[column.notna() & ~column.isin(NUMBER_GAPS)]
-    cells = raw
-    if raw.str.contains("[−–$€£¥%(]|-$").any():
-        for pattern, plain in RESPELLINGS:
-            cells = cells.str.replace(pattern, plain, regex=True)
+def _find_numbers(column: pd.Series, required: bool) -> tuple[pd.Series, str]:
+    """A column's text without gaps and currency signs, and the decimal marks that fit it: none for words."""
+    raw = column.mask(_is_stored(column), "0").astype(TEXT).dropna()
+    cells = raw = raw[~raw.isin(NUMBER_GAPS)]
     if len(raw) and raw.str.fullmatch("(?i:true|false)").all():
-        return (raw.str.len() == 4).astype(int).astype(TEXT), ".,"
-    fits = {mark: cells.str.fullmatch(pattern).astype(bool) for mark, pattern in NUMBER.items()}
-    if len(raw) and (fitting := "".join(mark for mark in fits if fits[mark].all())):
-        return cells, fitting
-    numbers = fits["."] | fits[","]
-    if numbers.mean() >= 0.5:
-        odd = raw[~fits[max(fits, key=lambda mark: fits[mark].sum())]]
+        return (raw.str.len() == len("true")).astype(int).astype(TEXT), ".,"
+    if not required and not raw.str.contains("[0-9]").any():
+        return cells, ""
+    for pattern, plain in RESPELLINGS.items() if raw.str.contains("[−–$€£¥%(]|-$").any() else ():
+        cells = cells.str.replace(pattern, plain, regex=True)
+    fits = pd.DataFrame({mark: cells.str.fullmatch(pattern) for mark, pattern in NUMBER.items()}, dtype=bool)
+    marks, numbers, about = "".join(fits.columns[fits.all()]), fits.any(axis=1), f"column {column.name!r}"
+    if not marks and (required or numbers.mean() >= 0.5):
+        odd = raw[~fits[fits.sum().idxmax()]]
         problem = "has another decimal mark" if numbers[odd.index[0]] else "is not a finite number"
-        raise ValueError(
-            f"column {column.name!r} holds numbers, but {listing(odd[:1])} on {place(odd)} {problem}; "
-            f"correct it, name it as a gap with {option('missing')}, or name the column in "
-            f"{option('text')} or {option('drop')}"
+        cure = "correct it, name it as a gap with missing=, or name the column in text= or drop="
+        raise ValueError(f"{about} holds numbers, but {first(odd)} {problem}; {cure}")
+    if marks and not required and len(codes := raw[raw.str.fullmatch(r"0\d+|\d{19,}")]):
+        caution(f"{about} is read as numbers, which changes {first(codes)}; text= keeps it as written")
+    numeric = raw[numbers | cells.str.match("[-+<>~]?[0-9]")]
+    if not marks and (numbers.any() or len(numeric) > len(raw) / 2):
+        caution(
+            f"{about} is read as text, though it has {first(numeric)}; text= confirms, missing= names gaps"
         )
-    numeric = raw[numbers | cells.str.match("[-+<>~]?[0-9]").astype(bool)]
-    if numbers.any() or len(numeric) > len(raw) / 2:
-        notes.append(
-            Caution(
-                f"column {column.name!r} is read as text, though it has cells such as {listing(numeric[:1])} "
-                f"on {place(numeric)}; {option('text')} confirms that, {option('missing')} names gaps"
-            )
-        )
-    return cells, ""
+    return cells, marks
 
 
-def _to_float(cells: pd.Series, decimal: str) -> pd.Series:
-    plain = cells.str.replace(f"[{OTHER_MARK[decimal]}{SPACERS}%]", "", regex=True).str.replace(decimal, ".")
-    return plain.astype("float64[pyarrow]").astype(float) / np.where(cells.str.endswith("%"), 100, 1)
+def _is_stored(column: pd.Series) -> Array:
+    """Where a column of mixed types, as a workbook's may be, holds numbers and not their spellings."""
+    kinds = [isinstance(cell, Number) for cell in column] if column.dtype == object else False
+    return column.notna().to_numpy() & kinds
+
+
+def _to_numbers(column: pd.Series, cells: pd.Series, mark: str) -> pd.Series:
+    plain = cells.str.replace(f"[{OTHER_MARK[mark]}{SPACERS}%]", "", regex=True).str.replace(mark, ".")
+    stored = _is_stored(column)
+    if len(cells) == len(column) and not stored.any() and cells.str.fullmatch(r"-?\d{1,18}").all():
+        return plain.astype("int64[pyarrow]").astype(np.int64)  # a float would round a long id
+    values = plain.astype("float64[pyarrow]").astype(float) / np.where(cells.str.endswith("%"), 100, 1)
+    return values.reindex(column.index).mask(stored, column[stored].astype(float))
 
 
 def label_key(label: object) -> str:
@@ -132,39 +128,20 @@ def label_key(label: object) -> str:
     return text.rstrip(".") or text
 
 
-def parse_labels(column: pd.Series, notes: list[str]) -> np.ndarray:
+def parse_labels(column: pd.Series) -> Array:
     """Labels as numbers, booleans or text, with the spellings of one label merged."""
-    codes, spellings = pd.factorize(column.astype(TEXT))
-    keys = [label_key(spelling) for spelling in spellings]
-    classes: list[Any]
-    if all(is_number(key) for key in keys):
-        numbers = pd.to_numeric(keys, errors="coerce")
-        if np.isfinite(numbers).all():
-            return numbers[codes]
+    codes, spellings = pd.factorize(column.astype(TEXT) if is_text(column.dtype) else column)
+    keys = pd.Index([label_key(spelling) for spelling in spellings])
+    classes = pd.to_numeric(keys, errors="coerce")
+    if np.isfinite(classes).all():
+        return classes.to_numpy()[codes]
     if set(keys) <= {"true", "false"}:
-        return np.array([key == "true" for key in keys])[codes]
-    if set(keys) <= TRUTH.keys() and len(set(keys)) > 2:
-        classes = [TRUTH[key] for key in keys]
-    elif len(set(keys)) == len(keys):
-        classes = list(spellings)
+        return (keys == "true")[codes]
+    plain = pd.Index([" ".join(str(spelling).split()).rstrip(".") for spelling in spellings])
+    if set(keys) <= TRUTH.keys() and keys.nunique() > 2:
+        classes = keys.map(TRUTH)
     else:
-        classes = [" ".join(spelling.split()).rstrip(".") for spelling in spellings]
-        classes = classes if len(set(classes)) == len(set(keys)) else keys
-    if len(set(classes)) < len(classes):
-        notes.append(f"read the labels {listing(spellings)} as {listing(dict.fromkeys(classes))}")
-    return np.array(classes, dtype=object if isinstance(classes[0], str) else int)[codes]
-
-
-def match_label(text: str, y: np.ndarray) -> Any:
-    """The class in ``y`` that a user means by ``text``.
-
-    >>> match_label("YES", np.array(["no", "yes"])), match_label("1.0", np.array([False, True]))
-    ('yes', True)
-    """
-    classes, key = pd.unique(np.asarray(y)).tolist(), label_key(text)
-    same = [label for label in classes if label_key(label) == key]
-    if not same and key in TRUTH and all(label_key(label) in TRUTH for label in classes):
-        same = [label for label in classes if TRUTH[label_key(label)] == TRUTH[key]]
-    if len(same) != 1:
-        raise ValueError(f"no one class is called {text!r}; the labels are {listing(classes)}")
-    return same[0]
+        classes = next(names for names in (spellings, plain, keys) if names.nunique() == keys.nunique())
+    if classes.has_duplicates:
+        note(f"read the labels {listing(spellings)} as {listing(classes.unique())}")
+    return classes.to_numpy()[codes]

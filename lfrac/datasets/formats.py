@@ -3,217 +3,288 @@
 import csv
 import io
 import re
+import warnings
 from collections import Counter
-from collections.abc import Iterator
-from itertools import chain, islice, pairwise
-from typing import Any
+from collections.abc import Iterable, Iterator
+from contextlib import suppress
+from itertools import islice
+from types import SimpleNamespace as Options
+from typing import IO, Any
+from unicodedata import normalize
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
+from pyarrow.compute import match_substring_regex
+from pyarrow.parquet import ParquetFile
 
+from lfrac._arrays import Array, Matrix
 from lfrac._checks import listing
-from lfrac.datasets.cells import TEXT, Caution, is_number
-from lfrac.datasets.unpacking import check_size, option
+from lfrac.datasets.cells import GAPS, TEXT, caution, is_number, is_text, note
+from lfrac.datasets.unpacking import BLOCK, check_size
 
-Rows = Iterator[tuple[int, list[str]]]  # (line, cells) of each row that is not empty
+Rows = Iterator[tuple[int, list[Any]]]  # each row's line and cells
 SAMPLE = 200  # the rows that decide the separator and the header
-LIBSVM_LINE = re.compile(r"\s*[-+.\deE]+(\s+qid:\d+)?(\s+\d+:[-+.\deE]+)*+\s*")
-
-
-def split_text(text: str, sep: str) -> Rows:
-    check_size(cells=text.count(sep) + text.count("\n"))
-    if '" ' in text:  # spaces after a closing quote, which the strict parser would refuse
-        text = re.sub(f'" +(?={re.escape(sep)}|$)', '"', text, flags=re.MULTILINE)
-    reader = csv.reader(
-        io.TextIOWrapper(io.BytesIO(text.encode()), "utf-8"),
-        delimiter=sep,
-        skipinitialspace=True,
-        strict=True,
-    )
-    line = 1
-    try:
-        for cells in reader:
-            if "".join(cells).strip():
-                yield line, cells
-            line = reader.line_num + 1
-    except csv.Error as error:
-        raise ValueError(
-            f"line {line} has a stray quote ({error}); correct it or set {option('sep')}"
-        ) from None
-
-
-def guess_separator(text: str, target: str | None) -> str:
-    """The separator that finds the target's name, and then gives the most rows of one length."""
-    lines = [line for line in text[: 2**20].split("\n") if line.strip()][:SAMPLE]
-
-    def merit(sep: str) -> tuple[bool, bool, int]:
-        rows = [row for row in csv.reader(lines, delimiter=sep, skipinitialspace=True) if len(row) > 1]
-        agreeing = max(Counter(map(len, rows)).values(), default=0)
-        plausible = len(rows) > len(lines) / 2
-        named = plausible and any(_count(target, row) for row in rows)
-        return named, plausible and sep != " ", agreeing * (sep != " " or plausible)
-
-    try:
-        best = max("\t;|,", key=merit)
-        return " " if not merit(best)[1] and merit(" ")[0] else best
-    except csv.Error as error:
-        raise ValueError(f"it has a stray quote or is not a table ({error}); set {option('sep')}") from None
-
-
-def _count(name: str | None, cells: list[str]) -> int:
-    return 0 if name is None else [tidy(cell).casefold() for cell in cells].count(tidy(name).casefold())
+EXACT: dict[str, Any] = (
+    {"float_precision": "round_trip"} if pd.__version__ < "3.1" else {}
+)  # the default since
 
 
 def tidy(name: object) -> str:
-    return " ".join(str(name).split())
+    return "" if name is None else " ".join(str(name).split())
 
 
-def split_workbook(data: bytes, sheet: str | None, target: str | None, notes: list[str]) -> Rows:
+def fold(name: object) -> str:
+    return normalize("NFC", tidy(name)).casefold()
+
+
+def among(name: object, cells: Iterable[Any]) -> bool:
+    return name is not None and fold(name) in map(fold, cells)
+
+
+def _head(rows: Rows, options: Options) -> dict[int, list[Any]]:
+    return dict(islice((row for row in rows if any(map(tidy, row[1]))), SAMPLE + (options.header or 0)))
+
+
+def _find_header(head: dict[int, list[Any]], options: Options) -> tuple[int, list[str]]:
+    """Line and names of the first row that is as full as a table's, or of a later one with the target."""
+    if not head:
+        raise ValueError("it is empty")
+    line = options.header
+    if line is None:
+        rows = {line: [name for name in map(tidy, cells) if name] for line, cells in head.items()}
+        typical = np.median([len(row) for row in rows.values() if len(row) > 1] or [1])
+        full = [line for line, row in rows.items() if len(row) > typical / 2]
+        naming = [line for line in full if among(options.target, rows[line])]
+        # A row of data that has the target's name as its label is no header.
+        wordy = [line for line in naming if not any(map(is_number, rows[line]))]
+        line = (wordy if wordy and all(rows[line] == rows[wordy[0]] for line in naming) else full)[0]
+        if all(map(is_number, rows[line])):
+            raise ValueError(f"line {line} has numbers, not names; set header= to its line, or to 0 for none")
+    if line and line not in head:
+        raise ValueError(f"header= is {line}, but no row begins on that line")
+    if line == max(head):
+        raise ValueError(f"it has no rows below the header on line {line}")
+    if line > min(head):
+        note(f"took line {line} as the header and skipped the text above it")
+    names = list(map(tidy, head[line])) if line else [""] * max(map(len, head.values()))
+    check_size(columns=len(names))
+    return line, names
+
+
+def read_delimited(data: bytes, options: Options) -> pd.DataFrame:
+    sep = options.sep or max("\t;|, ", key=lambda sep: _merit(sep, data, options))
+    head = _head(_rows(data, sep, most_bytes=BLOCK // 4), options)
+    header, names = _find_header(head, options)
+    body = [cells for line, cells in head.items() if line > header]
+    starts = {cells[0] for cells in body if len(cells) == len(names) + 1}
+    if row_names := len(starts) == len(body) and any(cells[-1].strip() for cells in body):
+        tell = caution if sep == "," and not data.startswith(b'"') else note  # it may be a decimal comma
+        tell("the header is one cell shorter than the rows, as R writes it, so their first cells name them")
+        names = ["", *names]
+    if options.text:  # a space, which is stripped later, keeps pandas from taking a quoted "NA" for a gap
+        data = re.sub(f'(?<!")"({"|".join(map(re.escape, GAPS[1:]))})"(?!")'.encode(), rb'"\1 "', data)
+    start = min(line for line in head if line > header)
+    check_size(cells=(data.count(b"\n") - start) * len(names))
+    lines, width = _survey(data, sep, start, len(names))
+    mark, in_doubt = _numbers_in(data, sep, options.decimal)
+    dtype = {j: TEXT for j, name in enumerate(names) if in_doubt or fold(name or j + 1) in options.words}
+    layout = {"sep": sep, "names": range(width), "skipinitialspace": True, "skip_blank_lines": False}
+    gaps = {"na_values": GAPS, "keep_default_na": False}
+    with warnings.catch_warnings(action="ignore"):  # that a column mixes numbers and text
+        table = pd.read_csv(_from_line(data, start), dtype=dtype or None, **layout, **gaps, **EXACT)
+    table = table.copy()  # which joins the columns of one type, and so speeds up a wide table
+    table = table.iloc[:, : len(names)].set_axis(names, axis=1).set_axis(lines)
+    table.attrs = {"mark": mark, "row_names": row_names}
+    return table[lines > 0]
+
+
+def _from_line(data: bytes, line: int) -> io.BytesIO:
+    file = io.BytesIO(data)
+    file.seek(sum(map(len, islice(file, line - 1))))
+    return file
+
+
+def _rows(data: bytes, sep: str, most_bytes: int = -1) -> Rows:
+    """The rows as the standard library sees them. Unlike pandas, it tells their lines and lengths."""
+    padded = re.compile(f'" +(?={re.escape(sep)}|$)')
+    texts = io.BytesIO(data) if most_bytes < 0 else io.BytesIO(data).readlines(most_bytes)
+    lines = (padded.sub('"', text.decode()) for text in texts)
+    reader = csv.reader(lines, delimiter=sep, skipinitialspace=True, strict=most_bytes < 0)
+    line = 1
+    try:
+        for cells in reader:
+            yield line, cells
+            line = reader.line_num + 1
+    except csv.Error as error:
+        problem = "a cell over the limit of 131,072 characters, or " if "limit" in str(error) else ""
+        raise ValueError(f"line {line} has {problem}a stray quote; correct it or set sep=") from None
+
+
+def _merit(sep: str, data: bytes, options: Options) -> tuple[bool, bool, int]:
+    """Whether a separator parts most rows and finds the target, and how many rows it gives one length."""
+    head = {}
+    with suppress(ValueError):
+        head = _head(_rows(data, sep, most_bytes=BLOCK // 4), options)
+    rows = [cells for cells in head.values() if len(cells) > 1]
+    plausible = len(rows) > len(head) / 2
+    named = plausible and any(among(options.target, cells) for cells in rows)
+    if sep == " ":  # it is in many a cell, and so the last resort
+        return False, named, -1
+    return plausible, named, max(Counter(map(len, rows)).values(), default=0)
+
+
+def _survey(data: bytes, sep: str, start: int, width: int) -> tuple[pd.Index, int]:
+    """Each row's line, or 0 if it is empty, and the greatest length. No cell may be lost in silence."""
+    parting, padding = sep.encode(), f" \t\n{sep}".encode()
+    is_plain = [
+        text.count(parting) == width - 1 and ord('"') not in text and bool(text.strip(padding))
+        for text in _from_line(data, start)
+    ]
+    has_long_cell = any(data.find(parting, i - 2**16, i) < 0 for i in range(2**16, len(data), 2**16))
+    if all(is_plain) and sep != " " and not has_long_cell:
+        return pd.RangeIndex(start, start + len(is_plain)), width
+    lines, short, joined, widest = [], [], [], width
+    for line, cells in (row for row in _rows(data, sep) if row[0] >= start):
+        text = "".join(cells).strip()
+        lines.append(line if text else 0)
+        widest = max(widest, len(cells))
+        if "".join(cells[width:]).strip():
+            cure = "quote values that hold the separator, or set sep= or header="
+            raise ValueError(f"line {line} has {len(cells)} cells, but the header has {width}; {cure}")
+        if text and len(cells) < width:
+            short.append(line)
+        for cell in cells if "\n" in text else ():  # each line in it would be a whole row, or it holds a tab
+            rows_inside = len(re.findall("\n+", cell))
+            if rows_inside and (
+                cell.count(sep) == rows_inside * (width - 1) or (sep == "\t" and sep in cell)
+            ):
+                joined.append(line)
+    check_size(cells=len(lines) * widest)
+    if short:
+        caution(f"filled rows shorter than the header with gaps, on lines {listing(short, 5)}")
+    if joined:
+        caution(f"quotes join what may be several rows into one cell, from the lines {listing(joined, 5)}")
+    return pd.Index(lines), widest
+
+
+def _numbers_in(data: bytes, sep: str, decimal: str | None) -> tuple[str, bool]:
+    """The decimal mark to assume, and whether pandas could misread a number such as 0420 or 1.234."""
+    buffers = [None, pa.py_buffer(np.array([0, len(data)], np.int64)), pa.py_buffer(data)]
+    whole = pa.Array.from_buffers(pa.large_binary(), 1, buffers)  # pyarrow searches far faster than `re`
+    edge = f"[{re.escape(sep)}\n]"
+
+    def has(cell: str) -> bool:
+        return match_substring_regex(whole, f'(^|{edge})[ "+-]*({cell})[ "]*({edge}|$)')[0].as_py()
+
+    is_pointed = sep in ", " or has(r"0\.\d+|\d+\.(\d\d?|\d{4,})")
+    comma = r'"[^"a-z\n]*\d,\d[^"a-z\n]*"' if sep == "," else r"[^a-z\n]*\d,\d[^a-z\n]*"
+    doubtful = rf"0\d+|\d{{19,}}|(?i:inf|infinity)|{comma}" + ("" if is_pointed else r"|\d+\.\d{3}")
+    in_doubt = decimal == "," or has(doubtful)
+    return "." if sep in ", " or (is_pointed and not in_doubt) else "", in_doubt
+
+
+def read_workbook(file: IO[bytes], options: Options) -> pd.DataFrame:
     from openpyxl import load_workbook
 
     def rows(name: str) -> Rows:
-        book[name].reset_dimensions()  # the stated ones may be wrong
-        for line, values in enumerate(book[name].iter_rows(values_only=True), start=1):
-            check_size(cells=line * max(len(values), 50))  # empty rows take time too
-            if "".join(cells := [_cell_text(value) for value in values]).strip():
-                yield line, cells
+        for sheet in (book[name], saved[name]):
+            sheet.reset_dimensions()  # the stated ones may be wrong
+        results = enumerate(saved[name].rows, start=1)  # read only as far as there are formulas
+        for line, cells in enumerate(book[name].rows, start=1):
+            check_size(cells=line * max(len(cells), 50))  # empty rows take time too
+            if formulas := [j for j, cell in enumerate(cells) if cell.data_type == "f"]:
+                cells = next(row for number, row in results if number == line)
+            unsaved.update((name, j) for j in formulas if (cells[j].value, cells[j].data_type) == (None, "n"))
+            yield line, [cell.value for cell in cells]
 
+    unsaved: set[tuple[str, int]] = set()
     try:
-        book = load_workbook(io.BytesIO(data), read_only=True, data_only=True)
-        names = [page.title for page in book.worksheets]
-        if sheet is None:
-            heads = {name: head for name in names if (head := list(islice(rows(name), SAMPLE)))}
-            chosen = [name for name, head in heads.items() if any(_count(target, row) for _, row in head)]
-            chosen = chosen or list(heads) or names[:1]
-        else:
-            chosen = [name for name in names if _count(sheet, [name])]
+        book, saved = (load_workbook(file, read_only=True, data_only=only) for only in (False, True))
+        heads = {sheet.title: _head(rows(sheet.title), options) for sheet in book.worksheets}
+        chosen = [name for name in heads if any(among(options.target, row) for row in heads[name].values())]
+        chosen = chosen or [name for name in heads if heads[name]] or list(heads)[:1]
+        chosen = chosen if options.sheet is None else [name for name in heads if among(options.sheet, [name])]
         if len(chosen) != 1:
-            raise ValueError(f"choose one of the sheets {listing(names)} with {option('sheet')}")
-        if len(names) > 1:
-            notes.append(f"read the sheet {chosen[0]!r}")
-        width = max((len(cells) for _, cells in islice(rows(chosen[0]), SAMPLE)), default=0)
-        yield from ((line, cells + [""] * (width - len(cells))) for line, cells in rows(chosen[0]))
-    except ValueError:
+            raise ValueError(f"choose one of the sheets {listing(heads)} with sheet=")
+        header, names = _find_header(heads[chosen[0]], options)
+        body = {line: cells for line, cells in rows(chosen[0]) if line > header and any(map(tidy, cells))}
+    except (ValueError, MemoryError):
         raise
     except Exception as error:  # openpyxl passes on whatever its zip and XML parsers raise
         raise ValueError(f"it is a damaged workbook ({error})") from error
+    if len(heads) > 1:
+        note(f"read the sheet {chosen[0]!r}")
+    names += [""] * (max(map(len, body.values())) - len(names))
+    check_size(cells=len(body) * len(names))
+    if lost := [name for j, name in enumerate(names) if (chosen[0], j) in unsaved]:
+        caution(f"formulas in {listing(lost)} have no saved value, and are left out; save the file in Excel")
+    padded = [cells + [None] * (len(names) - len(cells)) for cells in body.values()]
+    table = pd.DataFrame(padded, index=list(body), columns=names, dtype=object)
+    table.attrs = {"mark": "." if any(float in map(type, cells) for cells in padded) else ""}
+    return table
 
 
-def _cell_text(value: object) -> str:
-    text = "" if value is None else str(value)
-    # A cell that holds the number 1.234 must never be taken for 1234.
-    return text + "0" if isinstance(value, float) and text[-4:-3] == "." else text
-
-
-def tabulate(rows: Rows, target: str | None, header: int | None, notes: list[str]) -> pd.DataFrame:
-    """The rows below the header, as strings under its names."""
-    head = list(islice(rows, SAMPLE + (header or 0)))
-    if not head:
-        raise ValueError("it is empty")
-    header = _find_header(head, target) if header is None else header
-    names = dict(head).get(header) if header else [""] * max(len(cells) for _, cells in head)
-    if names is None:
-        raise ValueError(f"{option('header')} is {header}, but no row begins on that line")
-    if head[0][0] < header:
-        notes.append(f"took line {header} as the header and skipped the text above it")
-    width, blocks, short, count = len(names), [], [], 0
-    body = (row for row in chain(head, rows) if row[0] > header)
-    check_size(columns=width)
-    while block := dict(islice(body, max(2_000_000 // width, 1))):
-        check_size(cells=(count := count + len(block)) * width)
-        for line, cells in block.items():
-            if len(cells) < width:
-                short.append(line)
-                cells += [""] * (width - len(cells))
-            elif "".join(cells[width:]).strip():
-                raise ValueError(
-                    f"line {line} has {len(cells)} cells, but the header on line {header} has {width}; quote "
-                    f"values that hold the separator, or set {option('sep')} or {option('header')}"
-                )
-            del cells[width:]
-        blocks.append(pd.DataFrame(list(block.values()), index=list(block), dtype=TEXT))
-    if not blocks:
-        raise ValueError(f"it has no rows below the header on line {header}")
-    if short:
-        notes.append(Caution(f"filled rows shorter than the header with gaps, on lines {listing(short, 5)}"))
-    return pd.concat(blocks).set_axis(names, axis=1)
-
-
-def _find_header(head: list[tuple[int, list[str]]], target: str | None) -> int:
-    """The line of the first row that is as full as a table's, or of a later one that names the target."""
-    filled = [sum(bool(cell.strip()) for cell in cells) for _, cells in head]
-    typical = np.median([count for count in filled if count > 1] or [1])
-    full = [row for row, count in zip(head, filled, strict=True) if count > typical / 2]
-    naming = [row for row in full if _count(target, row[1])]
-    # A row of data that has the target's name as its label is no header.
-    wordy = [row for row in naming if not any(is_number(cell.strip()) for cell in row[1])]
-    line, cells = (wordy if wordy and all(row[1] == wordy[0][1] for row in naming) else full)[0]
-    if all(is_number(cell.strip()) for cell in cells if cell.strip()):
-        raise ValueError(
-            f"line {line} has numbers, not names; set {option('header')} to the header's line, or to 0 if "
-            "there is none, which names the columns 1, 2, ..."
-        )
-    return line
-
-
-def read_parquet(data: bytes) -> pd.DataFrame:
-    import pyarrow
-    import pyarrow.parquet
-
+def read_parquet(file: IO[bytes]) -> pd.DataFrame:
     try:
-        file = pyarrow.parquet.ParquetFile(io.BytesIO(data))
-        about = file.metadata
+        parquet = ParquetFile(file)
+        about, schema = parquet.metadata, parquet.schema_arrow
         size = sum(about.row_group(i).total_byte_size for i in range(about.num_row_groups))
         check_size(bytes=size, cells=about.num_rows * about.num_columns, columns=about.num_columns)
-        if nested := [field.name for field in file.schema_arrow if pyarrow.types.is_nested(field.type)]:
+        if nested := [field.name for field in schema if pa.types.is_nested(field.type)]:
             raise ValueError(f"it has lists or records in the columns {listing(nested)}")
         batches, size = [], 0
-        for batch in file.iter_batches(1024):  # repeated text unpacks to more than the stated size
+        for batch in parquet.iter_batches(1024):  # repeated text unpacks to more than the stated size
             check_size(bytes=(size := size + batch.nbytes))
             batches.append(batch)
-        table = pyarrow.Table.from_batches(batches, file.schema_arrow).to_pandas()
-    except (pyarrow.ArrowException, OSError) as error:
+    except (pa.ArrowInvalid, pa.ArrowNotImplementedError) as error:
         raise ValueError(f"it is a damaged Parquet file ({error})") from error
-    table = table.reset_index(drop=not any(table.index.names))
-    kinds = {name: TEXT for name, dtype in table.dtypes.items() if not pd.api.types.is_numeric_dtype(dtype)}
-    return table.astype(kinds).set_axis(range(1, len(table) + 1))
+    table = pa.Table.from_batches(batches, schema).to_pandas(integer_object_nulls=True)
+    table = table.reset_index(drop=not any(table.index.names)).set_axis(range(1, len(table) + 1))
+    table.attrs = {"mark": "."}
+    for name, kind in table.dtypes.items():
+        if is_text(kind) or not isinstance(kind, np.dtype):  # as objects, numbers of any type stay numbers
+            table[name] = table[name].astype(TEXT if kind.kind == "M" or kind == "string" else object)
+    return table
 
 
-def is_libsvm(text: str) -> bool:
-    lines = [line for raw in text[: 2**20].split("\n")[:SAMPLE] if (line := raw.partition("#")[0].strip())]
-    paired = any(re.match(r"\S+\s+(qid|\d+):", line) for line in lines)
-    return paired and bool(re.match(r"[-+.\deE]+(\s+(qid|\d+):|$)", lines[0]))
+def is_libsvm(data: bytes) -> bool:
+    lines = re.sub(rb"#.*", b"", data[:BLOCK]).strip()
+    return bool(re.match(rb"([-+.\deE]+[ \t]*\n\s*)*+[-+.\deE]+[ \t]+(qid|\d+):", lines))
 
 
-def read_libsvm(texts: list[str], n_features: int | None, zero_based: bool | None) -> tuple[Any, np.ndarray]:
+def read_libsvm(texts: list[bytes], n_features: int | None, zero_based: bool | None) -> tuple[Matrix, Array]:
     """The rows of all the files, which share their number of features and their first index."""
     from scipy.sparse import vstack
-    from sklearn.datasets import load_svmlight_files  # slow to import, and tables do without it
 
-    try:
-        parts = load_svmlight_files([io.BytesIO(text.encode()) for text in texts], zero_based=True)
-    except (ValueError, OverflowError) as error:
-        raise ValueError(_find_bad_line(texts) or f"it is not valid LIBSVM text ({error})") from None
-    X, y = vstack(parts[::2], format="csr"), np.concatenate(parts[1::2])
-    if not (np.isfinite(X.data).all() and np.isfinite(y).all()):
-        raise ValueError(_find_bad_line(texts) or "it has a value that is not finite")
-    check_size(features=max(X.shape[1], n_features or 0))
+    parts = [_parse_libsvm(text) for text in texts]
+    width = max(X.shape[1] for X, _ in parts)
+    check_size(features=max(width, n_features or 0))
+    for X, _ in parts:
+        X.resize(X.shape[0], width)
+    X, y = vstack([X for X, _ in parts], format="csr"), np.concatenate([y for _, y in parts])
     has_zero = bool((X.indices == 0).any())
     if has_zero and zero_based is False:
-        raise ValueError(f"it has the index 0, but {option('zero_based')} is false")
+        raise ValueError("it has the index 0, but zero_based= is false")
     X = X if has_zero or zero_based else X[:, 1:]
-    if n_features is not None:
-        if n_features < X.shape[1]:
-            raise ValueError(f"it has {X.shape[1]} features, but {option('n_features')} is {n_features}")
-        X.resize(X.shape[0], n_features)
+    if n_features is not None and n_features < X.shape[1]:
+        raise ValueError(f"it has {X.shape[1]} features, but n_features= is {n_features}")
+    X.resize(X.shape[0], n_features or X.shape[1])
+    X.zero_based = has_zero or bool(zero_based)  # for like=X
     return X, y.astype(int) if (y % 1 == 0).all() else y
 
 
-def _find_bad_line(texts: list[str]) -> str | None:
-    for text in texts:
-        for number, raw in enumerate(text.split("\n"), start=1):
-            line = raw.partition("#")[0].strip()
-            rising = all(int(i) < int(j) for i, j in pairwise(re.findall(r"\s(\d+):", line)))
-            if line and not (rising and LIBSVM_LINE.fullmatch(line)):
-                return f"line {number} is not 'label index:number ...' with rising indices: {line[:60]!r}"
-    return None
+def _parse_libsvm(text: bytes, line: int = 1) -> tuple[Matrix, Array]:
+    from sklearn.datasets import load_svmlight_file  # slow to import, and tables do without it
+
+    with suppress(ValueError, OverflowError):
+        X, y = load_svmlight_file(io.BytesIO(text), zero_based=True)
+        if np.isfinite(X.data).all() and np.isfinite(y).all():
+            return X, y
+    lines = text.splitlines(keepends=True)
+    if half := len(lines) // 2:  # one of the halves fails too, and so on down to the line at fault
+        _parse_libsvm(b"".join(lines[:half]), line)
+        _parse_libsvm(b"".join(lines[half:]), line + half)
+    raise ValueError(
+        f"line {line} is not 'label index:number ...' with rising indices: {text[:60].decode()!r}"
+    )

@@ -1,52 +1,28 @@
 """Read a user's file into X and y."""
 
 import os
-import warnings
-from collections import Counter
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
-from dataclasses import dataclass
+from collections.abc import Sequence
 from pathlib import Path
+from types import SimpleNamespace as Options
 from typing import Any
 
-import numpy as np
 import pandas as pd
 
 from lfrac._checks import listing
-from lfrac.datasets import formats
-from lfrac.datasets.cells import (
-    GAPS,
-    NUMBER_GAPS,
-    TEXT,
-    Caution,
-    label_key,
-    match_label,
-    parse_columns,
-    parse_labels,
-    place,
-)
-from lfrac.datasets.unpacking import decode, option, unpack, unzip
+from lfrac.datasets import cells, formats
+from lfrac.datasets.cells import GAPS, NUMBER_GAPS, caution, first, is_text, note
+from lfrac.datasets.columns import text_columns, typed_like
+from lfrac.datasets.formats import among
+from lfrac.datasets.unpacking import decode, unpacked
 
-__all__ = ["Table", "match_label", "read_data", "read_table"]
-
-Paths = str | os.PathLike[str] | Sequence[str | os.PathLike[str]]
 Names = str | Sequence[str]
 
 
-@dataclass(frozen=True)
-class Table:
-    """What a file held, and one sentence for each thing that was dropped, merged or assumed."""
-
-    X: Any  # a DataFrame, or a CSR matrix from a LIBSVM file
-    y: np.ndarray
-    notes: list[str]
-    target: str | None = None  # as the file spells it
-
-
 def read_data(
-    path: Paths,
+    path: str | os.PathLike[str] | Sequence[str | os.PathLike[str]],
     *,
     target: str | None = None,
+    like: Any = None,
     drop: Names = (),
     text: Names = (),
     missing: Names = (),
@@ -57,194 +33,140 @@ def read_data(
     sheet: str | None = None,
     n_features: int | None = None,
     zero_based: bool | None = None,
-) -> tuple[Any, np.ndarray]:
-    """Read X and y from a CSV, TSV, xlsx, Parquet or LIBSVM file, which may be compressed.
+) -> tuple[Any, Any]:
+    """Read X and y from a CSV, TSV, xlsx, Parquet or LIBSVM file, or from a list of them, compressed or not.
 
-    The format, encoding, separator, header line and decimal mark are found from the content. Where
-    that is ambiguous, a ValueError names the option to set. Rows without a label are dropped, with
-    a warning.
-
-    Parameters
-    ----------
-    path : path, or list of paths
-        Several files of one data set are read as one, with their rows in the order given.
-    target : str
-        The column of labels. A LIBSVM file needs none.
-    drop, text : str, or list of str
-        Columns to leave out, and columns to keep as text even if they look like numbers.
-    missing : str, or list of str
-        Further spellings of a gap, beside ``NA``, ``?``, nothing and the like.
-    sep, decimal, encoding, sheet : str
-        The separator, the decimal mark ("." or ","), the text's encoding, the workbook's sheet.
-    header : int
-        The header's line, counted from 1. With 0 there is none, and the columns are "1", "2", ...
-    n_features : int
-    zero_based : bool
-        For a LIBSVM file read apart from the rest of its data set: the number of features, and
-        whether indices start at 0.
-
-    Returns
-    -------
-    X : DataFrame of number and text columns with NaN for gaps, or a CSR matrix from a LIBSVM file
-    y : array of numbers, booleans or text
+    ``target`` names the column of labels. X is a DataFrame of numbers and text, or a CSR matrix from a LIBSVM
+    file. ``like=X`` reads new rows into the columns and types of X, and y is None if they have no labels.
+    The rest is found from the content; where that is ambiguous, a ValueError names the option to set.
+    docs/data.md describes each one.
     """
-    table = read_table(**locals())
-    for note in table.notes:
-        if isinstance(note, Caution):
-            warnings.warn(str(note), stacklevel=2)
-    return table.X, table.y
-
-
-def read_table(
-    path: Paths,
-    *,
-    target: str | None = None,
-    drop: Names = (),
-    text: Names = (),
-    missing: Names = (),
-    sep: str | None = None,
-    decimal: str | None = None,
-    encoding: str | None = None,
-    header: int | None = None,
-    sheet: str | None = None,
-    n_features: int | None = None,
-    zero_based: bool | None = None,
-) -> Table:
-    """``read_data``, with notes in place of warnings."""
+    options = _check_options(Options(**locals()))
     paths = [Path(one).expanduser() for one in ([path] if isinstance(path, str | os.PathLike) else path)]
-    sep = "\t" if sep in ("\\t", "tab") else sep
-    target = None if target is None else str(target)
     if not paths:
         raise ValueError("the list of files is empty")
-    if sep is not None and (len(sep) != 1 or sep in '"\r\n'):
-        raise ValueError(f"{option('sep')} must be one character or 'tab', not {sep!r}")
-    if decimal not in (None, ".", ","):
-        raise ValueError(f"{option('decimal')} must be '.' or ',', not {decimal!r}")
-    if header is not None and header < 0:
-        raise ValueError(f"{option('header')} must be a line number, or 0 for none, not {header}")
-
-    notes: list[str] = []
-    tables, libsvm, usual_decimal = [], [], ""
-    for file in paths:
-        with _naming([file]):
-            data = unpack(file)
-            data = unzip(data) if data.startswith(b"PK\3\4") else data
-            if data.startswith(b"PAR1") and (data.endswith(b"PAR1") or b"\0" in data):
-                table, usual_decimal = formats.read_parquet(data), "."
-            elif data.startswith(b"PK\3\4"):
-                rows = formats.split_workbook(unzip(data), sheet, target, notes)
-                table = formats.tabulate(rows, target, header, notes)
-            elif formats.is_libsvm(content := decode(data, encoding, notes)) and sep is None:
-                libsvm.append(content)
-                continue
-            else:
-                separator = sep or formats.guess_separator(content, target)
-                table = formats.tabulate(formats.split_text(content, separator), target, header, notes)
-                usual_decimal = "." if separator in ", " else ""
-            tables.append(_tidy_table(table, [*GAPS, *_as_list(missing)], target, notes))
-
-    with _naming(paths):
-        if not tables:
-            if drop or text:
-                raise ValueError(
-                    f"a LIBSVM file has no named columns for {option('drop')} or {option('text')}"
-                )
-            return Table(*formats.read_libsvm(libsvm, n_features, zero_based), notes)
-        if libsvm or any(set(table) != set(tables[0]) for table in tables):
-            raise ValueError("the files do not have the same columns")
-        table = pd.concat(
-            tables, keys=[f"file {i + 1}" for i in range(len(paths))] if len(paths) > 1 else [""]
-        )
-        table, labels = _split_labels(table, target, _as_list(drop), notes)
-        as_text = [_find_column(name, table, "text") for name in _as_list(text) if name not in _as_list(drop)]
-        X = parse_columns(_drop_empty_columns(table, notes), as_text, decimal, usual_decimal, notes)
-        return Table(X, parse_labels(labels, notes), notes, str(labels.name))
-
-
-@contextmanager
-def _naming(paths: list[Path]) -> Iterator[None]:
+    tables, texts = [], []
     try:
-        yield
-    except ValueError as error:
-        raise ValueError(f"cannot read {', '.join(map(str, paths))}: {error}") from None
+        for at_fault in paths:
+            with unpacked(at_fault) as file:
+                if (start := file.peek()).startswith(b"\xd0\xcf\x11\xe0"):
+                    raise ValueError("it is an old .xls workbook, or has a password; save it as xlsx or CSV")
+                if start.startswith(b"PAR1") and b"\0" in start:
+                    tables.append(_tidy(formats.read_parquet(file), options))
+                elif start.startswith(b"PK\3\4"):
+                    tables.append(_tidy(formats.read_workbook(file, options), options))
+                else:
+                    texts.append(decode(file, encoding))
+                    if sep or not formats.is_libsvm(texts[-1]):
+                        tables.append(_tidy(formats.read_delimited(texts.pop(), options), options))
+        at_fault = Path(", ".join(map(str, paths)))
+        if texts and (tables or drop or text or hasattr(like, "columns")):
+            raise ValueError("a LIBSVM file has no named columns to match, or for drop= or text=")
+        if texts:
+            zero_based = getattr(like, "zero_based", None) if zero_based is None else zero_based
+            return formats.read_libsvm(texts, n_features if like is None else like.shape[1], zero_based)
+        return _features_and_labels(tables, options)
+    except (ValueError, LookupError) as error:  # the latter for an unknown encoding
+        raise ValueError(f"cannot read {at_fault}: {error}") from None
+    except MemoryError as error:
+        raise MemoryError(f"cannot read {at_fault}: it does not fit into memory ({error!r})") from None
 
 
-def _as_list(names: Names) -> list[str]:
-    return [names] if isinstance(names, str) else [str(name) for name in names or ()]
+def _check_options(options: Options) -> Options:
+    """Adds ``words``, the columns that a parser must leave as text."""
+    for key in ("drop", "text", "missing"):
+        names = getattr(options, key)
+        setattr(options, key, [names] if isinstance(names, str) else [str(name) for name in names or ()])
+    sep = options.sep = "\t" if options.sep in ("\\t", "tab") else options.sep
+    if sep is not None and (len(sep) != 1 or sep in '"\r\n'):
+        raise ValueError(f"sep= must be one character or 'tab', not {sep!r}")
+    if options.decimal not in (None, ".", ","):
+        raise ValueError(f"decimal= must be '.' or ',', not {options.decimal!r}")
+    words = options.drop
+    if isinstance(like := options.like, pd.DataFrame):
+        options.target = like.attrs.get("target") if options.target is None else options.target
+        words = text_columns(like)
+        options.text += [name for name in words if like[name].isin(GAPS).any()]
+    options.words = set(map(formats.fold, options.text + words))
+    return options
 
 
-def _tidy_table(table: pd.DataFrame, gaps: list[str], target: str | None, notes: list[str]) -> pd.DataFrame:
-    """Strip spaces, mark gaps, give each column a name of its own, and drop copies of the header."""
-    columns: dict[str, pd.Series] = {}
-    seen: Counter[str] = Counter()
-    is_header = pd.Series(True, index=table.index)
-    for j, (raw_name, column) in enumerate(table.items(), start=1):
-        name = formats.tidy(raw_name)
-        if column.dtype == TEXT:
-            column = column.str.strip()
-            is_header &= column.isin([name])
-            column = column.mask(column.isin(gaps))
-        else:
-            is_header[:] = False
-            column = column.mask(column.isin(pd.to_numeric(pd.Series(gaps), errors="coerce").dropna()))
-        if not name and column.isna().all():
-            continue
-        name = unique = name or str(j)
-        while unique in columns:
-            if name == target:
-                raise ValueError(f"two columns are called {target!r}; rename one of them")
-            seen[name] += 1
-            unique = f"{name}.{seen[name]}"
-        if unique != name:
-            notes.append(f"renamed a second column {name!r} to {unique!r}")
-        columns[unique] = column
-    if is_header.any():
-        notes.append(f"skipped copies of the header on lines {listing(table.index[is_header].tolist(), 5)}")
-    return pd.DataFrame(columns, index=table.index)[~is_header]
-
-
-def _find_column(name: str | None, table: pd.DataFrame, role: str) -> str:
-    if name in table:
-        return str(name)
-    alike = [column for column in table if column.casefold() == formats.tidy(name).casefold()]
-    if name is not None and len(alike) == 1:
-        return alike[0]
-    problem = "must name the column of labels" if name is None else f"names {name!r}, which is no column"
-    hint = f" (if not, set {option('header')} or {option('sep')})" if role == "target" else ""
-    raise ValueError(f"{option(role)} {problem}; the columns are {listing(table, 200)}{hint}")
-
-
-def _split_labels(
-    table: pd.DataFrame, target: str | None, drop: list[str], notes: list[str]
-) -> tuple[pd.DataFrame, pd.Series]:
-    """The feature columns and the labels, of the rows that have a label."""
-    target = _find_column(target, table, "target")
-    drop = [_find_column(name, table, "drop") for name in drop]
-    if target in drop:
-        raise ValueError(f"{option('drop')} names the target, {target!r}")
-    labels = table[target]
-    if labels.isna().all():
-        raise ValueError(f"column {target!r} has no labels")
-    if count := labels.isna().sum():
-        first = place(labels[labels.isna()])
-        notes.append(
-            Caution(f"dropped {count} row{'s' * int(count > 1)} without a label, the first on {first}")
+def _tidy(table: pd.DataFrame, options: Options) -> pd.DataFrame:
+    """Give each column a name of its own, strip spaces, mark gaps, and drop copies of the header."""
+    given = pd.Series([formats.tidy(name) for name in table])
+    names = given.where(given != "", (given.index + 1).astype(str))
+    while (again := names.duplicated()).any():
+        if among(options.target, names[again]):
+            raise ValueError(f"two columns are called {options.target!r}; rename one of them")
+        note(f"numbered further columns called {listing(names[again])}")
+        names[again] += "." + names.groupby(names).cumcount()[again].astype(str)
+    table = table.set_axis(names.tolist(), axis=1)
+    is_header = pd.Series(all(map(is_text, table.dtypes[(given != "").to_numpy()])), index=table.index)
+    for j in (j for j, dtype in enumerate(table.dtypes) if is_text(dtype)):
+        column = table.iloc[:, j]
+        column = (
+            column.replace(r"^\s+|\s+$", "", regex=True) if column.dtype == object else column.str.strip()
         )
-    table, labels = table[labels.notna()].drop(columns=target), labels.dropna()
-    # A footnote or a row of units with nothing but the label's cell would look like a third class.
-    bare = (table.isna() | table.isin(NUMBER_GAPS)).all(axis=1)
-    classes = set(map(label_key, labels[~bare].unique())) if bare.any() else set()
-    remarks = labels[bare & ~labels.map(label_key).isin(classes)] if len(classes) > 1 else labels[:0]
-    if len(remarks):
-        notes.append(Caution(f"dropped rows with only {listing(remarks, 5)}, the first on {place(remarks)}"))
-    keep = ~labels.index.isin(remarks.index)
-    return table[keep].drop(columns=drop), labels[keep]
+        is_header &= column.fillna("").isin([given[j]])
+        table[names[j]] = column.mask(column.isin([""] if among(names[j], options.text) else GAPS))
+    if options.missing:
+        table = table.mask(table.isin([*options.missing, *pd.to_numeric(options.missing, errors="coerce")]))
+    if is_header.any():
+        note(f"skipped copies of the header on lines {listing(table.index[is_header], 5)}")
+    table = table[~is_header]
+    return table.drop(columns=[name for name in names[given == ""] if table[name].isna().all()])
 
 
-def _drop_empty_columns(table: pd.DataFrame, notes: list[str]) -> pd.DataFrame:
-    empty = table.columns[table.isna().all()]
-    if len(empty) == table.shape[1]:
-        raise ValueError(f"it has no column of features; if it should, set {option('sep')}")
-    if len(empty):
-        notes.append(f"dropped the empty columns {listing(empty)}")
-    return table.drop(columns=empty)
+def find_column(name: object, table: pd.DataFrame, role: str) -> str:
+    alike = [name] if name in table else [column for column in table if among(name, [column])]
+    if len(alike) != 1:
+        problem = "must name the column of labels" if name is None else f"names {name!r}, which is no column"
+        raise ValueError(f"{role}= {problem}; the columns are {listing(table, 200)} (see header= and sep=)")
+    return str(alike[0])
+
+
+def _features_and_labels(tables: list[pd.DataFrame], options: Options) -> tuple[pd.DataFrame, Any]:
+    if any(set(table) != set(tables[0]) for table in tables):
+        raise ValueError("the files do not have the same columns")
+    table = pd.concat(tables, keys=range(len(tables))) if len(tables) > 1 else tables[0]
+    row_names = table.pop("1") if table.attrs.get("row_names") else None
+    like, labels = options.like, pd.Series(index=table.index, dtype=float)
+    if like is not None and not isinstance(like, pd.DataFrame):
+        raise ValueError(f"like= must be a pandas DataFrame, whose columns have names, not {type(like)}")
+    if like is None or among(options.target, table):
+        labels = table.pop(find_column(options.target, table, "target"))
+    if like is None:
+        words = [find_column(name, table, "text") for name in options.text]
+        table, labels = _labelled(table, labels, options)
+        X = cells.parse_columns(table, [name for name in words if name in table], False, options.decimal)
+    else:
+        table = table[[find_column(name, table, "like") for name in like]].set_axis(like.columns, axis=1)
+        X = typed_like(cells.parse_columns(table, text_columns(like), True, options.decimal), like)
+    X.index = range(len(X)) if row_names is None else row_names[X.index].tolist()
+    X.attrs = {"target": labels.name}  # for like=X
+    if (known := labels.dropna()).empty:
+        return X, None
+    return X, pd.Series(cells.parse_labels(known), known.index).reindex(labels.index).to_numpy(copy=True)
+
+
+def _labelled(table: pd.DataFrame, labels: pd.Series, options: Options) -> tuple[pd.DataFrame, pd.Series]:
+    """The rows that have a label, and the columns that are wanted and not empty."""
+    if among(labels.name, options.drop):
+        raise ValueError(f"drop= names the target, {labels.name!r}")
+    if (lost := labels.isna()).all():
+        raise ValueError(f"column {labels.name!r} has no labels")
+    if count := int(lost.sum()):
+        caution(f"dropped {count} row{'s' * (count > 1)} without a label, the first {first(labels[lost])}")
+    # A footnote or a row of units with nothing but the label's cell would look like a further class.
+    gaps, dashes = table.isna(), table.select_dtypes(exclude=["number", bool]).isin(NUMBER_GAPS)
+    bare = labels[~lost & (gaps.sum(axis=1) + dashes.sum(axis=1) == table.shape[1])]
+    classes = set(map(cells.label_key, labels[~lost].drop(bare.index).unique()))
+    if len(classes) > 1 and len(remarks := bare[~bare.map(cells.label_key).isin(classes)]):
+        caution(f"dropped rows with only a remark, the first {first(remarks)}")
+        lost |= labels.index.isin(remarks.index)
+    drop = [find_column(name, table, "drop") for name in options.drop]
+    if len(empty := table.columns[gaps[~lost].all()].difference(drop)):
+        note(f"dropped the empty columns {listing(empty)}")
+    if (table := table[~lost].drop(columns=[*drop, *empty])).empty:
+        raise ValueError("it has no column of features; if it should, set sep=")
+    return table, labels[~lost]

@@ -1,23 +1,27 @@
-"""From a path to its bytes or its text, within the limits on size."""
+"""From a path to its content, and from that to UTF-8 text, within the limits on size."""
 
 import bz2
 import gzip
 import io
 import lzma
+import re
 import zipfile
 import zlib
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from functools import partial
 from pathlib import Path
 from typing import IO, Any
 
+from charset_normalizer import from_bytes
+
+from lfrac.datasets.cells import note
+
 LIMITS = {"bytes": 2**30, "cells": 100_000_000, "columns": 50_000, "features": 100_000_000}
-OPENERS: dict[bytes, Callable[..., Any]] = {b"\x1f\x8b": gzip.open, b"\xfd7zXZ": lzma.open, b"BZh": bz2.open}
-DAMAGED = (OSError, EOFError, RuntimeError, lzma.LZMAError, zlib.error, zipfile.BadZipFile)
-
-
-def option(name: str) -> str:
-    """An option as messages name it, for Python and the command line alike."""
-    return f"{name}= (--{name.replace('_', '-')})"
+ENCODINGS = ["ascii", "utf_8", "utf_16", "utf_16_le", "utf_16_be", "utf_32", "cp1252"]
+LENIENT: dict[str, Any] = {"steps": 1, "chunk_size": 64, "threshold": 1e3}  # beside prose, tables are a mess
+NO_TEXT = re.compile("[\0\udc80-\udcff]")  # NUL, and the escapes of bytes that could not be decoded
+BLOCK = 2**20
 
 
 def check_size(**sizes: int) -> None:
@@ -26,72 +30,67 @@ def check_size(**sizes: int) -> None:
             raise ValueError(f"it is over the limit of {LIMITS[unit]:,} {unit}, unpacked")
 
 
-def unpack(path: Path) -> bytes:
-    """The file's bytes, out of gzip, bzip2, xz or a zip of one file. Content decides, not the name."""
-    try:
-        check_size(bytes=path.stat().st_size)
-        with path.open("rb") as file:
-            data = _drain(file)
-        for magic, opener in OPENERS.items():
-            if data.startswith(magic):
-                return _drain(opener(io.BytesIO(data)))
-        return data
-    except DAMAGED as error:
-        raise ValueError(getattr(error, "strerror", None) or f"it is damaged ({error})") from error
-
-
-def unzip(data: bytes) -> bytes:
+def _unzip(file: IO[bytes]) -> IO[bytes]:
     """The one file in a zip archive. A workbook, which is a zip archive too, is left whole."""
+    archive = zipfile.ZipFile(file)
+    check_size(bytes=sum(member.file_size for member in archive.infolist()))
+    names = [name for name in archive.namelist() if not name.endswith("/") and "__MACOSX" not in name]
+    if len(names) != 1 and "xl/workbook.xml" not in names:
+        raise ValueError(f"it is an archive of {len(names)} files; give one CSV, xlsx or Parquet file")
+    file.seek(0)
+    return file if "xl/workbook.xml" in names else archive.open(names[0])
+
+
+OPENERS: dict[bytes, Callable[..., Any]]
+OPENERS = {b"\x1f\x8b": gzip.open, b"\xfd7zXZ": lzma.open, b"BZh": bz2.open, b"PK\3\4": _unzip}
+
+
+@contextmanager
+def unpacked(path: Path) -> Iterator[io.BufferedReader]:
+    """The file, out of up to two layers of packing, such as a zipped workbook. The name plays no part."""
     try:
-        with zipfile.ZipFile(io.BytesIO(data)) as archive:
-            check_size(bytes=sum(member.file_size for member in archive.infolist()))
-            names = [name for name in archive.namelist() if not name.endswith("/") and "__MACOSX" not in name]
-            if "xl/workbook.xml" in names:
-                return data
-            if len(names) != 1:
-                raise ValueError(
-                    f"it is an archive of {len(names)} files; give one CSV, xlsx or Parquet file"
-                )
-            return _drain(archive.open(names[0]))
-    except DAMAGED as error:
-        raise ValueError(f"it is damaged or needs a password ({error})") from error
+        with path.open("rb") as file:
+            check_size(bytes=path.stat().st_size)
+            content = file if path.is_file() else _drain(file)
+            for magic, opener in 2 * list(OPENERS.items()):
+                if content.peek().startswith(magic):
+                    content = _drain(opener(content))
+            yield content
+    except (OSError, EOFError, RuntimeError, lzma.LZMAError, zlib.error, zipfile.BadZipFile) as error:
+        raise ValueError(getattr(error, "strerror", None) or f"it is damaged or locked ({error})") from error
 
 
-def _drain(file: IO[bytes]) -> bytes:
-    data = io.BytesIO()
-    while block := file.read(2**24):
-        check_size(bytes=data.tell() + len(block))
-        data.write(block)
-    return data.getvalue()
+def _drain(file: IO[bytes]) -> io.BufferedReader:
+    content = io.BytesIO()
+    while content.write(file.read(BLOCK)):
+        check_size(bytes=content.tell())
+    content.seek(0)
+    return io.BufferedReader(content)
 
 
-def decode(data: bytes, encoding: str | None, notes: list[str]) -> str:
-    """The text, with "\\n" for every line ending and without a byte-order mark."""
-    if data.startswith(b"\xd0\xcf\x11\xe0"):
-        raise ValueError("it is an old .xls workbook, or has a password; save it as xlsx or CSV")
-    encoding = encoding or _guess_encoding(data, notes)
-    try:
-        text = data.decode(encoding)
-    except LookupError:
-        raise ValueError(f"{option('encoding')} names no known encoding: {encoding!r}") from None
-    except UnicodeDecodeError as error:
-        line = data.count(b"\n", 0, error.start) + 1
-        raise ValueError(f"line {line} is not {encoding} text; set {option('encoding')}") from None
-    if "\0" in text:
-        raise ValueError(f"it is not text, xlsx or Parquet; if it is text, set {option('encoding')}")
-    return text.replace("\ufeff", "").replace("\r\n", "\n").replace("\r", "\n").rstrip("\x1a")
+def decode(file: IO[bytes], encoding: str | None = None) -> bytes:
+    """The text as UTF-8, with "\\n" for every line ending and without a byte-order mark."""
+    if encoding is None:
+        blocks = enumerate(iter(partial(file.read, BLOCK), b""))
+        telling = b"".join(block for i, block in blocks if i == 0 or not block.isascii())  # to spare memory
+        best = from_bytes(telling, cp_isolation=ENCODINGS, preemptive_behaviour=False, **LENIENT).best()
+        encoding = best.encoding if best else "utf_8"
+        file.seek(0)
+        if encoding not in ("ascii", "utf_8"):
+            note(f"read the text as {encoding}; encoding= names another")
+        if best and not best.bom and 2 * str(best).count("\n") < telling.count(b"\n"):  # it only seems UTF-16
+            _check_text(telling.decode("latin_1"), io.BytesIO(), encoding)
+            raise ValueError(f"it looks like {encoding}, but then loses its lines; set encoding=")
+    text = io.BytesIO()
+    with io.TextIOWrapper(file, encoding, errors="surrogateescape") as source:
+        while block := source.read(BLOCK):
+            _check_text(block, text, encoding)
+            text.write(block.replace("\ufeff", "").encode())
+    return text.getvalue().rstrip(b"\x1a")
 
 
-def _guess_encoding(data: bytes, notes: list[str]) -> str:
-    for encoding in ("utf-8", "utf-32-le", "utf-32-be", "utf-16-le", "utf-16-be"):
-        if data.startswith("\ufeff".encode(encoding)):
-            return encoding
-    even, odd = data[0:4096:2], data[1:4096:2]
-    if max(even.count(0), odd.count(0)) > len(even) / 2:
-        return "utf-16-le" if odd.count(0) > even.count(0) else "utf-16-be"
-    try:
-        data.decode()
-    except UnicodeDecodeError:
-        notes.append(f"not UTF-8, so read as Windows-1252; {option('encoding')} names another encoding")
-        return "cp1252"
-    return "utf-8"
+def _check_text(block: str, before: io.BytesIO, encoding: str) -> None:
+    if ("\0" in block or not block.isascii()) and (fault := NO_TEXT.search(block)):
+        line = before.getvalue().count(b"\n") + block.count("\n", 0, fault.start()) + 1
+        what = "a NUL byte" if fault[0] == "\0" else f"a byte that is not {encoding}"
+        raise ValueError(f"line {line} has {what}; if the file is text, set encoding=")

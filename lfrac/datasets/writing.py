@@ -1,5 +1,6 @@
 """Write a file whole or not at all, and keep text as text."""
 
+import errno
 import os
 import re
 import shutil
@@ -20,9 +21,18 @@ def atomic_path(path: str | os.PathLike[str]) -> Iterator[Path]:
     path = Path(path).expanduser()
     if path.is_dir():
         raise ValueError(f"cannot write {path}: it is a folder")
-    if path.exists() and not path.is_file():  # a pipe or a device is written to, never replaced
-        yield path
-        return
+    try:
+        if path.exists() and not path.is_file():  # a pipe or a device is written to, never replaced
+            yield path
+        else:
+            yield from _draft(path)
+    except OSError as error:
+        if error.errno in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG):  # which name no file, or the draft
+            raise OSError(error.errno, f"{error.strerror}, so cannot write", str(path)) from None
+        raise
+
+
+def _draft(path: Path) -> Iterator[Path]:
     final = path.resolve()
     final.parent.mkdir(parents=True, exist_ok=True)
     with tempfile.TemporaryDirectory(prefix=".partial-", dir=final.parent) as folder:
