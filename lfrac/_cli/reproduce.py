@@ -7,7 +7,8 @@ from tqdm import tqdm
 
 from lfrac._cli.main import one_line
 from lfrac.studies.registry import STUDIES, get_study
-from lfrac.studies.runner import open_results, reproduce
+from lfrac.studies.results import stored
+from lfrac.studies.runner import Study, open_results, reproduce
 
 
 def run(options: Namespace) -> None:
@@ -48,3 +49,14 @@ def run(options: Namespace) -> None:
             print(f"{len(frame):,} rows are in {study.path(options.out, options.quick)}\n", flush=True)
     if not done:
         raise ValueError("nothing was run: none of the data sets is at hand")
+    _print_headlines(studies)
+
+
+def _print_headlines(studies: list[Study]) -> None:
+    rows = [row for study in studies if study.headlines for row in study.headlines(stored(study.name))]
+    if rows:
+        print('The papers\' main figures. "Ours" is the stored full run of lfrac, not the run above.\n')
+        width = max(len(row.figure) for row in rows)
+        print(f"{'':<{width}}  published    ours")
+        for row in rows:
+            print(f"{row.figure:<{width}}  {row.published:>9.3f}  {row.reproduced:>6.3f}")

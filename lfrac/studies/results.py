@@ -5,10 +5,13 @@ whole. Should it be cut short all the same, a trial with fewer lines than its "t
 """
 
 import csv
+import hashlib
 import io
 import json
 import lzma
+import os
 import platform
+import tempfile
 from collections.abc import Sequence
 from functools import cache, partial
 from importlib.metadata import version
@@ -87,7 +90,7 @@ class ResultFile:
         """Write what is new, keeping what another run has added meanwhile. Trials in ``order`` come last."""
         if not (self.unsaved or (order and self.added)):
             return
-        with FileLock(self.path.with_name(f".{self.path.name}.lock")):  # other runs may be saving too
+        with _lock(self.path):  # other runs may be saving too
             self.trials = self._stored() | self.trials
             for key in filter(self.trials.__contains__, order):
                 self.trials[key] = self.trials.pop(key)
@@ -107,9 +110,15 @@ class ResultFile:
                 )
                 raise ValueError(
                     f"{self.path} holds results of other settings ({'; '.join(changes)}): "
-                    "choose another folder with --out, or move that file away"
+                    "choose another folder with out= or move that file away"
                 )
         return trials
+
+
+def _lock(path: Path) -> FileLock:
+    """Its file outlives it, so it is kept in the temporary folder and not among the user's results."""
+    name = hashlib.sha256(os.fsencode(f"{Path.home()} {path.resolve()}")).hexdigest()[:20]
+    return FileLock(Path(tempfile.gettempdir(), f"lfrac-{name}.lock"))
 
 
 def _facts(row: Row) -> Row:

@@ -1,6 +1,6 @@
 """Run a study's trials in parallel, keep their rows in one CSV, and resume after a kill.
 
-A study is a `Study` at the top level of a module, and one line in `registry.py`::
+A study is a `Study` at the top level of a module, and one line in its paper's ``STUDIES``::
 
     def settings(quick):   # plain JSON: everything that decides the numbers, and the default "sets"
         return {"sets": ["heart"] if quick else ["heart", "sonar"], "splits": 2 if quick else 50}
@@ -31,8 +31,7 @@ A study is a `Study` at the top level of a module, and one line in `registry.py`
 
 Full results go to ``DIR/NAME.csv`` and quick ones to ``DIR/NAME-quick.csv``. In a notebook::
 
-    stored = load("results/demo.csv")
-    recompute(STUDY, stored, dataset="heart", seed=[0, 1])  # raises if the stored rows are stale
+    recompute("demo", stored("demo"), dataset="heart", seed=[0, 1])  # raises if the stored rows are stale
 """
 
 import json
@@ -45,12 +44,14 @@ from collections.abc import Callable, Generator, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import lru_cache, partial
+from itertools import islice
 from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
-from joblib import Parallel, delayed, effective_n_jobs
+from joblib import Parallel, delayed, effective_n_jobs, wrap_non_picklable_objects
+from joblib.parallel import get_active_backend
 from threadpoolctl import threadpool_limits
 from tqdm import tqdm
 
@@ -103,6 +104,16 @@ def dataset(name: str) -> tuple[np.ndarray, np.ndarray]:
     return X, y
 
 
+def _trials(study: Study, settings: Settings) -> Sequence[Trial]:
+    """A set that the quick run lacks may need a setting that only the full run has."""
+
+    class Lending(dict[str, Any]):
+        def __missing__(self, key: str) -> Any:
+            return study.settings(False)[key]
+
+    return study.trials(Lending(settings))
+
+
 def open_results(study: Study, folder: str | Path, quick: bool) -> ResultFile:
     """Raises ValueError if the study's file holds anything but results of its present settings."""
     settings = {key: value for key, value in study.settings(quick).items() if key != "sets"}
@@ -127,7 +138,7 @@ def reproduce(
     if unknown := [chosen for chosen in sets if chosen not in study.sets]:
         raise ValueError(f"{study.name} has no set {unknown[0]!r}; it has {', '.join(study.sets) or 'none'}")
     settings = json.loads(json.dumps(study.settings(quick)))  # as `recompute` will read them back
-    listed = study.trials({**settings, "sets": list(dict.fromkeys(sets))} if sets else settings)
+    listed = _trials(study, {**settings, "sets": list(dict.fromkeys(sets))} if sets else settings)
     trials = {label(trial): trial for trial in listed}
     if len(trials) < len(listed) or any("seed" not in trial for trial in listed):
         raise ValueError(f"the trials of {study.name} must be distinct, and each needs a seed")
@@ -139,7 +150,8 @@ def reproduce(
         if others := file.versions() - {versions()}:
             notify(f"{file.path} was begun with {min(others)}; new rows will record {versions()}")
     lacking: set[str | None] = set()
-    tasks = (delayed(_attempt)(study.run, t, settings) for t in todo if t.get("dataset") not in lacking)
+    run = wrap_non_picklable_objects(study.run, keep_wrapper=False)  # not every backend can send a lambda
+    tasks = (delayed(_attempt)(run, t, settings) for t in todo if t.get("dataset") not in lacking)
     bar = progress_bar(progress, desc=study.name, total=len(trials), initial=len(trials) - len(todo))
     due = 0.0
     try:
@@ -165,6 +177,8 @@ def reproduce(
 
 def in_parallel(tasks: Iterator[Any], jobs: int | None) -> Iterator[Any]:
     """The results of delayed calls as they finish, under whichever joblib backend is active."""
+    if not getattr(get_active_backend()[0], "supports_return_generator", False):
+        return _in_rounds(tasks, jobs)
     parallel = partial(Parallel, n_jobs=jobs, batch_size=1, return_as="generator_unordered")
     if effective_n_jobs(jobs) > 1 and threading.current_thread() is threading.main_thread():
         # Workers that start now inherit deafness to Ctrl-C. Only this process reacts, and it ends them.
@@ -175,6 +189,13 @@ def in_parallel(tasks: Iterator[Any], jobs: int | None) -> Iterator[Any]:
             signal.signal(signal.SIGINT, handler)
         list(starting)
     return _closed_quietly(parallel()(tasks))
+
+
+def _in_rounds(tasks: Iterator[Any], jobs: int | None) -> Iterator[Any]:
+    """A backend such as multiprocessing returns only whole lists, so it gets a few tasks at a time."""
+    with Parallel(n_jobs=jobs, batch_size=1) as parallel:
+        while some := list(islice(tasks, 4 * effective_n_jobs(jobs))):
+            yield from parallel(some)
 
 
 def _closed_quietly(results: Generator[Any, None, None]) -> Iterator[Any]:
@@ -217,7 +238,7 @@ def recompute(
     if set(stored["revision"]) != {study.revision} or {**settings, "sets": []} not in current:
         raise AssertionError(f"the stored rows of {study.name} come from another revision or other settings")
     sets = list(stored["dataset"].dropna().unique()) if "dataset" in stored else []
-    trials = {label(trial): trial for trial in study.trials({**settings, "sets": sets})}
+    trials = {label(trial): trial for trial in _trials(study, {**settings, "sets": sets})}
     rows = []
     for key in stored["trial"].unique():
         if key not in trials:
