@@ -11,11 +11,16 @@ from pathlib import Path
 ROOT = Path(__file__).resolve().parents[1]
 INSTALLED = """
 import importlib.util, pathlib, sys, lfrac
+from lfrac.studies.registry import STUDIES
 package = pathlib.Path(lfrac.__file__).resolve().parent
 assert package.is_relative_to(pathlib.Path(sys.prefix).resolve()), f"imported from {package}"
 assert (package / "py.typed").is_file(), "py.typed is missing"
 assert not any(map(importlib.util.find_spec, ["pytest", "ipykernel", "dask"])), "an extra was installed"
+assert all(len(lfrac.studies.stored(name)) for name in STUDIES), "stored trials are missing"
+heart = lfrac.load_dataset("heart", as_frame=True)
+heart.assign(ward=["east", "west", None] * 90).to_excel("heart.xlsx", index=False)
 """
+QUICK_STUDIES = ["rare-positives", "prbep"]  # one of each paper
 
 
 def run(*command: str | Path, cwd: Path) -> str:
@@ -26,25 +31,34 @@ def run(*command: str | Path, cwd: Path) -> str:
     return done.stdout
 
 
-def check(kind: str, requirement: str | Path, folder: Path) -> None:
+def check(kind: str, requirement: str | Path, folder: Path) -> Path:
+    """Returns the environment's Python."""
     venv.create(folder / "env", with_pip=True)
     scripts = folder / "env" / ("Scripts" if os.name == "nt" else "bin")
     python, lfrac = scripts / "python", scripts / "lfrac"
     run(python, "-m", "pip", "install", "--no-compile", requirement, cwd=folder)
     run(python, "-c", INSTALLED, cwd=folder)
-    report = run(lfrac, "compare", "heart", "--splits", "2", "--plot", "heart.png", cwd=folder)
+    flags = ["--target", "label", "--splits", "2", "--plot", "heart.png"]
+    report = run(lfrac, "compare", "heart.xlsx", *flags, cwd=folder)
     if "Left out: kar" not in report or "failed" in report or not (folder / "heart.png").is_file():
         sys.exit(f"{report}\nthe comparison is incomplete")
     run(python, "-c", report[report.index("# Python") :], cwd=folder)
-    run(lfrac, "reproduce", "--quick", cwd=folder)
-    if not list(folder.glob("results/*-quick.csv")):
+    run(lfrac, "reproduce", "--quick", "--jobs", "1", *QUICK_STUDIES, cwd=folder)
+    if len(list(folder.glob("results/*-quick.csv"))) != len(QUICK_STUDIES):
         sys.exit("the reproduction left no results")
     print(f"{kind}: installed; `lfrac compare` and `lfrac reproduce --quick` work", flush=True)
+    return python
+
+
+def check_notebooks(python: Path, wheel: str | Path, folder: Path) -> None:
+    run(python, "-m", "pip", "install", "--no-compile", f"{wheel}[notebooks]", "nbval", cwd=folder)
+    run(python, ROOT / ".ci" / "run_notebooks.py", cwd=folder)
+    print("wheel: the notebooks run", flush=True)
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--all", action="store_true", help="beside the wheel, the sdist and the last commit")
+    parser.add_argument("--all", action="store_true", help="also the sdist, the commit and the notebooks")
     everything = parser.parse_args().all
     with tempfile.TemporaryDirectory() as name:
         scratch = Path(name)
@@ -53,7 +67,9 @@ def main() -> None:
         if everything:
             sources |= {"sdist": next(scratch.glob("*.tar.gz")), "git": f"git+{ROOT.as_uri()}"}
         for kind, requirement in sources.items():
-            check(kind, requirement, scratch / kind)
+            python = check(kind, requirement, scratch / kind)
+            if everything and kind == "wheel":
+                check_notebooks(python, requirement, scratch)
 
 
 if __name__ == "__main__":

@@ -7,6 +7,8 @@ from . import studies as studies
 from . import utility as utility
 from .adaptive.classifier import AdaptiveSurrogateClassifier as AdaptiveSurrogateClassifier
 from .adaptive.projection import project as project
+from .comparison.report import Comparison as Comparison
+from .comparison.trials import compare as compare
 from .datasets.catalogue import load_dataset as load_dataset
 from .datasets.reading import read_data as read_data
 from .linear.profile import SurrogateProfile as SurrogateProfile

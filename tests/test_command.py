@@ -9,17 +9,16 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 import pytest
-from scipy import sparse, stats
-from sklearn.base import BaseEstimator, TransformerMixin, clone
+from scipy import sparse
 from sklearn.datasets import dump_svmlight_file
 from sklearn.model_selection import RepeatedStratifiedKFold, cross_val_score
 
 import lfrac
-from lfrac import comparison as study
 from lfrac._cli.main import main
 from lfrac._cli.source import parse_metric
-from lfrac.datasets import encoding
 
+METHODS = ["ensemble", "metric", "plugin", "adaptive", "newton", "gd", "bfgs", "cvxpy", "erm", "w-erm"]
+METHODS += ["plug-in-20", "logistic", "tuner", "tuner-c", "boosting"]
 QUICK = ["--splits", "2", "--method", "logistic"]
 LABEL = "yes'\"); raise SystemExit #$\\frac{"
 TARGET = "=1+1'''\\"
@@ -61,15 +60,15 @@ def ranking(report):
 
 def test_every_method_runs_or_says_why_not(compare):
     report = compare("heart", "--splits", "2")
-    ours = {"metric", "plugin", "adaptive", "newton", "gd", "bfgs", "cvxpy"}
-    assert set(ranking(report)) == ours | {"erm", "w-erm", "plug-in-20", "logistic", "tuner", "tuner-c"}
-    assert list(ranking(report).values()) == sorted(ranking(report).values(), reverse=True)
+    names, means = list(ranking(report)), list(ranking(report).values())
+    assert set(names) == set(METHODS) and set(names[:3]) == set(METHODS[:3])
+    assert means == sorted(means[:3], reverse=True) + sorted(means[3:], reverse=True)
     assert "270 rows, 13 features" in report and "120 rows (44.4%)" in report and "Left out: kar" in report
 
 
 def test_a_ranking_metric_gets_the_ranking_methods(compare):
     report = compare("heart", "--splits", "2", "--metric", "prbep")
-    assert set(ranking(report)) == {"metric", "adaptive", "kar", "logistic"}
+    assert set(ranking(report)) == {"ensemble", "metric", "adaptive", "kar", "logistic", "boosting"}
     assert "no threshold changes" in report and "does not cover prbep" in report
 
 
@@ -82,24 +81,90 @@ def test_a_loss_is_ranked_lowest_first(compare):
     assert "'metric' leads 'logistic'" in report and "lower is better" in report
 
 
-@pytest.mark.parametrize("method", list(study._methods(parse_metric("f1")[0], 0.5, False, 0)))
+@pytest.mark.parametrize("method", [*METHODS, "kar"])
 def test_the_printed_python_gives_the_printed_figure_whatever_the_names(compare, method):
-    frame = customers().replace({"left": {"yes": LABEL, "no": "stays"}})
+    frame = customers().replace({"left": {"yes": LABEL, "no": "zero"}})
     frame.set_axis(['a"; import os #', "$b^{$\\", TARGET], axis=1).to_csv(
         file := "it's $_{$.csv", index=False
     )
     metric = "prbep" if method == "kar" else "f_beta(2)"
-    flags = ["--target", TARGET, "--positive", LABEL, "--metric", metric, "--splits", "5", "--seed", "3"]
+    flags = ["--target", TARGET, "--positive", LABEL, "--metric", metric, "--splits", "2", "--seed", "3"]
     report = compare(file, *flags, "--method", method, "--out", "out.csv")
     made, stored = execute(report), pd.read_csv("out.csv")
-    np.testing.assert_array_equal(made["y"], frame["left"] == LABEL)
-    cv = RepeatedStratifiedKFold(n_repeats=1, random_state=3)
-    values = cross_val_score(
-        made["model"], made["X"], made["y"], cv=cv, scoring=lfrac.scorer(parse_metric(metric)[0])
-    )
-    same = slice(1 if method == "tuner-c" else None)  # its C is that of the first split
-    np.testing.assert_allclose(values[same], stored["value"][same])
+    assert set(made["predictions"]) == {LABEL, "zero"} and "lfrac._" not in report
+    cv = list(RepeatedStratifiedKFold(n_repeats=1, random_state=3).split(made["X"], made["y"]))[:1]
+    scoring = lfrac.scorer(parse_metric(metric)[0], pos_label=LABEL)
+    (value,) = cross_val_score(made["model"], made["X"], made["y"], cv=cv, scoring=scoring)
+    assert value == pytest.approx(stored["value"][0])
     assert ranking(report)[method] == pytest.approx(stored["value"].mean(), abs=5e-5)
+    assert ",".join(stored) == (
+        "data,metric,seed,split,method,train_rows,test_rows,value,fit_seconds,error,versions,format"
+    )
+
+
+def test_the_printed_python_honours_every_flag_and_scores_new_rows(compare):
+    frame = customers(400).assign(who=np.arange(400) // 4, day=np.arange(400) // 4, n=np.arange(400) % 3 + 1)
+    frame = frame.assign(sex=["f", "m"] * 200, Bill=[f"${1000 + 7 * i % 900:,}" for i in range(400)], junk=0)
+    frame.to_csv("c.csv", index=False, sep=":")
+    columns = ["--group", "who", "--time", "day", "--weight", "n", "--sensitive", "SEX", "--drop", "junk"]
+    goal = ["--metric", "cost(fp=500, fn='Bill')", "--constraint", "positive_rate<=0.2"]
+    goal += ["--constraint", "positive_rate, max_gap=0.1", "--method", "plugin", "--splits", "2"]
+    report = compare("c.csv", "--target", "left", "--sep", ":", *columns, *goal, "--out", "out.csv")
+    frame[["city", "Bill", "age"]][:7].to_csv("new.csv", index=False, sep=":")
+    made = execute(report.replace("new_rows = 'c.csv'", "new_rows = 'new.csv'"))
+    assert list(made["X"]) == ["age", "city", "Bill"] and len(made["predictions"]) == 7
+    fit = re.search(r"model\.fit\(.*?\)", report, re.DOTALL)[0]
+    assert all(f"__{key}={key}" in fit for key in ("groups", "sample_weight", "sensitive_features"))
+    assert len(made["model"][-1].constraint) == 2
+    again = eval(re.search("# The comparison again: (.*)", report)[1], made)
+    stored = pd.read_csv("out.csv")
+    for column in ("value", "positive_rate", "gap in positive_rate"):
+        np.testing.assert_allclose(again.trials[column], stored[column])
+
+
+def test_a_grouped_file_with_random_labels_scores_near_chance_with_group(compare):
+    rng = np.random.default_rng(0)
+    frame = pd.DataFrame(rng.normal(size=(60, 80))).assign(customer_id=range(60), y=np.arange(60) % 2)
+    frame.loc[frame.index.repeat(5)].add_prefix("x").to_csv("c.csv", index=False)
+    flags = ["c.csv", "--target", "xy", "--method", "logistic", "--metric", "accuracy", "--splits", "5"]
+    report = compare(*flags)
+    assert ranking(report)["logistic"] > 0.99 and re.search("'xcustomer_id'.*repeated id.*--group", report)
+    assert ranking(compare(*flags, "--group", "xcustomer_id"))["logistic"] == pytest.approx(0.5, abs=0.15)
+
+
+def test_a_drifting_file_scores_lower_with_time(compare):
+    X, angle = np.random.default_rng(0).normal(size=(2, 900)), np.linspace(0, 2.5, 900)
+    days = pd.date_range("2021-01-01", periods=900).strftime("%d/%m/%Y")
+    frame = pd.DataFrame(
+        {"a": X[0], "b": X[1], "day": days, "y": X[0] * np.cos(angle) > X[1] * np.sin(angle)}
+    )
+    frame.sample(frac=1, random_state=0).to_csv("c.csv", index=False)
+    flags = ["c.csv", "--target", "y", "--method", "logistic", "--splits", "4"]
+    report, timed = compare(*flags), compare(*flags, "--time", "day")
+    assert "dates in 'day' become their parts" in report and "with --time" in report
+    assert "read as text" not in report + timed and "with --time" not in timed
+    assert ranking(timed)["logistic"] < ranking(report)["logistic"] - 0.05
+
+
+def test_more_classes_take_an_average(compare, capsys):
+    customers().dropna().to_csv("c.csv", index=False)
+    assert main(["compare", "c.csv", "--target", "city"]) == 2 and "f1_macro" in capsys.readouterr().err
+    flags = ["--metric", "average('f1', 'macro')", *QUICK, "--method", "metric"]
+    report = compare("c.csv", "--target", "city", *flags)
+    assert "3 classes in 'city'" in report and set(execute(report)["predictions"]) <= {"Oslo", "Köln", "Lyon"}
+
+
+@pytest.mark.parametrize(("typed", "labels"), [("YES", ["no", "yes"]), ("1.0", [-1, 1]), ("no", [1, 0])])
+def test_the_positive_class_may_be_typed_in_any_spelling(compare, typed, labels):
+    pd.DataFrame({"x": np.arange(30) % 7, "y": labels * 15}).to_csv("c.csv", index=False)
+    assert f"Positive class: {labels[1]!r}" in compare("c.csv", "--target", "y", "--positive", typed, *QUICK)
+
+
+@pytest.mark.skipif(not Path("/dev/full").exists(), reason="needs a device that is always full")
+def test_a_full_disk_is_named_and_does_not_cost_the_table(capsys):
+    assert main(["compare", "heart", *QUICK, "--out", "/dev/full"]) == 2
+    out, err = capsys.readouterr()
+    assert "logistic" in ranking(out) and re.search("No space.*/dev/full", err)
 
 
 def test_a_file_name_stays_text_in_the_csv_and_the_plot(compare):
@@ -126,15 +191,6 @@ def test_the_report_says_what_was_read_and_points_at_ids_and_leaks(compare):
         assert "junk" not in execute(report)["X"]
 
 
-def test_many_categories_are_capped_and_a_large_table_stays_sparse(compare, monkeypatch):
-    frame = customers(900).assign(shop=[f"s{i % 300}" for i in range(900)])
-    frame.to_csv("c.csv", index=False)
-    monkeypatch.setattr(encoding, "MOST_DENSE_CELLS", 1000)
-    made = execute(compare("c.csv", "--target", "left", *QUICK))
-    encoded = made["model"][0].transform(made["X"].assign(shop="never seen"))
-    assert sparse.issparse(encoded) and encoded.shape[1] == 2 + 4 + 100
-
-
 def test_a_libsvm_file_with_three_positives_runs(compare):
     X = sparse.random(60, 8, density=0.5, random_state=0)
     dump_svmlight_file(X, np.where(np.arange(60) < 3, 1, -1), "few.svm")
@@ -158,36 +214,6 @@ def test_a_failing_method_is_left_out_with_its_error(compare, monkeypatch):
     monkeypatch.setattr(lfrac.PluginClassifier, "fit", fail)
     report = compare("heart", *QUICK, "--method", "plugin")
     assert list(ranking(report)) == ["logistic"] and "Left out: plugin (failed: no luck)" in report
-
-
-def test_slow_methods_are_left_out_of_large_data_unless_named():
-    X, y, f1 = np.broadcast_to(0.0, (10**6, 100)), np.arange(10) % 2, parse_metric("f1")[0]
-    assert set(study.choose_methods(f1, X, y)[0]) == {"metric", "plugin", "newton", "logistic", "tuner"}
-    assert list(study.choose_methods(f1, X, y, ["cvxpy"])[0]) == ["cvxpy"]
-
-
-def test_the_encoder_never_sees_test_rows():
-    class Strangers(TransformerMixin, BaseEstimator):
-        def fit(self, X, y=None):
-            self.known_ = set(X[:, 0])
-            return self
-
-        def transform(self, X):
-            overlaps.append((len(X), len(self.known_ & set(X[:, 0]))))
-            return X
-
-    overlaps, f1, X, y = [], parse_metric("f1")[0], np.arange(50.0)[:, None], np.arange(50) % 2
-    study.compare(X, y, f1, study.choose_methods(f1, X, y, ["logistic"])[0], 2, encoder=clone(Strangers()))
-    assert overlaps == [(40, 40), (10, 0)] * 2
-
-
-def test_the_paired_test_is_the_usual_one_deflated_for_overlap():
-    a, b = np.random.default_rng(0).normal([[0.8], [0.78]], 0.02, (2, 10))
-    results = pd.DataFrame({"split": [*range(10)] * 2, "method": [*"a" * 10, *"b" * 10], "value": [*a, *b]})
-    results = results.assign(train_rows=80, test_rows=20)
-    gain, _, p = study.lead(results, parse_metric("error")[0], "b", "a")
-    t = stats.ttest_rel(a, b).statistic / np.sqrt(1 + 10 / 4)
-    assert gain == pytest.approx(np.mean(a - b)) and p == pytest.approx(2 * stats.t.sf(t, 9))
 
 
 @pytest.mark.parametrize(
@@ -219,6 +245,13 @@ def test_a_metric_that_is_not_plain_is_refused(text):
         (["heart", "--plot", "c.csv/a.png"], "cannot write"),
         (["heart", "--out", "."], "folder"),
         (["heart", "--nope"], "--nope"),
+        (["heart", "--group", "x"], "--group names a column"),
+        (["c.csv", "--target", "left", "--weight", "x"], "--weight names 'x', which is no column"),
+        (["c.csv", "--target", "left", "--time", "age"], "--time has 12 gaps"),
+        (["c.csv", "--target", "sep= "], "--target names 'sep= '"),
+        (["heart", "--constraint", "precision"], "cannot read the constraint"),
+        (["heart", "--constraint", "recall,max_gap=0.1"], "--sensitive"),
+        (["heart", "--constraint", "recall>=0.5", "--method", "gd"], "cannot honour a constraint"),
     ],
 )
 def test_bad_input_is_one_line_before_any_fit_and_loses_nothing(capsys, flags, cause):
@@ -234,7 +267,7 @@ def test_a_terminal_without_unicode_gets_python_that_runs():
     customers().replace({"left": {"yes": "走é"}}).to_csv("c.csv", index=False)
     command = [sys.executable, "-m", "lfrac", "compare", "c.csv", "--target", "left", *QUICK]
     out = subprocess.check_output(command, env=os.environ | {"PYTHONIOENCODING": "latin-1"})
-    assert execute(out.decode("ascii"))["y"].sum() == (customers()["left"] == "yes").sum()
+    assert execute(out.decode("ascii"))["predictions"].tolist().count("走é") > 20
 
 
 @pytest.mark.skipif(os.name == "nt", reason="needs process groups")

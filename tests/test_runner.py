@@ -5,6 +5,7 @@ import subprocess
 import sys
 import time
 import warnings
+from functools import partial
 from pathlib import Path
 
 import joblib
@@ -17,7 +18,7 @@ import lfrac
 from lfrac._cli.main import main
 from lfrac.datasets.catalogue import DatasetUnavailable
 from lfrac.studies import registry
-from lfrac.studies.runner import Study, dataset, load, recompute, reproduce
+from lfrac.studies.runner import Headline, Study, dataset, load, recompute, reproduce
 
 CALLS = []
 
@@ -213,11 +214,51 @@ def test_two_workers_give_the_same_numbers_on_one_thread_each(whole, tmp_path):
     assert numbers(frame) == numbers(load(whole))
 
 
+@pytest.mark.filterwarnings("ignore:.*fork")
+def test_the_multiprocessing_backend_gives_the_same_numbers(whole, tmp_path):
+    study = dataclasses.replace(STUDY, run=lambda *given: run(*given))
+    with joblib.parallel_config(backend="multiprocessing"):
+        frame = reproduce(study, out=tmp_path, n_jobs=2)
+    assert not CALLS and numbers(frame) == numbers(load(whole))
+    assert os.listdir(tmp_path) == ["demo.csv"]
+
+
+def test_a_file_of_the_release_resumes_while_its_revision_stands(tmp_path):
+    lines = (Path(__file__).parent / "released" / "prbep-quick.csv").read_text().splitlines(keepends=True)
+    (tmp_path / "prbep-quick.csv").write_text("".join(lines[:5]))  # the header, and the first of two trials
+    old = load(tmp_path / "prbep-quick.csv")
+    study = Study(
+        "prbep",
+        "As release 0.1.0 had it",
+        1,
+        lambda quick: {"sets": ["letter-z"], "seeds": 2, "steps": 4},
+        lambda settings: [{"dataset": "letter-z", "seed": seed} for seed in range(settings["seeds"])],
+        lambda trial, settings: [{"method": "new", "value": 0.5}],
+        summary,
+    )
+    with pytest.warns(UserWarning, match="begun with lfrac=0.1.0"):
+        frame = reproduce(study, out=tmp_path, quick=True)
+    assert frame["method"].tolist() == [*old["method"], "new"] and frame["value"][:4].equals(old["value"])
+
+
+@pytest.mark.parametrize("name", registry.STUDIES)
+def test_a_quick_run_takes_any_set_of_the_full_one(name, tmp_path):
+    study = dataclasses.replace(registry.get_study(name), run=lambda trial, settings: [{"value": 1}])
+    for chosen in study.sets[-4:]:
+        assert set(reproduce(study, out=tmp_path, quick=True, sets=[chosen])["dataset"]) == {chosen}
+
+
 def test_a_dask_cluster_gives_the_same_numbers(whole, tmp_path):
     distributed = pytest.importorskip("distributed")
     X, y = lfrac.load_dataset("heart")
     models = (lfrac.PluginClassifier(), lfrac.MetricClassifier("prbep"), lfrac.MetricClassifier("f1"))
     here = [model.fit(X, y).decision_function(X) for model in models]
+    compare = partial(lfrac.compare, X, y, methods=["metric", "tuner", "logistic"], splits=2)
+    compared = compare()
+
+    def executed():
+        return sum(client.run(lambda dask_worker: dask_worker.state.executed_count).values())
+
     local = {
         "host": "127.0.0.1",
         "dashboard_address": None,
@@ -230,9 +271,12 @@ def test_a_dask_cluster_gives_the_same_numbers(whole, tmp_path):
     ):
         assert os.getpid() not in client.run(os.getpid).values()
         frame = reproduce(STUDY, out=tmp_path, n_jobs=-1)
+        before = executed()
+        assert compare(n_jobs=-1).trials["value"].equals(compared.trials["value"])
+        assert executed() >= before + len(compared.trials)
         tasks = [0]
         for model, expected in zip(models, here, strict=True):
-            tasks.append(sum(client.run(lambda dask_worker: dask_worker.state.executed_count).values()))
+            tasks.append(executed())
             np.testing.assert_array_equal(
                 model.set_params(n_jobs=-1).fit(X, y).decision_function(X), expected
             )
@@ -253,6 +297,18 @@ def test_the_command_runs_a_study_and_prints_its_summary(registered, tmp_path, c
     out, err = capsys.readouterr()
     assert summary(pd.read_csv(tmp_path / "demo-quick.csv")) in out and "heart" not in out
     assert "2/2" in err and "2/2" not in out
+
+
+def test_the_command_ends_with_the_published_figures_beside_the_stored_run(monkeypatch, tmp_path, capsys):
+    study = dataclasses.replace(
+        STUDY, name="prbep", headlines=lambda frame: [Headline("Rows", 0.25, len(frame))]
+    )
+    monkeypatch.setitem(registry.STUDIES, "prbep", "lfrac.studies.registry:DEMO")
+    monkeypatch.setattr(registry, "DEMO", study, raising=False)
+    assert main(["reproduce", "prbep", "--quick", "--jobs", "1", "--out", str(tmp_path)]) == 0
+    out = capsys.readouterr().out
+    assert out.split()[-3:] == ["Rows", "0.250", f"{len(lfrac.studies.stored('prbep')):.3f}"]
+    assert "stored full run" in out
 
 
 @pytest.mark.parametrize(

@@ -1,58 +1,95 @@
-"""`lfrac compare`: say what was read, run the methods, judge the lead, and print Python for the best."""
+"""`lfrac compare`: read the data, call `lfrac.compare`, and print the report and Python for the best."""
 
+import logging
 import re
 import sys
+import warnings
 from argparse import Namespace
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from inspect import signature
 from pathlib import Path
+from typing import Any
 
-import numpy as np
 import pandas as pd
-from sklearn.base import clone
-from sklearn.pipeline import make_pipeline
 
+from lfrac._arrays import Array
+from lfrac._checks import distinct, listing
 from lfrac._cli.main import one_line
-from lfrac._cli.problem import Problem, read_problem
-from lfrac._cli.source import Source, parse_metric
-from lfrac.comparison import Method, choose_methods, compare, default_splits, lead, summarise
+from lfrac._cli.source import Source, Variable, parse_constraint, parse_metric
+from lfrac.comparison.methods import fit_keywords
+from lfrac.comparison.report import Comparison
+from lfrac.comparison.trials import compare
+from lfrac.datasets.catalogue import CATALOGUE, load_dataset
+from lfrac.datasets.cells import TRUTH, label_key
+from lfrac.datasets.reading import find_column, read_data
 from lfrac.datasets.writing import atomic_path, check_writable, write_csv
-from lfrac.metrics.base import Metric
-from lfrac.studies.results import versions
 
-FORMAT = 1  # of the file that --out writes
+READING = [name for name in signature(read_data).parameters if name not in ("path", "like")]  # each is a flag
+PER_ROW = {"group": "groups", "time": "time", "weight": "sample_weight", "sensitive": "sensitive_features"}
 PICTURES = (".png", ".svg", ".pdf")
 
 
 def run(options: Namespace) -> None:
     metric, metric_code = parse_metric(options.metric)
+    constraints = [parse_constraint(text) for text in options.constraint]
     _check_outputs(options)
-    problem = read_problem(options)
-    _say(*map(one_line, problem.description), "")
-    X, y, encoder = problem.X, problem.y, problem.encoder
-    encoded = X if encoder is None else clone(encoder).fit_transform(X)  # only to see how large it gets
-    methods, left_out = choose_methods(metric, encoded, y, options.method, options.seed)
-    splits = options.splits or default_splits(encoded)
-    del encoded
-    results = compare(
-        X, y, metric, methods, splits, encoder=encoder, seed=options.seed, jobs=options.jobs, progress=True
-    )
-    failures = results[results["error"] != ""].drop_duplicates("method")
-    left_out |= {row.method: f"failed: {one_line(row.error)}" for row in failures.itertuples()}
-    if (done := results[~results["method"].isin(left_out)]).empty:
-        raise ValueError(f"no method could be fitted: {failures['error'].iloc[0]}")
-    table = summarise(done, metric)
-    if options.out:
-        about = {"data": problem.name, "metric": metric.name, "seed": options.seed}
-        rows = pd.DataFrame(about, index=results.index).join(results.drop(columns=["recipe", "warnings"]))
-        write_csv(rows.assign(versions=versions(), format=FORMAT), options.out)
-    if options.plot:
-        _plot(options.plot, problem, metric, methods, table, done)
-    _say(*_table(table, done, metric, methods), "")
-    if remarks := [*_left_out(left_out), *_warnings(done)]:
-        _say(*remarks, "")
-    if len(table) > 1:
-        _say(*_verdicts(table, done, metric), "")
-    _say(_python(problem, metric_code, done[done["method"] == table.index[0]].iloc[0]))
+    reading = {name: getattr(options, name) for name in READING if getattr(options, name) is not None}
+    X, y, notes = _read(options, reading)
+    asked = {
+        key: getattr(options, flag) for flag, key in PER_ROW.items() if getattr(options, flag) is not None
+    }
+    if asked and not isinstance(X, pd.DataFrame):
+        raise ValueError(f"{min(asked)}= names a column, and this data has no named columns")
+    columns = {key: find_column(name, X, key) for key, name in asked.items()}
+    per_row = {key: X[name] for key, name in columns.items()}
+    X = X.drop(columns=list(columns.values())) if columns else X
+    keywords = {"methods": options.method or None, "splits": options.splits, "random_state": options.seed}
+    keywords |= {"pos_label": _match_label(options.positive, y), "n_jobs": options.jobs}
+    bounds = [constraint for constraint, _ in constraints]
+    name = ", ".join(options.data)
+    with _listening(lambda found: _say(*_description(name, X, list(columns.values()), notes, found))):
+        result = compare(X, y, metric, constraint=bounds, verbose=True, **per_row, **keywords)
+    try:
+        if options.out:
+            write_csv(result.trials.assign(data=name), options.out)
+        if options.plot:
+            _plot(result, options.plot, name)
+    finally:  # a full disk must not cost the table
+        result.notes = []
+        _say(*map(one_line, repr(result).split("\n")), "")
+    goal = {"metric": metric_code, "constraint": f"[{', '.join(code for _, code in constraints)}]"}
+    _say(_python(result, options, reading, columns, goal, keywords))
+
+
+@contextmanager
+def _listening(hear: Callable[[str], None]) -> Iterator[None]:
+    """Pass on what the package logs."""
+
+    def intercept(record: logging.LogRecord) -> bool:
+        hear(record.getMessage())
+        return False
+
+    log = logging.getLogger("lfrac")
+    level = log.level
+    log.setLevel(logging.INFO)
+    log.addFilter(intercept)
+    try:
+        yield
+    finally:
+        log.removeFilter(intercept)
+        log.setLevel(level)
+
+
+def _description(name: str, X: Any, spent: list[str], read: list[str], found: str) -> list[str]:
+    """What the reader and `compare` said of the data. Dates and ids need no warning that they are text."""
+    classes, *hints = found.split("\n")
+    if target := getattr(X, "attrs", {}).get("target"):
+        classes = re.sub(r"(?=, [\d,]+ rows \(|, of )", lambda _: f" in {target!r}", classes, count=1)
+    settled = listing(spent) + "".join(hint for hint in hints if hint.startswith("- dates in"))
+    read = [note for note in read if note.removeprefix("column ").partition(" is read as ")[0] not in settled]
+    size = f"{name}: {X.shape[0]:,} rows, {X.shape[1]:,} feature{'s' * (X.shape[1] > 1)}"
+    return [*map(one_line, [size, classes, *(f"- {note}" for note in read), *hints]), ""]
 
 
 def _say(*lines: str) -> None:
@@ -75,99 +112,86 @@ def _check_outputs(options: Namespace) -> None:
         check_writable(path)
 
 
-def _table(
-    table: pd.DataFrame, results: pd.DataFrame, metric: Metric, methods: dict[str, Method]
-) -> Iterator[str]:
-    splits, rows = results["split"].nunique(), results["test_rows"].iloc[0]
-    better = "higher" if metric.greater_is_better else "lower"
-    yield f"Test {metric.name} ({better} is better) on {splits} stratified splits of {rows:,} test rows each"
-    yield ""
-    digits = _digits(table)
-    yield f"{'method':<12}{'mean':>10} ± {'s.e.':<8}{'fit (s)':>8}"
-    for name, (mean, error, seconds) in table.iterrows():
-        yield f"{name:<12}{mean:>10.{digits}f} ± {error:<8.{digits}f}{seconds:>8.3f}   {methods[name].title}"
+def _is_named_set(data: list[str]) -> bool:
+    return len(data) == 1 and data[0] in CATALOGUE and not Path(data[0]).is_file()
 
 
-def _digits(table: pd.DataFrame) -> int:
-    """Four decimals, or as many as a metric on another scale, such as a cost, needs."""
-    return int(np.clip(3 - np.floor(np.log10(table["mean"].abs().max() or 0.5)), 0, 12))
+def _read(options: Namespace, reading: dict[str, Any]) -> tuple[Any, Array, list[str]]:
+    """X, y, and what the reader noted or warned of."""
+    if _is_named_set(options.data):
+        if reading:
+            raise ValueError(f"{min(reading)}= is for a file, and {options.data[0]} is a named data set")
+        return *load_dataset(options.data[0]), []
+    for name in options.data:
+        if not Path(name).expanduser().exists():
+            sets = f", and no such set; the sets are {', '.join(CATALOGUE)}" if len(options.data) == 1 else ""
+            raise ValueError(f"no file {name!r}{sets}")
+    notes = [f"dropped {listing(options.drop)}, as asked"] if options.drop else []
+    with _listening(notes.append), warnings.catch_warnings(record=True, action="always") as caught:
+        X, y = read_data(options.data, **reading)
+    return X, y, notes + [str(warning.message) for warning in caught or ()]
 
 
-def _left_out(reasons: dict[str, str]) -> Iterator[str]:
-    for reason in dict.fromkeys(reasons.values()):
-        yield f"Left out: {', '.join(name for name in reasons if reasons[name] == reason)} ({reason})"
+def _match_label(text: str | None, y: Array) -> Any:
+    """The class that a user means by ``text``, in any of its spellings."""
+    if text is None:
+        return None
+    classes, key = distinct(y), label_key(text)
+    same = [label for label in classes if label_key(label) == key]
+    if not same and key in TRUTH and all(label_key(label) in TRUTH for label in classes):
+        same = [label for label in classes if TRUTH[label_key(label)] == TRUTH[key]]
+    if len(same) != 1:
+        raise ValueError(f"no one class is called {text!r}; the labels are {listing(classes)}")
+    return same[0]
 
 
-def _warnings(results: pd.DataFrame) -> Iterator[str]:
-    """Each warning once. Those that differ only in their figures are one."""
-    raised = results.explode("warnings").dropna(subset="warnings")
-    kinds = [re.sub(r"solver='\w+'|-?\d[\d.]*(e[-+]\d+)?", "", text) for text in raised["warnings"]]
-    for _, alike in raised.groupby(np.array(kinds), sort=False):
-        names, splits = ", ".join(alike["method"].unique()), alike["split"].nunique()
-        example = one_line(alike["warnings"].iloc[0])
-        yield f"Warning from {names} on {splits} split{'s' * (splits > 1)}: {example}"
-
-
-def _verdicts(table: pd.DataFrame, results: pd.DataFrame, metric: Metric) -> Iterator[str]:
-    """The best against the runner-up; then it and our default against what scikit-learn offers."""
-    ranks, peer = list(table.index), "logistic" if metric.response == "scores" else "tuner"
-    pairs, digits = [ranks[:2], [ranks[0], peer], ["metric", peer]], _digits(table)
-    known = (tuple(sorted(pair, key=ranks.index)) for pair in pairs if len(set(pair) & set(ranks)) == 2)
-    for first, second in dict.fromkeys(known):
-        gain, error, p = lead(results, metric, first, second)
-        size, chance = "larger than" if p < 0.05 else "within", "p < 0.001" if p < 1e-3 else f"p = {p:.3f}"
-        if gain:
-            margin = f"{gain:.{digits}f} ± {error:.{digits}f}"
-            yield f"{first!r} leads {second!r} by {margin}: {size} the noise ({chance})."
-        else:
-            yield f"{first!r} ties with {second!r}, which is within the noise."
-    yield "Errors and paired t-tests allow for the overlap of the splits, but not for picking the best."
-
-
-def _python(problem: Problem, metric_code: str, best: pd.Series) -> str:
-    source = Source()
-    model = source(
-        best["recipe"] if problem.encoder is None else make_pipeline(problem.encoder, best["recipe"])
+def _python(
+    result: Comparison,
+    options: Namespace,
+    reading: dict[str, Any],
+    columns: dict[str, str],
+    goal: dict[str, str],
+    keywords: dict[str, Any],
+) -> str:
+    """Code that reads the data, fits the best method, and scores new rows."""
+    source, model = Source(), result.estimator(result.best_)
+    paths = options.data[0] if len(options.data) == 1 else options.data
+    layout = {key: value for key, value in reading.items() if key not in ("target", "drop")}
+    loading = source.call("lfrac.read_data", paths, **reading)
+    new_rows = [
+        f"new_rows = {options.data[0]!r}  # name your file of new rows here; it needs no labels",
+        f"X_new, _ = {source.call('lfrac.read_data', Variable('new_rows'), like=Variable('X'), **layout)}",
+    ]
+    if _is_named_set(options.data):
+        loading = source.call("lfrac.load_dataset", paths)
+        new_rows = ["X_new = X[:10]  # put your new rows here"]
+    taken = {name: key for key, name in reversed(columns.items())}  # a column may serve twice
+    per_row: dict[str, Any] = {key: Variable(taken[name]) for key, name in columns.items()}
+    fitting = fit_keywords(model, {key: value for key, value in per_row.items() if key != "time"})
+    goal = goal if options.constraint else {"metric": goal["metric"]}
+    again = (
+        {key: Variable(key) for key in goal} | per_row | {k: v for k, v in keywords.items() if v is not None}
     )
-    private = any(module.startswith("lfrac.") for module in source.imports)
-    return "\n".join(
-        [
-            f"# Python for the best method, {best['method']!r}",
-            *["# It is a baseline of lfrac's studies and no supported name: pin lfrac's version."] * private,
-            *source.import_lines(),
-            "",
-            *problem.code,
-            *[f"metric = {metric_code}"] * bool(re.search(r"[=(]metric\b", model)),
-            f"model = {model}",
-            "model.fit(X, y)  # model.predict gives 1 for the positive class",
-        ]
-    )
+    X, y = Variable("X"), Variable("y")
+    body = [
+        f"X, y = {loading}",
+        *(f"{key} = X.pop({name!r})" for name, key in taken.items()),
+        *(f"{key} = {code}" for key, code in goal.items()),
+        "# The comparison again: " + re.sub(r"\n *", " ", source.call("lfrac.compare", X, y, **again)),
+        f"model = {source(model)}",
+        source.call("model.fit", X, y, **fitting),
+        "",
+        *new_rows,
+        "predictions = model.predict(X_new)",
+    ]
+    return "\n".join([f"# Python for the best method, {result.best_!r}", *source.import_lines(), "", *body])
 
 
-def _plot(
-    path: str,
-    problem: Problem,
-    metric: Metric,
-    methods: dict[str, Method],
-    table: pd.DataFrame,
-    results: pd.DataFrame,
-) -> None:
+def _plot(result: Comparison, path: str, name: str) -> None:
     from matplotlib.figure import Figure
 
-    figure = Figure(figsize=(8.5, 1.7 + 0.33 * len(table)), layout="constrained")
-    ax, places = figure.subplots(), np.arange(len(table))
-    ax.axvline(table["mean"].iloc[0], color="0.8", linewidth=1)
-    ax.plot(results["value"], table.index.get_indexer(results["method"]), "|", color="0.6", label="one split")
-    ours = np.array([type(methods[name].model).__module__ == "lfrac" for name in table.index])
-    for rows, label, style in ((ours, "lfrac", "oC0"), (~ours, "baseline", "sC1")):
-        if rows.any():
-            ax.errorbar(table["mean"][rows], places[rows], xerr=table["error"][rows], fmt=style, label=label)
-    ax.set_yticks(places, [methods[name].title for name in table.index])
-    ax.set_ylim(len(table) - 0.5, -0.5)
-    better = "higher" if metric.greater_is_better else "lower"
-    ax.set_xlabel(f"test {metric.name}, mean ± standard error ({better} is better)", parse_math=False)
-    ax.set_title(one_line(Path(problem.name).name)[:60], parse_math=False)
-    ax.spines[["top", "right"]].set_visible(False)
-    figure.legend(loc="outside lower right", ncols=3, frameon=False)
+    figure = Figure(figsize=(9, 1.9 + 0.33 * len(result.table)), layout="constrained")
+    result.plot(figure.subplots())
+    figure.suptitle(one_line(Path(name).name)[:60], parse_math=False)
     with atomic_path(path) as draft:
         figure.savefig(draft, dpi=150)

@@ -1,8 +1,10 @@
 """The command's flags, and how it ends. Nothing heavy is imported until the flags are read."""
 
 import argparse
+import errno
 import io
 import os
+import re
 import sys
 from collections.abc import Callable, Sequence
 from importlib import import_module
@@ -10,6 +12,11 @@ from typing import NoReturn
 
 from lfrac import __version__
 from lfrac.studies.registry import STUDIES
+
+# Messages name a keyword as "sep=", with no value. Quoted text is the user's, and is passed over.
+KEYWORD = re.compile(r"""(?<!\w)('[^']*'|"[^"]*")|(?<![^\s(])(?P<keyword>[a-z_]+)=(?![^\s,;)])""")
+FLAGS = {"groups": "group", "methods": "method", "pos_label": "positive"}
+FLAGS |= {"sample_weight": "weight", "sensitive_features": "sensitive"}
 
 
 def main(argv: Sequence[str] | None = None) -> int:
@@ -32,14 +39,21 @@ def main(argv: Sequence[str] | None = None) -> int:
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
         return 141
     except (ValueError, OSError, MemoryError) as error:
-        print(f"lfrac: error: {one_line(str(error) or type(error).__name__)}", file=sys.stderr)
+        is_output = getattr(error, "errno", None) == errno.ENOSPC and not getattr(error, "filename", None)
+        message = f"cannot write to standard output: {error}" if is_output else str(error)
+        print(f"lfrac: error: {one_line(message or 'there is not enough memory')}", file=sys.stderr)
         return 2
 
 
 def one_line(text: str) -> str:
-    """Without line breaks, or anything else that would steer the terminal."""
-    joined = " ".join(line.strip() for line in text.splitlines())
+    """With flags for Python's keywords, and without line breaks or anything else that steers a terminal."""
+    joined = KEYWORD.sub(_as_flag, " ".join(line.strip() for line in text.splitlines()))
     return "".join(char if char.isprintable() else ascii(char)[1:-1] for char in joined)
+
+
+def _as_flag(found: re.Match[str]) -> str:
+    keyword = found["keyword"]
+    return f"--{FLAGS.get(keyword, keyword).replace('_', '-')}" if keyword else found[0]
 
 
 class _Parser(argparse.ArgumentParser):
@@ -57,7 +71,7 @@ def _whole(wanted: str, accept: Callable[[int], bool]) -> Callable[[str], int]:
 
 
 def _parser() -> argparse.ArgumentParser:
-    about = "Train binary classifiers for the metric itself."
+    about = "Train classifiers for the metric itself."
     parser = _Parser(prog="lfrac", description=about, allow_abbrev=False)
     parser.add_argument("--version", action="version", version=f"lfrac {__version__}")
     commands = parser.add_subparsers(dest="command", title="commands")
@@ -88,6 +102,18 @@ def _parser() -> argparse.ArgumentParser:
     add("--jobs", type=jobs, default=1, metavar="N", help="workers: 1 by default, -1 for every core")
     add("--out", metavar="FILE.csv", help="write a row for each split and method")
     add("--plot", metavar="FILE.png", help="draw the comparison, as .png, .svg or .pdf")
+    add(
+        "--constraint",
+        action="append",
+        default=[],
+        metavar="BOUND",
+        help="such as 'precision>=0.9' or 'positive_rate,max_gap=0.02'; repeatable",
+    )
+    add = compare.add_argument_group("columns that are no features").add_argument
+    add("--group", metavar="COLUMN", help="keep the rows of each value, such as a customer's, in one fold")
+    add("--time", metavar="COLUMN", help="train on earlier rows, and test on later ones")
+    add("--weight", metavar="COLUMN", help="how many times each row counts")
+    add("--sensitive", metavar="COLUMN", help="the groups of a constraint with max_gap or per_group")
     add = compare.add_argument_group("reading a file (CSV, TSV, xlsx, Parquet or LIBSVM)").add_argument
     add("--target", metavar="COLUMN", help="the column of labels")
     add("--drop", action="append", metavar="COLUMN", help="leave a column out; repeatable")
@@ -101,7 +127,7 @@ def _parser() -> argparse.ArgumentParser:
     add("--n-features", type=int, metavar="N", help="of a LIBSVM file")
     add("--zero-based", action=argparse.BooleanOptionalAction, help="whether LIBSVM indices start at 0")
 
-    about = "Run the talks' experiments. A run that was stopped resumes where it left off."
+    about = "Run the papers' experiments. A run that was stopped resumes where it left off."
     add = commands.add_parser("reproduce", help=about, description=about, allow_abbrev=False).add_argument
     add("study", nargs="*", metavar="STUDY", help=f"any of {', '.join(STUDIES)}; by default all")
     add("--quick", action="store_true", help="a few trials on bundled data")

@@ -5,13 +5,21 @@ from typing import Any, Self
 import numpy as np
 from numpy.typing import ArrayLike
 from scipy import sparse
+from sklearn import clone, config_context
 from sklearn.linear_model import LogisticRegression
-from sklearn.model_selection import GridSearchCV, StratifiedKFold, TunedThresholdClassifierCV
+from sklearn.metrics import get_scorer
+from sklearn.model_selection import (
+    GridSearchCV,
+    StratifiedGroupKFold,
+    StratifiedKFold,
+    TunedThresholdClassifierCV,
+)
 from sklearn.pipeline import Pipeline, make_pipeline
 from sklearn.preprocessing import StandardScaler
 
 from lfrac._arrays import Array
 from lfrac._base import Classifier
+from lfrac._checks import positives
 from lfrac._paths import public
 from lfrac.metrics.names import MetricLike, resolve
 from lfrac.metrics.scorers import scorer
@@ -32,32 +40,63 @@ def logistic(*, centre: bool = True) -> Pipeline:
 class TunedThreshold(Classifier):
     """The peer: scikit-learn's ``TunedThresholdClassifierCV`` on standardised logistic regression.
 
-    With ``tune_C``, the harder peer: C is first chosen by cross-validated log loss. With ``lean`` it scores
-    by `lfrac.scorer`, which gives the same numbers several times sooner. Labels are 0 and 1.
+    With ``tune_C``, the harder peer: C is first chosen by cross-validated log loss. ``estimator`` replaces
+    the logistic regression. With ``lean`` it scores by `lfrac.scorer`, which gives the same numbers several
+    times sooner. Weights reach the model and the metric, and groups are kept within one fold.
     """
 
-    pos_label = 1
+    pos_label = 1  # for the pickles of release 0.1.0, which lack these two
+    estimator = None
 
     def __init__(
-        self, metric: MetricLike = "f1", *, tune_C: bool = False, lean: bool = False, random_state: Any = 0
+        self,
+        metric: MetricLike = "f1",
+        *,
+        estimator: Any = None,
+        tune_C: bool = False,
+        lean: bool = False,
+        pos_label: Any = 1,
+        random_state: Any = 0,
     ) -> None:
-        self.metric, self.tune_C, self.lean, self.random_state = metric, tune_C, lean, random_state
+        self.metric = metric
+        self.estimator = estimator
+        self.tune_C = tune_C
+        self.lean = lean
+        self.pos_label = pos_label
+        self.random_state = random_state
 
-    def fit(self, X: Any, y: ArrayLike) -> Self:
-        metric, model = resolve(self.metric), logistic(centre=not sparse.issparse(X))
-        rarer = int(np.unique(np.asarray(y), return_counts=True)[1].min())
-        cv = StratifiedKFold(max(2, min(5, rarer)), shuffle=True, random_state=self.random_state)
-        if self.tune_C:
-            search = GridSearchCV(
-                model, {"logisticregression__C": CS}, scoring="neg_log_loss", cv=cv, refit=False
-            )
-            model.set_params(**search.fit(X, y).best_params_)
-        scoring = scorer(metric) if self.lean else SCIKIT_LEARN_SCORERS.get(metric.name, scorer(metric))
-        self.tuner_ = TunedThresholdClassifierCV(model, scoring=scoring, cv=cv).fit(X, y)
-        self.classes_, self.pos_label_, self.C_ = self.tuner_.classes_, 1, model[-1].C
+    def fit(self, X: Any, y: ArrayLike, sample_weight: ArrayLike | None = None, groups: Any = None) -> Self:
+        self.classes_, self.pos_label_ = np.unique(np.asarray(y)), self.pos_label
+        y = positives(y, self.pos_label, "y").astype(int)
+        metric = resolve(self.metric)
+        model = logistic(centre=not sparse.issparse(X)) if self.estimator is None else clone(self.estimator)
+        units = np.bincount(y).min() if groups is None else min(np.bincount(y).min(), len(np.unique(groups)))
+        splitter = StratifiedKFold if groups is None else StratifiedGroupKFold
+        folds = splitter(max(2, min(5, int(units))), shuffle=True, random_state=self.random_state)
+        cv = list(folds.split(y, y, groups))
+        scoring = scorer(metric)
+        if not self.lean and metric.name in SCIKIT_LEARN_SCORERS:
+            scoring = get_scorer(SCIKIT_LEARN_SCORERS[metric.name])
+        log_loss = get_scorer("neg_log_loss")
+        weights = {} if sample_weight is None else {"sample_weight": sample_weight}
+        with config_context(enable_metadata_routing=bool(weights)):
+            if weights:
+                for step in model if isinstance(model, Pipeline) else [model]:
+                    step.set_fit_request(sample_weight=True)
+                scoring.set_score_request(sample_weight=True)
+                log_loss.set_score_request(sample_weight=True)
+            if self.tune_C:
+                search = GridSearchCV(
+                    model, {"logisticregression__C": CS}, scoring=log_loss, cv=cv, refit=False
+                )
+                model.set_params(**search.fit(X, y, **weights).best_params_)
+            self.tuner_ = TunedThresholdClassifierCV(model, scoring=scoring, cv=cv).fit(X, y, **weights)
+        self.tuner_.cv = folds  # in place of the lists of rows
+        self.C_ = model[-1].C if self.estimator is None else None
         self.threshold_ = self.tuner_.best_threshold_
         return self
 
     def decision_function(self, X: Any) -> Array:
-        """Above zero where the tuner predicts 1, as it does on the threshold itself."""
-        return self.tuner_.predict_proba(X)[:, 1] - np.nextafter(self.threshold_, -np.inf)
+        """Above zero means ``classes_[1]``. The threshold itself is positive, as in the tuner."""
+        margin = self.tuner_.predict_proba(X)[:, 1] - np.nextafter(self.threshold_, -np.inf)
+        return margin if self._orientation > 0 else np.nextafter(-margin, np.inf)

@@ -1,0 +1,85 @@
+"""What there is to say of a table's columns: how they are encoded, and which deserve a second look."""
+
+import re
+from collections.abc import Iterator
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from lfrac._arrays import Array
+from lfrac._checks import listing
+from lfrac.datasets.cells import is_text
+
+ID_NAME = re.compile(r"(?i:(^|[^a-z])(id|index|key|row|no|nr|customer|patient|subject|user)$)|[a-z]I[dD]$")
+FEWEST_IDS = 20  # a column of fewer values is taken for a category
+TREATMENTS = {
+    "low_cardinality": "text in {} is one-hot encoded",
+    "specific": "codes in {} are one-hot encoded",
+    "high_cardinality": "text in {} has many values, and is encoded by its groups of letters",
+    "datetime": "dates in {} become their parts, such as the month and the weekday",
+}
+
+
+def hints(table: pd.DataFrame, y: Array, encoder: Any, grouped: bool, timed: bool) -> Iterator[str]:
+    """A sentence each. ``encoder`` has been fitted, unless it is None."""
+    if (gaps := table.isna().sum()).any():
+        where = f"{listing(gaps.index[gaps > 0])} ({gaps.sum():,} in all)"
+        yield f"gaps in {where} become the median and a flag, or among text a category"
+    kinds = getattr(encoder, "kind_to_columns_", {})
+    yield from (text.format(listing(kinds[kind])) for kind, text in TREATMENTS.items() if kinds.get(kind))
+    if (dates := kinds.get("datetime", [])) and not timed:
+        yield f"{dates[0]!r} holds dates; if the model is for later rows, split by it with time="
+    classes = [y == label for label in pd.unique(y)[1:]] if y.ndim == 1 else []
+    cures = {
+        "an id": "if it is one, leave it out",
+        "a repeated id": "if it is one, " + ("leave it out" if grouped else "split by it with groups="),
+        "a copy of the target": "if it is unknown when you predict, leave it out",
+    }
+    for name, column in table.drop(columns=dates, errors="ignore").items():
+        if kind := _looks_like(str(name), column, classes):
+            yield f"{listing([name])} looks like {kind}; {cures[kind]}"
+
+
+def _looks_like(name: str, column: pd.Series, classes: list[Array]) -> str:
+    """``classes`` marks the rows of each class but one."""
+    values = column.dropna()
+    distinct = values.nunique()
+    may_be_id = is_text(values.dtype) or bool((values % 1 == 0).all())
+    is_named = bool(ID_NAME.search(name))
+    if may_be_id and distinct >= max(FEWEST_IDS, 0.95 * len(values)) and (is_named or _is_serial(values)):
+        return "an id"
+    if classes and all(_separates(column, rows) for rows in classes):
+        return "a copy of the target"
+    tells = bool(classes) and all(_equal_values_agree(column, rows) for rows in classes)
+    if may_be_id and distinct >= FEWEST_IDS and (is_named or tells or _is_code(values)):
+        return "a repeated id"
+    if tells:
+        return "a copy of the target"
+    return "a repeated id" if may_be_id and is_named and 2 < distinct < len(values) else ""
+
+
+def _is_serial(values: pd.Series) -> bool:
+    if is_text(values.dtype):
+        return True
+    return values.is_monotonic_increasing or float(values.max() - values.min()) < 1.5 * len(values)
+
+
+def _is_code(values: pd.Series) -> bool:
+    """Such as C-1042."""
+    return is_text(values.dtype) and bool(values[:99].astype(str).str.fullmatch(r"\S*\d\S*").all())
+
+
+def _equal_values_agree(column: pd.Series, positive: Array) -> bool:
+    """Whether the other rows of equal value tell a row's class."""
+    codes = pd.factorize(column, use_na_sentinel=False)[0]
+    alike, unlike = (np.bincount(codes, rows)[codes] - rows for rows in (positive, ~positive))
+    right = np.where(positive, alike > unlike, unlike > alike)
+    return min(right[positive].mean(), right[~positive].mean()) >= 0.98
+
+
+def _separates(column: pd.Series, positive: Array) -> bool:
+    """Whether the column's gaps, or its numbers, have a ROC AUC next to 0 or 1."""
+    guesses = [column.isna()] if is_text(column.dtype) else [column.isna(), column.astype(float).fillna(0)]
+    ranks = (guess.rank().to_numpy() for guess in guesses)
+    return any(abs(rank[positive].mean() - rank[~positive].mean()) >= 0.498 * len(rank) for rank in ranks)
