@@ -8,12 +8,12 @@ import warnings
 
 import numpy as np
 import pandas as pd
+from common import show
 from sklearn.model_selection import train_test_split
 from sklearn.preprocessing import StandardScaler
-from tables import show
 
 import lfrac
-from lfrac.datasets.catalogue import BUNDLED, EXTERNAL, DatasetUnavailable
+from lfrac.datasets import BUNDLED, EXTERNAL, DatasetUnavailable
 
 
 def gap(X: np.ndarray, y: np.ndarray, metric: str) -> float:

@@ -2,6 +2,7 @@
 
 import tempfile
 from collections.abc import Callable
+from functools import partial
 
 import numpy as np
 import pandas as pd
@@ -49,3 +50,10 @@ def autogluon(X: np.ndarray, y: np.ndarray, seed: int, eval_metric: str) -> Pred
             return predictor.predict(pd.DataFrame(rows).add_prefix("x")).to_numpy()
 
     return predict
+
+
+PEERS: dict[str, Callable[[np.ndarray, np.ndarray, int], Predict]] = {
+    "CatBoost": catboost,
+    "AutoGluon, log loss": partial(autogluon, eval_metric="log_loss"),
+    "AutoGluon, F1": partial(autogluon, eval_metric="f1"),
+}

@@ -13,6 +13,7 @@ from lfrac import _checks as checks
 from lfrac._arrays import Array, Matrix
 from lfrac.metrics import targets
 from lfrac.metrics.base import Metric
+from lfrac.metrics.catalogue import cost
 from lfrac.metrics.constraints import Constraint, as_list
 from lfrac.metrics.names import MetricLike, resolve, score
 from lfrac.metrics.thresholds import warn_if_trivial
@@ -64,7 +65,7 @@ class Classifier(ClassifierMixin, BaseEstimator):
     def _objective(self, constraint: Any = None) -> Metric:
         """The metric. Whatever an earlier fit left is forgotten, so that a failed fit leaves no model."""
         self._forget()
-        for option in ("standardize", "refit"):
+        for option in ("standardize", "refit", "refine"):
             checks.flag(getattr(self, option, True), option)
         metric = resolve(self.metric)
         if metric.price_columns and not self._takes_prices:
@@ -83,10 +84,11 @@ class Classifier(ClassifierMixin, BaseEstimator):
     def _numbers(self, X: Any, reset: bool) -> Matrix:
         """X as numbers. The error for a table of text, dates or gaps says what does take one."""
         advice = (
-            "MetricEnsembleClassifier takes a table of text, categories, dates and gaps as it is. To keep "
-            "this "
-            "model, put it in skrub.tabular_pipeline(model)."
+            "MetricEnsembleClassifier takes a table of text, categories, dates and gaps as it is. "
+            "To keep this model, put it in skrub.tabular_pipeline(model)."
         )
+        if isinstance(metric := resolve(self.metric), cost) and metric.price_columns and reset:
+            metric.prices(X, np.shape(X)[0])  # so that a gap in a price is named as one
         if hasattr(X, "columns") and (
             odd := [n for n, kind in zip(X.columns, X.dtypes, strict=True) if _is_time(kind)]
         ):
@@ -155,10 +157,9 @@ class Classifier(ClassifierMixin, BaseEstimator):
             warnings.warn(f"{message} Pass pos_label to choose.", stacklevel=4)
         elif matters and named is None and not guessed and share > LARGE_MAJORITY:
             warnings.warn(
-                f"The positive class, {labels[1]!r}, is {share:.0%} of the rows. Pass pos_label to confirm "
-                "it or to "
-                "name the other. A wrapper such as VotingClassifier recodes the labels to 0 and 1 in sorted "
-                "order.",
+                f"The positive class, {labels[1]!r}, is {share:.0%} of the rows. "
+                "Pass pos_label to confirm it or to name the other. "
+                "A wrapper such as VotingClassifier recodes the labels to 0 and 1 in sorted order.",
                 stacklevel=4,
             )
         return second if self._orientation > 0 else ~second

@@ -154,9 +154,8 @@ def warn_unless_frequencies(weight: Array | None) -> None:
     if shares or amounts:
         warnings.warn(
             f"sample_weight sums to {total:.4g} on {len(weight):,} rows. Weights are frequencies, so that "
-            "sum is "
-            "taken as the size of the sample, for the ridge, the standard errors and any confidence level. "
-            f"If they are not, multiply them by {effective / total:.4g}. Money belongs in "
-            "lfrac.metrics.cost.",
+            "sum is taken as the size of the sample, for the ridge, the standard errors and any confidence "
+            f"level. If they are not, multiply them by {effective / total:.4g}. "
+            "Money belongs in lfrac.metrics.cost.",
             stacklevel=4,
         )

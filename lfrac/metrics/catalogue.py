@@ -106,9 +106,8 @@ class cost(LinearFractional):
 
     def _refuse(self, *counts: Array) -> Array:
         raise ValueError(
-            f"{self.name} takes prices from X, so counts alone cannot give it. These honour prices: score "
-            "with "
-            "X=, scorer, MetricClassifier, PluginClassifier and MetricEnsembleClassifier."
+            f"{self.name} takes prices from X, so counts alone cannot give it. These honour prices: "
+            "score with X=, scorer, MetricClassifier, PluginClassifier and MetricEnsembleClassifier."
         )
 
     def prices(self, X: Any, n: int) -> Array:
@@ -129,8 +128,7 @@ class cost(LinearFractional):
         if cell in ("fp", "fn") and column.min() < 0:
             raise ValueError(
                 f"The price column {price!r} is negative in row {column.argmin()}, where a mistake would "
-                "earn "
-                f"{-column.min():g}. Only tp and tn can be gains. Has a scaler changed the column?"
+                f"earn {-column.min():g}. Only tp and tn can be gains. Has a scaler changed the column?"
             )
         return column
 

@@ -72,9 +72,7 @@ class ForeignMetric(BlackBox):
 
 
 def from_scorer(scorer: Any, negated: bool = False) -> Metric:
-    """The metric of one of ``make_scorer``'s objects. Under a name such as "neg_log_loss" it is
-    ``negated``.
-    """
+    """The metric of a ``make_scorer`` object. Under a name such as "neg_log_loss" it is ``negated``."""
     function, keywords = _unwrapped(scorer._score_func, scorer._kwargs)
     methods = scorer._response_method
     method = methods if isinstance(methods, str) else min(methods)  # a choice of two means any scores

@@ -83,9 +83,7 @@ class Goal:
         return goal
 
     def _memberships(self, sensitive_features: ArrayLike | None) -> list[Array]:
-        """Set ``groups``, and return which rows are in each. Several columns make a group of each
-        combination.
-        """
+        """Set ``groups``, and return which rows are in each. Several columns make combined groups."""
         if sensitive_features is None:
             if grouped := [constraint for constraint in self.constraints if constraint.grouped]:
                 raise ValueError(f"{grouped[0]!r} needs each row's group: pass sensitive_features.")
@@ -99,8 +97,7 @@ class Goal:
         if not 2 <= len(present) <= MAX_GROUPS:
             raise ValueError(
                 f"sensitive_features must name from 2 to {MAX_GROUPS} groups, but has {len(present):,} "
-                "distinct "
-                "values. Merge an id or a measurement into a few groups."
+                "distinct values. Merge an id or a measurement into a few groups."
             )
         self.groups = names[present].tolist()
         return [group == place for place in present]

@@ -22,6 +22,9 @@ from lfrac.metrics.targets import Target
 from lfrac.metrics.thresholds import Curve
 from lfrac.tuning.folds import Folds
 
+# The returned model is like the folds' models if they flag the same rows, within so many standard errors.
+ALIKE_FOR_CONFIDENCE = 1.0
+ALIKE_FOR_A_BOUND = 3.0
 GAP_AIMED_AT = 0.25  # of the bound, by a model that rows set aside must then confirm
 
 
@@ -116,7 +119,8 @@ class TunedClassifier(Classifier, ABC):
         if not confident and not self._checks_own_rows:
             return pool, scores
         own = self._scores(X)[:, folds.tested]
-        if folds.held_out and _alike(pool, own, scores):
+        tolerance = ALIKE_FOR_CONFIDENCE if confident else ALIKE_FOR_A_BOUND
+        if folds.held_out and _unlikeness(pool, own, scores) <= tolerance:
             offset = 0.0 if goal.grouped else _nearest_feasible(pool, own[0], scores[0])
         elif confident:
             rest, aside = folds.set_aside(goal, self.random_state)
@@ -131,18 +135,16 @@ class TunedClassifier(Classifier, ABC):
         return pool, scores + offset
 
 
-def _alike(pool: Goal, own: Array, out_of_fold: Array) -> bool:
-    """Whether the two flag the same share of each class, within a standard error."""
+def _unlikeness(pool: Goal, own: Array, out_of_fold: Array) -> float:
+    """By how many standard errors the two differ in the share that they flag of either class."""
     totals = pool.totals[:, 0]
     flagged, flagged_out_of_fold = (pool.counts(scores > 0)[:2, 0] for scores in (own, out_of_fold))
     share = (flagged_out_of_fold + 1) / (totals + 2)
-    return bool((np.abs(flagged - flagged_out_of_fold) <= np.sqrt(totals * share * (1 - share))).all())
+    return float(np.max(np.abs(flagged - flagged_out_of_fold) / np.sqrt(totals * share * (1 - share))))
 
 
 def _nearest_feasible(pool: Goal, own: Array, out_of_fold: Array) -> float:
-    """The least offset with which the model's own scores meet the constraints, as well as the
-    out-of-fold ones.
-    """
+    """The least offset with which the model's own scores and the out-of-fold ones meet the constraints."""
     curves = [Curve(pool, scores) for scores in (own, out_of_fold)]
     thresholds = np.concatenate([[0.0], *(curve.thresholds for curve in curves)])
     allowed = np.logical_and(*(curve.feasible[curve.cut(thresholds)] for curve in curves))
@@ -150,9 +152,7 @@ def _nearest_feasible(pool: Goal, own: Array, out_of_fold: Array) -> float:
 
 
 def _safest_share(pool: Goal, scores: Array) -> float:
-    """Where the constraints have most room, among the rules that flag from a third to all that
-    ``scores > 0`` does.
-    """
+    """Where the constraints have most room, from a third to all of the share that ``scores > 0`` flags."""
     curve = Curve(pool, scores)
     shares = curve.counts[:2].sum(axis=0) / pool.mass.sum()
     chosen = shares[curve.cut(0.0)]

@@ -97,9 +97,7 @@ class Fitted(NamedTuple):
 
 
 class Batch:
-    """The rows of X and their folds, ready for passes over the data. ``pool`` is the goal on the
-    tested rows.
-    """
+    """The rows of X and their folds, ready for passes. ``pool`` is the goal on the tested rows."""
 
     def __init__(self, X: Matrix, goal: Goal, folds: Folds, standardize: bool, n_jobs: int | None) -> None:
         self.folds = folds
@@ -210,9 +208,7 @@ class Batch:
     def _scaled(
         self, objective: Objective, fold: Array, stride: Array, weights: Array, anchor: Array
     ) -> Objective:
-        """The penalised objective in the flat coordinates x = u/stride, where its Hessian is near
-        the identity.
-        """
+        """The penalised objective in flat coordinates x = u/stride, where its Hessian is near I."""
 
         def scaled(x: Array, which: Array) -> tuple[Array, Array]:
             steps = stride[which]

@@ -30,9 +30,7 @@ def fit_each(
     params: Sequence[dict[str, Any]],
     n_jobs: int | None,
 ) -> list[Model]:
-    """Fit each model on its part of the rows of its input. Those ``params`` that have a value a
-    row follow.
-    """
+    """Fit each model on its part of the rows of its input, and of any ``params`` with a value a row."""
     jobs = zip(models, inputs, parts, params, strict=True)
     return Parallel(n_jobs)(delayed(_fit)(model, X, y, rows, given) for model, X, rows, given in jobs)
 
@@ -105,9 +103,7 @@ def log_odds(p: Array, exclusive: bool, least: float = LEAST_PROBABILITY) -> Arr
 
 
 def weight_params(model: Any, weight: Array | None) -> dict[str, Array]:
-    """Without metadata routing: the keywords that take weights to a model, and to each step that
-    can use them.
-    """
+    """The keywords that take weights to a model and its steps, when there is no metadata routing."""
     return {} if weight is None else dict.fromkeys(_weight_keywords(model, required=True), weight)
 
 

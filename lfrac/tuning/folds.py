@@ -56,9 +56,7 @@ class Folds:
         return np.concatenate([scores(fold, pair.test) for fold, pair in enumerate(self.pairs)], axis=-1)
 
     def set_aside(self, goal: Goal, random_state: Any) -> tuple["Folds", Array]:
-        """Folds within the earlier rows, and the test rows of the last folds, which none of those
-        has seen.
-        """
+        """The test rows of the last folds are set aside. Return folds within the rest, and those rows."""
         aside = np.zeros(len(goal.y), bool)
         for pair in reversed(self.pairs):
             aside[pair.test] = True
@@ -74,9 +72,7 @@ class Folds:
 
 
 def folds_for(goal: Goal, cv: Any, X: Any, random_state: Any, **split_params: Any) -> Folds:
-    """The folds of a goal's rows. Its units stay together, unless ``split_params`` say what a
-    splitter gets.
-    """
+    """The folds of a goal's rows. Its units stay together, unless ``split_params`` name other groups."""
     y = goal.y if goal.target.kind == "binary" else goal.target.codes()
     groups = split_params.pop("groups", goal.units)
     return Folds(

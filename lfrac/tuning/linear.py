@@ -15,7 +15,6 @@ from lfrac._base import LinearClassifier
 from lfrac._paths import public
 from lfrac._threads import one_thread
 from lfrac.adaptive.classifier import default_adaptive
-from lfrac.metrics.catalogue import cost
 from lfrac.metrics.constraints import Constraint
 from lfrac.metrics.goals import Goal
 from lfrac.metrics.names import MetricLike
@@ -25,7 +24,7 @@ from lfrac.tuning.base import TunedClassifier
 from lfrac.tuning.batch import Batch
 from lfrac.tuning.fitting import fit_each
 from lfrac.tuning.folds import Folds, folds_for
-from lfrac.tuning.refinement import REFINEMENTS, Logistic
+from lfrac.tuning.refinement import FOR_LABELS, REFINEMENTS, Logistic
 
 LEAST_SPREAD = 2.0  # a start whose scores spread less is stretched, or the smoothing would blur it away
 
@@ -63,6 +62,8 @@ class MetricClassifier(TunedClassifier, LinearClassifier):
     n_jobs : int, optional
         The numbers do not depend on it. It spreads the folds of "adaptive". The other candidates share their
         passes over X, which are split among threads only from about 200,000 distinct rows on.
+    refine : bool
+        If False, only the ridge and the rule are chosen, and the weights stay those of logistic regression.
 
     Attributes
     ----------
@@ -88,6 +89,7 @@ class MetricClassifier(TunedClassifier, LinearClassifier):
     """
 
     _checks_own_rows = True
+    refine = True  # for the pickles of release 0.1.0
 
     def __init__(
         self,
@@ -100,6 +102,7 @@ class MetricClassifier(TunedClassifier, LinearClassifier):
         random_state: Any = 0,
         max_iter: int = 300,
         n_jobs: int | None = None,
+        refine: bool = True,
     ) -> None:
         self.metric = metric
         self.pos_label = pos_label
@@ -109,6 +112,7 @@ class MetricClassifier(TunedClassifier, LinearClassifier):
         self.random_state = random_state
         self.max_iter = max_iter
         self.n_jobs = n_jobs
+        self.refine = refine
 
     def fit(
         self,
@@ -126,8 +130,6 @@ class MetricClassifier(TunedClassifier, LinearClassifier):
         """
         metric = self._objective(self.constraint)
         checks.whole(self.max_iter, "max_iter")
-        if isinstance(metric, cost) and metric.price_columns:
-            metric.prices(X, np.shape(X)[0])  # so that a gap in a price is named as one
         numbers = self._numbers(X, reset=True)
         columns = {"X": X, "groups": groups, "qid": qid, "sensitive_features": sensitive_features}
         goal = self._goal(metric, numbers.shape[0], y, sample_weight, **columns)
@@ -173,13 +175,15 @@ class MetricClassifier(TunedClassifier, LinearClassifier):
             name: _with_rule(plain, Candidate(one.model, one.scores, one.converged))
             for name, one in starts.items()
         }
+        if not self.refine:
+            return {name: _with_rule(pool, one) for name, one in found.items()} if pool.grouped else found
         if not goal.counted and not goal.grouped:
             return found | ({"adaptive": self._adapted(X, goal, batch, logistic)} if self._binary else {})
 
         name = max(found, key=lambda name: pool.metric.sign * pool.evaluate(found[name].scores[None])[0])
         origin, hessian = found[name], refinement.relative_hessian(batch, starts[name])
-        kinds = {kind: REFINEMENTS[kind] for kind in REFINEMENTS}
-        stretch = max(LEAST_SPREAD / rules.bulk(pool, origin.scores[0])[1], 1) if self._binary else 1
+        kinds = FOR_LABELS if self.multilabel_ else REFINEMENTS
+        stretch = max(LEAST_SPREAD / rules.bulk(pool, origin.scores[0])[1], 1) if self._binary else 1.0
         origin = origin._replace(model=np.float32(stretch) * origin.model, scores=stretch * origin.scores)
         fits = refinement.refine(batch, origin.model, hessian, list(kinds.values()), self.max_iter)
         scores = batch.out_of_fold(np.array([fit.model for fit in fits]))
@@ -194,9 +198,7 @@ class MetricClassifier(TunedClassifier, LinearClassifier):
         return found
 
     def _adapted(self, X: Matrix, goal: Goal, batch: Batch, logistic: Logistic) -> Candidate:
-        """Adaptive surrogates on each fold, with the logistic model's ridge carried over to their
-        class means.
-        """
+        """Adaptive surrogates on each fold, with the logistic ridge carried over to their class means."""
         prior = float(goal.priors[0])
         template = default_adaptive(
             goal.metric,

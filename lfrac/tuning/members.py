@@ -32,9 +32,7 @@ FOREST_RESOLUTION = 0.002  # a forest's vote of 0 or 1 is no certainty
 
 
 class Member(NamedTuple):
-    """``path`` lists ever more flexible settings. All folds go along it until their pooled loss
-    stops falling.
-    """
+    """``path`` lists ever more flexible settings. All folds follow it while their pooled loss falls."""
 
     name: str
     model: Any

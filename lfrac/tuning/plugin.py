@@ -274,9 +274,7 @@ class PluginClassifier(MetaEstimatorMixin, CutClassifier):
         return method
 
     def _saturated(self, pool: Goal, p: Array) -> bool:
-        """Whether rounding has tied the probabilities of both classes, which decision values might
-        tell apart.
-        """
+        """Whether rounding has tied probabilities of both classes, which decision values might part."""
         if not self._binary or self.response_method != "auto" or self.thresholds is not None:
             return False
         if pool.metric.price_columns or pool.metric.needs_probabilities:

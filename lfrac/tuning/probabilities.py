@@ -119,9 +119,7 @@ class CutClassifier(TunedClassifier):
         return super()._value(pool, scores)
 
     def decision_function(self, X: Any) -> Array:
-        """The distance from the threshold, where above zero means ``classes_[1]``; or a column for
-        each class.
-        """
+        """Above zero means ``classes_[1]``. With more classes, or labels, each has a column."""
         check_is_fitted(self)
         scores = self._scores(self._input(X))
         if not self._binary:
@@ -137,9 +135,7 @@ def _terms(strength: Array, p: Array, q: Array) -> Array:
 
 
 def _head(pool: Goal, terms: Array) -> tuple[Array, float]:
-    """The weights of the terms, trained on the smoothed goal from the rule without constraints;
-    and a threshold.
-    """
+    """Weights of the terms, and a threshold: trained on the smoothed goal, from the unconstrained rule."""
     free = Curve(replace(pool.smoothable(), constraints=[]), terms[0])
     batch = Batch(terms.T, pool.smoothable(), Folds(np.arange(len(pool.y)), []), True, None)
     plain = np.zeros(len(terms) + 1)

@@ -37,6 +37,8 @@ REFINEMENTS = {
     "anchored": Refinement(3e-3, 0, True),
     "free": Refinement(0, 3e-5, False),
 }
+# Most labels have a handful of positives, on which anything bolder only fits noise.
+FOR_LABELS = {"gentle": Refinement(0.3, 0, True)}
 
 
 class Logistic(NamedTuple):
@@ -158,9 +160,7 @@ def reweighted(batch: Batch, logistic: Logistic, importance: Array, max_iter: in
 def refine(
     batch: Batch, start: Array, hessian: Array, refinements: list[Refinement], max_iter: int
 ) -> list[Fitted]:
-    """For each refinement, maximise the metric of the counts Σσ(2f), less its penalty, from the
-    model ``start``.
-    """
+    """From ``start``, maximise the metric of the counts Σσ(2f), less each refinement's penalty."""
     start = np.float32(SHARPNESS) * start  # the batch works on 2θ
     flags = start.shape[1]
     flagged = _smoothed_counts(batch, start[-1:], np.array([-1]), {})

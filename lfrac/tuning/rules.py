@@ -1,6 +1,4 @@
-"""The one place that chooses a rule from held-out scores: a threshold, or an offset for each class
-or label.
-"""
+"""The one place that chooses a rule from held-out scores: a threshold, or an offset for each class."""
 
 from itertools import product
 from typing import NamedTuple
@@ -18,17 +16,24 @@ MOST_CALLS = 200  # of a black box, for one rule
 WIDTH_POWER = -0.3  # the smoothing narrows so with the rows of the rarer class
 BINS_IN_A_WIDTH, KERNEL_WIDTHS = 4, 12
 MOST_BINS = 2**13  # on either side of the median; what lies beyond is an outlier
-SHARPNESS = 3.0  # with more classes or labels, a row counts as flagged by σ(3f)
-PULL = 0.05  # of an offset towards the common rule, for a class of one row
 LEANINGS = (0.0, 0.25, 0.5, 0.75, 1.0)  # a common rule undoes this much of the log prior
 SHIFTS = (-2.0, -1.5, -1.0, -0.5, 0.0, 0.5, 1.0)  # and, for labels, adds one of these
 STRETCHES = (1.0, 0.9, 1.1, 0.8, 1.2, 0.7, 1.35, 0.55, 1.5, 0.4, 0.2, 2.0)
 
 
+class Softness(NamedTuple):
+    """How offsets are tuned: a row counts as flagged by σ(sharpness·f), and the common rule pulls."""
+
+    sharpness: float
+    pull: float  # for a class of one row; it weakens with the square root of the rows
+
+
+# Labels are often far rarer than classes. Their many negatives would swamp soft counts.
+SOFTNESS = {"classes": Softness(3.0, 0.05), "labels": Softness(6.0, 0.3)}
+
+
 class Rule(NamedTuple):
-    """Flag by ``origin + stretch·(scores - origin) + offsets``, where the origin is an
-    unconstrained model.
-    """
+    """Flag by ``origin + stretch·(scores - origin) + offsets``; the origin is an unconstrained model."""
 
     offsets: Array
     stretch: float = 1.0
@@ -55,9 +60,7 @@ def choose(goal: Goal, scores: Array, origin: Array | None = None) -> Rule:
 
 
 def _constrained(goal: Goal, scores: Array, stretch: float) -> tuple[float, Rule]:
-    """A constraint has to be met by the crisp counts. Among the cut-offs that do, the smoothed
-    metric chooses.
-    """
+    """The crisp counts decide which cut-offs meet the constraints. The smoothed metric picks one."""
     curve = Curve(goal, scores, MOST_CALLS)
     if goal.counted:
         utility = np.interp(curve.thresholds, *_smoothed_utility(goal, scores))
@@ -68,8 +71,7 @@ def _constrained(goal: Goal, scores: Array, stretch: float) -> tuple[float, Rule
 
 
 def _smoothed_utility(goal: Goal, scores: Array) -> tuple[Array, Array]:
-    """Rising thresholds, and the utility of each when a row counts as flagged by σ((score -
-    threshold)/width).
+    """Rising thresholds t, and the utility of each when a row counts as flagged by σ((f - t)/width).
 
     The scores are binned, so that all thresholds cost one convolution.
     """
@@ -89,9 +91,7 @@ def _smoothed_utility(goal: Goal, scores: Array) -> tuple[Array, Array]:
 
 
 def bulk(goal: Goal, scores: Array) -> tuple[float, float]:
-    """The median of the scores, and the standard deviation that their quartiles suggest, whatever
-    the tails.
-    """
+    """The median of the scores, and the standard deviation that their quartiles suggest."""
     low, median, high = np.quantile(scores, [0.25, 0.5, 0.75], weights=goal.weight, method="inverted_cdf")
     tied = high - low < 1e-6 * (1 + abs(median))  # most rows are alike, and the others decide
     return float(median), spread(goal, scores) if tied else float(high - low) / 1.349
@@ -129,32 +129,32 @@ def constant_offset(goal: Goal, scores: Array) -> float:
 
 
 def _offsets(goal: Goal, scores: Array) -> Array:
-    """A common rule from the priors; then each offset moves on the smoothed metric, the less the
-    rarer its class.
-    """
+    """A common rule from the priors. Then each offset moves on the smoothed metric, a rare one least."""
     exclusive, priors = goal.target.exclusive, goal.priors
     lean = -np.log(priors) if exclusive else -logit(priors)
     common = [leaning * lean + shift for leaning, shift in product(LEANINGS, [0] if exclusive else SHIFTS)]
     if not goal.counted:
         return _probed_offsets(goal, scores, common)
-    sharp, share = (SHARPNESS * scores).astype(np.float32), (goal.mass / goal.mass.sum()).astype(np.float32)
+    sharpness, pull_on_one_row = SOFTNESS[goal.target.kind]
+    sharp = (sharpness * scores).astype(np.float32)
+    share = (goal.mass / goal.mass.sum()).astype(np.float32)
     totals = goal.totals / goal.mass.sum()
 
     def flags_at(offsets: Array) -> Array:
-        return soft_flags(sharp + (SHARPNESS * offsets[:, None]).astype(np.float32), exclusive)
+        return soft_flags(sharp + (sharpness * offsets[:, None]).astype(np.float32), exclusive)
 
     flagged = np.stack([goal.tables.flagged(flags_at(offsets) * share) for offsets in common], axis=1)
     best = int(
         np.nanargmax(goal.metric.sign * goal.value(np.concatenate([flagged, totals[:, None] - flagged])))
     )
     smoothed = Smoothed(goal, flagged[:, best], totals)
-    pull = PULL / np.sqrt(priors * goal.mass.sum())
+    pull = pull_on_one_row / np.sqrt(priors * goal.mass.sum())
 
     def loss(moves: Array) -> tuple[float, Array]:
         """Times K, so that each class's part is of size one."""
         flags = flags_at(common[best] + moves)
         value, slopes = smoothed(goal.tables.flagged(flags * share)[:, None], totals[:, None])
-        gradient = SHARPNESS * by_score(flags, goal.tables.by_flag(slopes[:, 0]), exclusive) @ share
+        gradient = sharpness * by_score(flags, goal.tables.by_flag(slopes[:, 0]), exclusive) @ share
         return len(moves) * value[0] + pull @ moves**2 / 2, len(moves) * gradient + pull * moves
 
     options = {"maxiter": 30, "ftol": 1e-5, "gtol": 1e-3}

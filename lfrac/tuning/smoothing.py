@@ -49,9 +49,7 @@ class Smoothed:
         self.factor = -goal.metric.sign / (float(sensitivity.sum()) or 1.0)
 
     def __call__(self, flagged: Array, totals: Array) -> tuple[Array, Array]:
-        """The loss of m models, and its slopes by TP and FP. Both arguments are shares, of shape
-        (2, m, T).
-        """
+        """The loss of m models, and its slopes by TP and FP, from shares of shape (2, m, T)."""
         counts = self._counts(flagged, totals)
         value, by_count = (self.factor * part for part in self.goal.with_slopes(counts))
         if self.goal.constraints:
