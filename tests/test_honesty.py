@@ -19,7 +19,7 @@ from lfrac import Constraint, MetricClassifier, MetricEnsembleClassifier, Plugin
 from lfrac.metrics.goals import Goal
 from lfrac.metrics.targets import Target
 from lfrac.studies.baselines import TunedThreshold
-from lfrac.tuning import candidates, refinement
+from lfrac.tuning import candidates, linear, refinement
 from lfrac.tuning.batch import Batch
 from lfrac.tuning.folds import Folds, Split, folds_for
 
@@ -109,6 +109,16 @@ def test_heavy_tails_leave_it_level_with_the_tuner(power):
         )
         gains.append(np.subtract(*(model.score(np.exp(power * X), y) for model in models)))
     assert np.mean(gains) > -0.01
+
+
+def test_rows_far_from_the_boundary_do_not_decide_a_candidates_say_in_the_blend():
+    rng = np.random.default_rng(0)
+    y = np.arange(1000) < 100
+    good, poor = (2.0 * y - 1 + noise * rng.normal(size=1000) for noise in (0.3, 3))
+    good[500:] *= 1000
+    found = [linear.Candidate(np.zeros(1), scores[None]) for scores in (poor, good)]
+    blend = linear._blend(Goal(metrics.resolve("f1"), Target.of_two(y)), found, [0.05, 0.95])
+    assert lfrac.score("f1", y, blend.scores[0] > 0) > 0.9
 
 
 @pytest.mark.parametrize(("fp", "fn"), [(1, 1000), (1, 10**6), (5000, 1)])

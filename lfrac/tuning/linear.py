@@ -259,8 +259,19 @@ def _moved(found: Candidate, offsets: Array) -> Candidate:
 
 
 def _blend(pool: Goal, found: list[Candidate], weights: list[float]) -> Candidate:
-    """The weighted mean of the candidates, each scaled to the spread of the first."""
-    spreads = np.array([rules.spread(pool, one.scores) for one in found])
-    factors = np.array(weights) * spreads[0] / spreads
+    """The weighted mean of the candidates, each brought to the scale of the first."""
+    scales = np.array([_scale(pool, one.scores) for one in found])
+    factors = np.array(weights) * scales[0] / scales
     model = sum(np.float32(factor) * one.model for factor, one in zip(factors, found, strict=True))
     return Candidate(np.asarray(model), np.tensordot(factors, np.array([one.scores for one in found]), 1))
+
+
+def _scale(pool: Goal, scores: Array) -> float:
+    """With two classes: the half-width of the band around the boundary that holds the rarer class's share.
+
+    Rows far from the boundary decide nothing, and with heavy tails they would set any measure of spread.
+    """
+    if pool.target.kind != "binary":
+        return rules.spread(pool, scores)
+    share = min(pool.priors[0], 1 - pool.priors[0])
+    return float(np.quantile(np.abs(scores[0]), share, weights=pool.mass, method="inverted_cdf")) + 1e-6
