@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
 from scipy.special import expit
-from sklearn import config_context
+from sklearn import clone, config_context
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.utils.validation import check_is_fitted, validate_data
 from tqdm import tqdm
@@ -239,8 +239,8 @@ class MetricEnsembleClassifier(CutClassifier):
         return float(expit(-offset - rules.constant_offset(pool, scores + offset)))
 
     def _fit_groups(self, X: Any, groups: Goal, folds: Folds) -> Array:
-        """By an ensemble of the default members, on the same folds."""
-        model = MetricEnsembleClassifier("accuracy", random_state=self.random_state, n_jobs=self.n_jobs)
+        """By an ensemble of the same members, on the same folds."""
+        model = clone(self).set_params(metric="accuracy", constraint=None, pos_label=None)
         goal = model._goal(resolve("accuracy"), len(groups.y), groups.target.codes(), groups.weight)
         q = model._probabilities(model._blend_members(X, goal, folds))
         self.group_estimator_ = model

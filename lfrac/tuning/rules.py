@@ -18,7 +18,7 @@ BINS_IN_A_WIDTH, KERNEL_WIDTHS = 4, 12
 MOST_BINS = 2**13  # on either side of the median; what lies beyond is an outlier
 LEANINGS = (0.0, 0.25, 0.5, 0.75, 1.0)  # a common rule undoes this much of the log prior
 SHIFTS = (-2.0, -1.5, -1.0, -0.5, 0.0, 0.5, 1.0)  # and, for labels, adds one of these
-STRETCHES = (1.0, 0.9, 1.1, 0.8, 1.2, 0.7, 1.35, 0.55, 1.5, 0.4, 0.2, 2.0)
+STRETCHES = (*np.linspace(0.85, 1.15, 13), 0.8, 1.2, 0.7, 1.35, 0.55, 1.5, 0.4, 0.2, 2.0)
 
 
 class Softness(NamedTuple):

@@ -7,6 +7,7 @@ from lfrac.metrics.goals import Goal
 from lfrac.metrics.tables import differentiate
 
 WALL_SLOPE = 10.0  # how much of the objective one unit of a broken bound costs
+GAP_WALL_SLOPE = 2.0  # for a gap, whose two walls face each other: steeper ones would stall the descent
 WALL_WIDTH = 0.01  # the wall begins to rise about this far inside the bound
 LEAST_COUNT = 1e-6  # as a share of the rows; below it lies the rounding of single precision
 
@@ -64,5 +65,9 @@ class Smoothed:
         return counts
 
     def _wall(self, counts: Array) -> Array:
-        room = np.concatenate([bound.room(self.rows * counts) for bound in self.goal.constraints], axis=-1)
-        return WALL_SLOPE * WALL_WIDTH * np.logaddexp(0, -room / WALL_WIDTH).sum(axis=-1)
+        height = 0.0
+        for bound in self.goal.constraints:
+            slope = WALL_SLOPE if bound.max_gap is None else GAP_WALL_SLOPE
+            room = bound.room(self.rows * counts)
+            height += slope * WALL_WIDTH * np.logaddexp(0, -room / WALL_WIDTH).sum(axis=-1)
+        return np.asarray(height)
