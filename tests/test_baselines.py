@@ -2,7 +2,7 @@ import cvxpy as cp
 import numpy as np
 import pytest
 from scipy import sparse
-from sklearn.linear_model import LogisticRegression
+from sklearn.linear_model import LogisticRegression, SGDClassifier
 from sklearn.metrics import f1_score
 from sklearn.model_selection import StratifiedKFold, TunedThresholdClassifierCV
 from sklearn.pipeline import make_pipeline
@@ -17,6 +17,7 @@ from lfrac.studies.baselines import (
     PostShift,
     TunedThreshold,
     WeightedERM,
+    inferred,
     logistic,
 )
 
@@ -48,6 +49,21 @@ def test_plug_in_is_logistic_regression_cut_at_its_level(data):
     peer = LogisticRegression(C=1 / (model.alpha_ * len(y)), tol=1e-10, solver="newton-cholesky").fit(X, y)
     np.testing.assert_allclose(model.coef_, peer.coef_, atol=1e-4)
     np.testing.assert_array_equal(model.predict(X), peer.predict_proba(X)[:, 1] > model.level_)
+
+
+def test_the_inferred_erm_is_scikit_learns_sgd_with_its_defaults(data):
+    peer = SGDClassifier(random_state=4).fit(*data)
+    np.testing.assert_array_equal(inferred.erm(*data, seed=4), np.append(peer.coef_, peer.intercept_))
+
+
+@pytest.mark.parametrize("baseline", [inferred.weighted_erm, inferred.plug_in])
+def test_the_inferred_tuned_baselines_find_rare_positives_that_accuracy_would_give_up(baseline):
+    rng = np.random.default_rng(0)
+    y = 1 * (rng.random(3000) < 0.1)
+    X = minmax_scale(rng.normal(size=(3000, 2)) + 0.7 * y[:, None])
+    thetas = [baseline(X, y, seed) for seed in range(5)]  # some runs of SGD fail
+    assert f1_score(y, LogisticRegression().fit(X, y).predict(X)) < 0.1
+    assert np.median([f1_score(y, X @ theta[:-1] + theta[-1] > 0) for theta in thetas]) > 0.25
 
 
 @pytest.mark.parametrize("kind", [WeightedERM, HoldOutThreshold])

@@ -1,7 +1,7 @@
-"""The methods that ours are measured against, as scikit-learn estimators.
+"""The baselines of Bao and Sugiyama, each solved to its optimum. Compare `inferred.py`.
 
-The talks' baselines take X as it is unless told to standardise: the first talk scales to [0, 1] beforehand.
-Their hinge and logistic fits run on our Newton engine, which the tests check against scikit-learn's solvers.
+They take X as it is unless told to standardise. Their fits run on our Newton engine, which is much faster
+than scikit-learn's exact SVM, and which the tests check against it.
 """
 
 from typing import Any
@@ -9,13 +9,13 @@ from typing import Any
 import numpy as np
 from scipy.special import logit
 
-from lfrac._arrays import Array, generator
+from lfrac._arrays import Array, Matrix, generator
 from lfrac._paths import public
 from lfrac.linear.design import Design
 from lfrac.metrics.base import Metric
 from lfrac.metrics.names import MetricLike
 from lfrac.metrics.thresholds import Sweep
-from lfrac.studies.baselines.fits import Baseline, best_option, cost_sensitive_fit, linear_scores
+from lfrac.studies.baselines.fits import Baseline, best_option, cost_sensitive_fit, hold_out, linear_scores
 
 ALPHAS = (1e-1, 1e-3, 1e-5)
 LEVELS = np.linspace(1e-3, 1 - 1e-3, 20)  # the costs of W-ERM, and the thresholds of Plug-in
@@ -23,7 +23,7 @@ LEVELS = np.linspace(1e-3, 1 - 1e-3, 20)  # the costs of W-ERM, and the threshol
 
 @public("lfrac.studies.baselines")
 class ERM(Baseline):
-    """The first talk's plain baseline: a linear SVM. The metric serves only ``score``."""
+    """A linear SVM. Its default ridge suits standardised features. The metric serves only ``score``."""
 
     def __init__(
         self,
@@ -33,9 +33,12 @@ class ERM(Baseline):
         standardize: bool = False,
         pos_label: Any = None,
     ) -> None:
-        self.metric, self.alpha, self.standardize, self.pos_label = metric, alpha, standardize, pos_label
+        self.metric = metric
+        self.alpha = alpha
+        self.standardize = standardize
+        self.pos_label = pos_label
 
-    def _train(self, X: Any, y: Array, metric: Metric) -> Array:
+    def _train(self, X: Matrix, y: Array, metric: Metric) -> Array:
         return cost_sensitive_fit(self._design(X, y), "hinge", self.alpha)
 
 
@@ -53,17 +56,19 @@ class _HeldOut(Baseline):
         pos_label: Any = None,
         random_state: Any = 0,
     ) -> None:
-        self.metric, self.standardize = metric, standardize
-        self.pos_label, self.random_state = pos_label, random_state
+        self.metric = metric
+        self.standardize = standardize
+        self.pos_label = pos_label
+        self.random_state = random_state
 
-    def _train(self, X: Any, y: Array, metric: Metric) -> Array:
+    def _train(self, X: Matrix, y: Array, metric: Metric) -> Array:
         rng = generator(self.random_state)
-        train, test = _hold_out(y, 1 / 5, rng)
+        train, test = hold_out(y, 1 / 5, rng)
         design = self._design(X[train], y[train])
         # A penalty is judged by the best cut-off of its ranking, since the level is still to be chosen.
         sweeps = (Sweep(y[test], linear_scores(X[test], self._ranker(design, alpha))) for alpha in ALPHAS)
         self.alpha_ = best_option(ALPHAS, [np.nanmax(metric.sign * sweep.values(metric)) for sweep in sweeps])
-        train, test = _hold_out(y, 1 / 10, rng)
+        train, test = hold_out(y, 1 / 10, rng)
         scores = linear_scores(X[test], self._models(self._design(X[train], y[train]), LEVELS))
         self.level_ = best_option(LEVELS, metric.sign * metric.evaluate(y[test], scores))
         return self._models(self._design(X, y), np.array([self.level_]))[0]
@@ -77,7 +82,7 @@ class _HeldOut(Baseline):
 
 @public("lfrac.studies.baselines")
 class WeightedERM(_HeldOut):
-    """The first talk's W-ERM: a linear SVM whose cost of a false positive, ``level_``, is tuned."""
+    """W-ERM: a linear SVM whose cost of a false positive, ``level_``, is tuned."""
 
     def _ranker(self, design: Design, alpha: float) -> Array:
         return cost_sensitive_fit(design, "hinge", alpha, design.prior, tol=1e-3)  # classes weigh the same
@@ -89,7 +94,7 @@ class WeightedERM(_HeldOut):
 
 @public("lfrac.studies.baselines")
 class HoldOutThreshold(_HeldOut):
-    """The first talk's Plug-in: logistic regression whose threshold of probability, ``level_``, is tuned."""
+    """Plug-in: logistic regression whose threshold of probability, ``level_``, is tuned."""
 
     def _ranker(self, design: Design, alpha: float) -> Array:
         return cost_sensitive_fit(design, "logistic", alpha)
@@ -98,13 +103,3 @@ class HoldOutThreshold(_HeldOut):
         models = np.tile(self._ranker(design, self.alpha_), (len(levels), 1))
         models[:, -1] -= logit(levels)
         return models
-
-
-def _hold_out(y: Array, share: float, rng: np.random.Generator) -> tuple[Array, Array]:
-    """Training and test rows, each with both classes however rare one is. A class of one row is in both."""
-    train, test = [], []
-    for rows in (rng.permutation(np.flatnonzero(y)), rng.permutation(np.flatnonzero(~y))):
-        held = max(1, round(share * len(rows)))
-        train.append(rows[min(held, len(rows) - 1) :])
-        test.append(rows[:held])
-    return np.concatenate(train), np.concatenate(test)

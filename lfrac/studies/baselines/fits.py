@@ -1,14 +1,15 @@
 """What the linear baselines share: a cost-sensitive fit on our Newton engine."""
 
 import warnings
-from typing import Any, Self
+from collections.abc import Sequence
+from typing import Self
 
 import numpy as np
 from numpy.typing import ArrayLike
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.utils.validation import validate_data
 
-from lfrac._arrays import Array
+from lfrac._arrays import Array, Matrix
 from lfrac._base import LINEAR_INPUT, LinearClassifier
 from lfrac._threads import one_thread
 from lfrac.linear.design import Design
@@ -37,26 +38,36 @@ def cost_sensitive_fit(
 class Baseline(LinearClassifier):
     standardize: bool
 
-    def fit(self, X: Any, y: ArrayLike) -> Self:
+    def fit(self, X: Matrix, y: ArrayLike) -> Self:
         metric = self._objective()
         X = validate_data(self, X, **LINEAR_INPUT)
         with one_thread():
             self._set_model(self._train(X, self._labels(y, None, X.shape[0])[0], metric))
         return self
 
-    def _train(self, X: Any, y: Array, metric: Metric) -> Array:
+    def _train(self, X: Matrix, y: Array, metric: Metric) -> Array:
         raise NotImplementedError
 
-    def _design(self, X: Any, y: Array) -> Design:
+    def _design(self, X: Matrix, y: Array) -> Design:
         return Design(X, y, centre=True, scale=self.standardize)  # the intercept is free, so centring is too
 
 
-def linear_scores(X: Any, theta: Array) -> Array:
+def linear_scores(X: Matrix, theta: Array) -> Array:
     return (X @ theta[..., :-1].T + theta[..., -1]).T
 
 
-def best_option(options: Any, values: ArrayLike) -> float:
+def best_option(options: Sequence[float] | Array, values: ArrayLike) -> float:
     """The option of the highest value; of several, the middle one."""
     values = np.nan_to_num(np.asarray(values), nan=-np.inf)
     tied = np.flatnonzero(values >= values.max() - 1e-12)
     return float(options[tied[(len(tied) - 1) // 2]])
+
+
+def hold_out(y: Array, share: float, rng: np.random.Generator) -> tuple[Array, Array]:
+    """Training and test rows, each with both classes however rare one is. A class of one row is in both."""
+    train, test = [], []
+    for rows in (rng.permutation(np.flatnonzero(y)), rng.permutation(np.flatnonzero(~y))):
+        held = max(1, round(share * len(rows)))
+        train.append(rows[min(held, len(rows) - 1) :])
+        test.append(rows[:held])
+    return np.concatenate(train), np.concatenate(test)

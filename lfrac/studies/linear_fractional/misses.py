@@ -1,59 +1,52 @@
-"""Where our tables are far from the slides', change one assumption at a time, and see what moves."""
+"""Where U-GD and U-BFGS are far from the published cells, fix their start, rate and length, and compare."""
 
-import numpy as np
 import pandas as pd
 
 from lfrac.metrics.names import score
-from lfrac.studies.linear_fractional.benchmark import METRICS, Hybrid, flags, means, split, text
+from lfrac.studies.baselines.inferred import erm
+from lfrac.studies.linear_fractional.benchmark import METRICS, seeds, text
+from lfrac.studies.linear_fractional.protocol import Hybrid, converged_svm, flags, split
 from lfrac.studies.results import Row
 from lfrac.studies.runner import Settings, Study, Trial, dataset
-from lfrac.utility.classifier import SurrogateUtilityClassifier
+from lfrac.studies.summaries import means
 
 
 def _run(trial: Trial, settings: Settings) -> list[Row]:
-    """The test metric of each variant, and its surrogate utility as a share of the maximum."""
+    """The test metric of each variant, and the surrogate utility that it reached."""
     X, X_test, y, y_test = split(*dataset(trial["dataset"]), trial["seed"])
-    talk, weak, rows = Hybrid(X, y), Hybrid(X, y, ridge=1e-5), []
+    start = erm(X, y, trial["seed"])
+    shrunken = converged_svm(X, y)
+    rows = []
     for metric in METRICS:
-        exact = SurrogateUtilityClassifier(metric, alpha=1e-7, standardize=False, tol=1e-5).fit(X, y)
+        hybrid = Hybrid(X, y, metric)
         models = {
-            "SVM, ridge 0.01": talk.start,
-            "SVM, ridge 1e-5": weak.start,
-            "GD, rate 10": talk.gd(metric, 10).theta,
-            "GD, rate 0.1": talk.gd(metric, 0.1).theta,
-            "GD, rate 0.1, weak start": weak.gd(metric, 0.1).theta,
-            "GD, rate 0.001, weak start": weak.gd(metric, 0.001).theta,
-            "BFGS, 5 steps": talk.bfgs(metric, steps=5).theta,
-            "BFGS, normalised": talk.bfgs(metric).theta,
-            "BFGS, true gradient": talk.bfgs(metric, unit=False).theta,
-            "maximiser, 0 is +": np.append(exact.coef_, exact.intercept_ + 0.01),
-            "maximiser, 0 is -": np.append(exact.coef_, exact.intercept_ - 0.01),
+            "ERM": start,
+            **{f"GD, rate {rate}": hybrid.gd(start, rate) for rate in (0.001, 0.1, 10)},
+            "BFGS, 5 steps": hybrid.bfgs(start, steps=5),
+            "BFGS": hybrid.bfgs(start),
+            "SVM with ridge 0.01": shrunken,
+            "GD from it, rate 0.1": hybrid.gd(shrunken, 0.1),
+            "BFGS from it, 10 steps": hybrid.bfgs(shrunken, steps=10),
         }
-        profile, utility = talk.objective(metric)
         for name, theta in models.items():
-            row = {"metric": metric, "method": name, "value": score(metric, y_test, flags(theta, X_test))}
-            rows.append(row | {"reached": float(utility(profile.at(theta).values)) / exact.utility_})
+            value = score(metric, y_test, flags(theta, X_test))
+            utility = float(hybrid.utility(hybrid.profile.at(theta).values))
+            rows.append({"metric": metric, "method": name, "value": value, "utility": utility})
     return rows
 
 
 def _settings(quick: bool) -> Settings:
-    sets = ["phoneme"] if quick else ["adult", "australian", "cod-rna", "phoneme", "spambase", "w8a"]
-    return {"sets": sets, "splits": 1 if quick else 3}
+    if quick:
+        return {"sets": ["phoneme"], "splits": [1, 1, 1]}
+    return {"sets": ["adult", "cod-rna", "german.numer", "phoneme", "spambase", "w8a"], "splits": [20, 10, 3]}
 
 
 def _trials(settings: Settings) -> list[Trial]:
-    return [
-        {"dataset": name, "seed": seed} for name in settings["sets"] for seed in range(settings["splits"])
-    ]
+    return [{"dataset": name, "seed": seed} for name in settings["sets"] for seed in seeds(name, settings)]
 
 
-def _summary(frame: pd.DataFrame) -> str:
-    return "\n\n".join(
-        f"Test {metric}\n{text(means(rows).T.rename_axis(columns=None))}"
-        for metric, rows in frame.groupby("metric")
-    )
+def _summary(trials: pd.DataFrame) -> str:
+    return "\n\n".join(text(f"Test {metric}", means(rows).T) for metric, rows in trials.groupby("metric"))
 
 
-MISSES = Study(
-    "table-misses", "why some cells differ from the slides'", 1, _settings, _trials, _run, _summary
-)
+MISSES = Study("table-misses", "why some cells are not as published", 2, _settings, _trials, _run, _summary)
