@@ -15,7 +15,7 @@ import pytest
 from scipy import sparse
 
 from lfrac import read_data
-from lfrac.datasets import unpacking
+from lfrac.datasets import cells, unpacking
 
 pytestmark = pytest.mark.filterwarnings("error")
 
@@ -197,7 +197,7 @@ def test_cells_and_options_give_the_right_values(save, content, options, expecte
         ("y\n1\n0", "no column of features"),
         ("x,y\n", "no rows"),
         ("", "empty"),
-        (b"x,y\n\x81,1", "line 2.*encoding="),
+        (b"x,y\n\x81,1", "Windows-1252; set encoding="),
         (b"x,y\n1,1\n2,\0\n", "line 3 has a NUL byte"),
         (b"x,y\n1,1\n22,\0\n", "line 3 has a NUL byte"),
         ("x,z,y\n1,2,3,1\n4,0\n5,6,1", "line 2 has 4 cells"),
@@ -400,6 +400,26 @@ def test_a_late_cell_is_treated_like_an_early_one(save):
     assert X.iloc[-1].tolist() == [5, "Köln"] and X["x"].sum() == 300_005
     with pytest.raises(ValueError, match="line 300002 has a NUL byte"):
         read_data(save(f"{rows}5,\0,1"), target="y")
+
+
+def test_a_long_column_that_turns_to_text_keeps_its_early_cells_as_written(save):
+    with pytest.warns(UserWarning, match="read as text"):
+        X, _ = read_data(save("x,z,y\n" + "1.50,2,0\n" * 270_000 + "a,2,1\n" * 280_000), target="y")
+    assert set(X["x"]) == {"1.50", "a"}
+
+
+@pytest.mark.parametrize("sep, number", [(",", "0.5"), (";", "0,5")])
+def test_one_column_of_codes_leaves_the_other_columns_to_pandas(save, monkeypatch, sep, number):
+    examined, examine = [], cells._find_numbers
+    monkeypatch.setattr(cells, "_find_numbers", lambda *given: examined.append(1) or examine(*given))
+    with pytest.warns(UserWarning, match="'0420'"):
+        X, _ = read_data(save(f"a b zip y\n{number} 7 0420 1".replace(" ", sep)), target="y")
+    assert X.iloc[0].tolist() == [0.5, 7, 420] and len(examined) == 1
+
+
+def test_a_byte_outside_the_named_encoding_is_placed(save):
+    with pytest.raises(ValueError, match="line 2 has a byte that is not utf-8"):
+        read_data(save(b"x,y\n\xe9,1"), target="y", encoding="utf-8")
 
 
 def test_a_lack_of_memory_names_the_file(save, monkeypatch):

@@ -7,6 +7,7 @@ import warnings
 from collections import Counter
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
+from functools import partial
 from itertools import islice
 from types import SimpleNamespace as Options
 from typing import IO, Any
@@ -25,9 +26,11 @@ from lfrac.datasets.unpacking import BLOCK, check_size
 
 Rows = Iterator[tuple[int, list[Any]]]  # each row's line and cells
 SAMPLE = 200  # the rows that decide the separator and the header
-EXACT: dict[str, Any] = (
-    {"float_precision": "round_trip"} if pd.__version__ < "3.1" else {}
-)  # the default since
+# pandas reads floats exactly by default only from 3.1 on.
+EXACT: dict[str, Any] = {"float_precision": "round_trip"} if pd.__version__ < "3.1" else {}
+CODE = r"0\d+|\d{19,}|(?i:inf|infinity)"  # what pandas takes for a number, though it may be none
+PLAIN = r"0{0}\d+|\d+{0}(\d\d?|\d{{4,}})"  # a number whose mark cannot part thousands
+COMMA = r"[^a-z\n]*\d,\d[^a-z\n]*"
 
 
 def tidy(name: object) -> str:
@@ -87,16 +90,25 @@ def read_delimited(data: bytes, options: Options) -> pd.DataFrame:
     start = min(line for line in head if line > header)
     check_size(cells=(data.count(b"\n") - start) * len(names))
     lines, width = _survey(data, sep, start, len(names))
-    mark, in_doubt = _numbers_in(data, sep, options.decimal)
-    dtype = {j: TEXT for j, name in enumerate(names) if in_doubt or fold(name or j + 1) in options.words}
-    layout = {"sep": sep, "names": range(width), "skipinitialspace": True, "skip_blank_lines": False}
-    gaps = {"na_values": GAPS, "keep_default_na": False}
-    with warnings.catch_warnings(action="ignore"):  # that a column mixes numbers and text
-        table = pd.read_csv(_from_line(data, start), dtype=dtype or None, **layout, **gaps, **EXACT)
-    table = table.copy()  # which joins the columns of one type, and so speeds up a wide table
+    mark, in_doubt = _decimal_mark(data, sep, options.decimal)
+    words = [j for j, name in enumerate(names) if in_doubt or fold(name or j + 1) in options.words]
+    table = _parse(data, sep, start, width, "." if in_doubt else mark or ".", words)
     table = table.iloc[:, : len(names)].set_axis(names, axis=1).set_axis(lines)
     table.attrs = {"mark": mark, "row_names": row_names}
     return table[lines > 0]
+
+
+def _parse(data: bytes, sep: str, start: int, width: int, mark: str, words: list[int]) -> pd.DataFrame:
+    """pandas' reading, but with text in each column where it took a code for a number or changed its mind."""
+    layout = {"sep": sep, "names": range(width), "skipinitialspace": True, "skip_blank_lines": False}
+    read = partial(pd.read_csv, na_values=GAPS, keep_default_na=False, decimal=mark, **layout, **EXACT)
+    with warnings.catch_warnings(record=True, action="always", category=pd.errors.DtypeWarning) as mixed:
+        table = read(_from_line(data, start), dtype=dict.fromkeys(words, TEXT) or None)
+    if mixed or _has_cell(data, sep, CODE):
+        for j, cells in read(_from_line(data, start), dtype=TEXT).items():
+            if table[j].dtype == object or cells.str.fullmatch(f"[ +-]*(?:{CODE}) *").any():
+                table[j] = cells
+    return table.copy()  # which joins the columns of one type, and so speeds up a wide table
 
 
 def _from_line(data: bytes, line: int) -> io.BytesIO:
@@ -168,20 +180,24 @@ def _survey(data: bytes, sep: str, start: int, width: int) -> tuple[pd.Index, in
     return pd.Index(lines), widest
 
 
-def _numbers_in(data: bytes, sep: str, decimal: str | None) -> tuple[str, bool]:
-    """The decimal mark to assume, and whether pandas could misread a number such as 0420 or 1.234."""
+def _has_cell(data: bytes, sep: str, pattern: str) -> bool:
+    """pyarrow searches a whole file far faster than `re`."""
     buffers = [None, pa.py_buffer(np.array([0, len(data)], np.int64)), pa.py_buffer(data)]
-    whole = pa.Array.from_buffers(pa.large_binary(), 1, buffers)  # pyarrow searches far faster than `re`
+    whole = pa.Array.from_buffers(pa.large_binary(), 1, buffers)
     edge = f"[{re.escape(sep)}\n]"
+    return match_substring_regex(whole, f'(^|{edge})[ "+-]*({pattern})[ "]*({edge}|$)')[0].as_py()
 
-    def has(cell: str) -> bool:
-        return match_substring_regex(whole, f'(^|{edge})[ "+-]*({cell})[ "]*({edge}|$)')[0].as_py()
 
-    is_pointed = sep in ", " or has(r"0\.\d+|\d+\.(\d\d?|\d{4,})")
-    comma = r'"[^"a-z\n]*\d,\d[^"a-z\n]*"' if sep == "," else r"[^a-z\n]*\d,\d[^a-z\n]*"
-    doubtful = rf"0\d+|\d{{19,}}|(?i:inf|infinity)|{comma}" + ("" if is_pointed else r"|\d+\.\d{3}")
-    in_doubt = decimal == "," or has(doubtful)
-    return "." if sep in ", " or (is_pointed and not in_doubt) else "", in_doubt
+def _decimal_mark(data: bytes, sep: str, decimal: str | None) -> tuple[str, bool]:
+    """The mark to assume, and whether pandas could misread a number such as 1.234 with it."""
+    has = partial(_has_cell, data, sep)
+    if sep in ", ":
+        return ".", decimal == "," or has(r'"[^"a-z\n]*\d,\d[^"a-z\n]*"' if sep == "," else COMMA)
+    if decimal != "." and has(PLAIN.format(",")) and not has(r"[^\w\n.]*[\d,]*\.\d+[^\w\n.]*"):
+        return ",", False
+    if decimal == "," or has(COMMA):
+        return "", True
+    return (".", False) if has(PLAIN.format(r"\.")) else ("", has(r"\d+\.\d{3}"))
 
 
 def read_workbook(file: IO[bytes], options: Options) -> pd.DataFrame:

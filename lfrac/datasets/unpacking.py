@@ -74,13 +74,12 @@ def decode(file: IO[bytes], encoding: str | None = None) -> bytes:
         blocks = enumerate(iter(partial(file.read, BLOCK), b""))
         telling = b"".join(block for i, block in blocks if i == 0 or not block.isascii())  # to spare memory
         best = from_bytes(telling, cp_isolation=ENCODINGS, preemptive_behaviour=False, **LENIENT).best()
-        encoding = best.encoding if best else "utf_8"
-        file.seek(0)
-        if encoding not in ("ascii", "utf_8"):
+        if best is None or (not best.bom and 2 * str(best).count("\n") < telling.count(b"\n")):  # lines lost
+            _check_text(telling.decode("latin_1"), io.BytesIO(), "text")
+            raise ValueError("it does not read as UTF-8, UTF-16 or Windows-1252; set encoding=")
+        if (encoding := best.encoding) not in ("ascii", "utf_8"):
             note(f"read the text as {encoding}; encoding= names another")
-        if best and not best.bom and 2 * str(best).count("\n") < telling.count(b"\n"):  # it only seems UTF-16
-            _check_text(telling.decode("latin_1"), io.BytesIO(), encoding)
-            raise ValueError(f"it looks like {encoding}, but then loses its lines; set encoding=")
+        file.seek(0)
     text = io.BytesIO()
     with io.TextIOWrapper(file, encoding, errors="surrogateescape") as source:
         while block := source.read(BLOCK):
