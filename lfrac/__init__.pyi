@@ -16,6 +16,8 @@ from .metrics.base import BlackBox as BlackBox
 from .metrics.constraints import Constraint as Constraint
 from .metrics.counts import LinearFractional as LinearFractional
 from .metrics.names import score as score
+from .metrics.operating import OperatingPoint as OperatingPoint
+from .metrics.operating import operating_point as operating_point
 from .metrics.scorers import scorer as scorer
 from .metrics.thresholds import best_threshold as best_threshold
 from .tuning.ensemble import MetricEnsembleClassifier as MetricEnsembleClassifier

@@ -1,5 +1,6 @@
 """Plots of a classifier's scores. Each draws on the Axes it is given, or on a new one, and returns it."""
 
+from dataclasses import replace
 from typing import Any
 
 import matplotlib.pyplot as plt
@@ -7,13 +8,22 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.ticker import MaxNLocator
 from numpy.typing import ArrayLike
+from sklearn.base import clone
 
 from lfrac import _checks as checks
+from lfrac._arrays import Array
+from lfrac.metrics import targets
+from lfrac.metrics.averages import average
+from lfrac.metrics.constraints import Constraint
 from lfrac.metrics.counts import CountMetric
 from lfrac.metrics.names import MetricLike, resolve
+from lfrac.metrics.tables import Tables
 from lfrac.metrics.thresholds import Curve, checked_goal
 
-__all__ = ["precision_recall", "threshold_curve"]
+__all__ = ["class_gains", "precision_recall", "threshold_curve", "trade_off"]
+
+MOST_CALLS = 1000  # of a metric that is a Python function
+BOUNDS = 201  # at so many a trade-off is drawn
 
 
 def threshold_curve(
@@ -78,11 +88,127 @@ def precision_recall(
     return ax
 
 
+def trade_off(
+    y_true: ArrayLike,
+    scores: ArrayLike,
+    metric: MetricLike = "f1",
+    *,
+    constraint: Constraint | list[Constraint],
+    sample_weight: ArrayLike | None = None,
+    pos_label: Any = None,
+    sensitive_features: ArrayLike | None = None,
+    groups: ArrayLike | None = None,
+    X: Any = None,
+    ax: Axes | None = None,
+) -> Axes:
+    """The best value that a threshold reaches, against the constraint's bound, with a mark at the given one.
+
+    The arguments are those of ``best_threshold``. Of several constraints the first one's bound moves, and the
+    others stay. The line is missing where no threshold meets them. A model that is trained for a bound on a
+    gap changes its scores too, and can do far better than any threshold.
+    """
+    options = {"constraint": constraint, "sensitive_features": sensitive_features, "groups": groups, "X": X}
+    goal = checked_goal(y_true, metric, sample_weight, pos_label, **options)
+    limit = _only_limit(goal.constraints)
+    scores = checks.numbers(scores, "scores", len(goal.y))
+    curve, moving = Curve(goal, scores), clone(goal.constraints[0])
+    given, others = getattr(moving, limit), curve.met[1:].all(axis=0)
+    utility = goal.metric.sign * Curve(replace(goal, constraints=[]), scores, MOST_CALLS).value
+
+    def best(bound: float) -> float:
+        allowed = others & moving.set_params(**{limit: bound}).met(curve.evidence)
+        return goal.metric.sign * np.fmax.reduce(utility[allowed], initial=np.nan)
+
+    values = moving.metric.of_counts(curve.evidence)
+    reached = np.ptp(values[:, 1:], axis=1) if limit == "max_gap" else values
+    bounds = np.union1d(np.linspace(np.nanmin(reached), np.nanmax(reached), BOUNDS), given)
+    ax = ax or plt.subplots()[1]
+    ax.plot(bounds, [best(bound) for bound in bounds])
+    value = best(given)
+    label = f"no threshold meets {given:g}" if np.isnan(value) else f"{value:.4g} at the bound {given:g}"
+    _mark(ax, given, value, label)
+    ax.set_xlabel(_bound_in_words(moving, limit), parse_math=False)
+    ax.set_ylabel(f"best {goal.metric.name}", parse_math=False)
+    return ax
+
+
+def _only_limit(constraints: list[Constraint]) -> str:
+    names = ("at_least", "at_most", "max_gap")
+    limits = [name for first in constraints[:1] for name in names if getattr(first, name) is not None]
+    if len(limits) != 1:
+        raise ValueError(
+            "A trade-off moves one bound, so its first constraint needs exactly one of at_least, at_most and "
+            "max_gap. Give any other as a further constraint."
+        )
+    return limits[0]
+
+
+def _bound_in_words(constraint: Constraint, limit: str) -> str:
+    name = constraint.metric.name
+    words = f"gap in {name}, at most" if limit == "max_gap" else f"{name}, {limit.replace('_', ' ')}"
+    words += " in each group" * constraint.per_group
+    return words + (f" (confidence {constraint.confidence:g})" if constraint.confidence else "")
+
+
+def class_gains(
+    y_true: Any,
+    before: Any,
+    after: Any,
+    metric: MetricLike = "f1",
+    *,
+    sample_weight: ArrayLike | None = None,
+    most: int = 25,
+    ax: Axes | None = None,
+) -> Axes:
+    """Which classes gained and which paid: an arrow for each, from its value ``before`` to that ``after``.
+
+    All three are a class for each row, or a 0/1 matrix of labels, which a DataFrame's columns name. The
+    metric is one of the four counts, or an average of one. The commonest class is on top. Of more than
+    ``most`` classes, those that changed most are drawn.
+    """
+    checks.whole(most, "most")
+    metric = resolve(metric)
+    metric = (metric if isinstance(metric, average) else average(metric, "macro")).metric
+    names, counts = _class_counts(metric, y_true, before, after, sample_weight)
+    (old, new), rows = metric.reported(metric.of_counts(counts)), counts[0, 0] + counts[2, 0]
+    shown = np.argsort(-np.abs(new - old), kind="stable")[:most]
+    shown = shown[np.lexsort((shown, -rows[shown]))]
+    old, new, places = old[shown], new[shown], np.arange(len(shown))
+
+    ax = ax or plt.subplots(figsize=(6.4, 1.4 + 0.3 * len(shown)), layout="constrained")[1]
+    ax.plot(old, places, "o", color="0.5", markerfacecolor="white", label="before", zorder=3)
+    for label, sign, colour in (("gained", 1, "C0"), ("paid", -1, "C3")):
+        moved = np.sign(metric.sign * (new - old)) == sign
+        ax.hlines(places[moved], old[moved], new[moved], color=colour)
+        ax.plot(new[moved], places[moved], ">" if sign == metric.sign else "<", color=colour, label=label)
+    ax.set_yticks(places, [f"{names[k]} ({rows[k]:,.0f})" for k in shown], parse_math=False)
+    ax.set_ylim(len(shown) - 0.5, -0.5)
+    among = f": {len(shown)} of {len(names)}" if len(shown) < len(names) else ""
+    ax.set_ylabel(f"class (its rows){among}")
+    ax.set_xlabel(metric.name, parse_math=False)
+    ax.legend(loc="lower right", bbox_to_anchor=(1, 1), ncols=3, frameon=False)
+    return ax
+
+
+def _class_counts(
+    metric: CountMetric, y_true: Any, before: Any, after: Any, sample_weight: ArrayLike | None
+) -> tuple[list[Any], Array]:
+    """The names of the K classes or labels, and their counts before and after, of shape (4, 2, K)."""
+    truth = targets.labels_or_matrix(y_true, "y_true")
+    both = [targets.labels_or_matrix(y, name, truth) for y, name in ((before, "before"), (after, "after"))]
+    names = checks.distinct(truth) if truth.ndim == 1 else []
+    for predicted in both:
+        names = targets.with_predicted(metric, names, predicted)
+    true, *flags = (targets.Target.of_many(y, names).truth for y in (truth, *both))
+    counts = Tables.of(true).counts(np.array(flags), checks.frequencies(sample_weight, len(truth)))
+    return names or list(getattr(y_true, "columns", range(len(true)))), counts
+
+
 def _curve(
     y_true: ArrayLike, scores: ArrayLike, metric: MetricLike, sample_weight: ArrayLike | None, pos_label: Any
 ) -> Curve:
     goal = checked_goal(y_true, metric, sample_weight, pos_label)
-    return Curve(goal, checks.numbers(scores, "scores", len(goal.y)), max_calls=1000)
+    return Curve(goal, checks.numbers(scores, "scores", len(goal.y)), MOST_CALLS)
 
 
 def _chosen(curve: Curve, threshold: float | None) -> tuple[int, float, float]:
