@@ -209,6 +209,7 @@ def test_progress_is_shown_only_on_request(heart, capsys):
         ({}, {"X_val": np.ones((2, 5)), "y_val": [0, 1]}, "X_val.*5 features"),
         ({}, {"surrogate_groups": np.arange(270)}, "at most 100 groups"),
         ({}, {"qid": np.arange(270)}, "no qid"),
+        ({"verbose": "no"}, {}, "verbose must be True or False"),
         ({"surrogates": "square"}, {}, "Unknown surrogates"),
         ({"surrogates": "sigmoid", "projection": "cvxpy"}, {}, "sigmoid is not convex"),
         ({"surrogates": [lambda s, y: -cp.sum_squares(s)]}, {}, "convex cvxpy expression"),

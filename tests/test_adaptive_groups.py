@@ -11,9 +11,10 @@ from sklearn.linear_model import LogisticRegression
 
 import lfrac
 from lfrac import AdaptiveSurrogateClassifier as Adaptive
-from lfrac.adaptive import clean
+from lfrac.adaptive import clean, diagnosis
 from lfrac.adaptive.descent import Oracle
 from lfrac.linear.design import Design
+from lfrac.metrics.names import resolve
 
 pytestmark = pytest.mark.filterwarnings("error")
 
@@ -104,9 +105,22 @@ def test_a_black_box_sees_all_clean_rows_within_its_budget_and_may_be_undefined(
 @pytest.mark.parametrize("metric", ["f1", "error", "auc_pr"])
 def test_it_warns_when_the_clean_rows_alone_do_clearly_better_and_only_then(metric):
     misleading = np.where(X[:, 0] > 0, 1 - TRUE, TRUE)
-    with pytest.warns(UserWarning, match="clean rows alone do clearly better.*'auto'"):
+    with pytest.warns(UserWarning) as caught:
         Adaptive(metric).fit(X, misleading, **CLEAN)
+    assert any(re.search("clean rows alone do clearly better.*'auto'", str(w.message)) for w in caught)
     Adaptive(metric).fit(X, TRUE, **CLEAN)
+
+
+def test_a_user_of_auto_is_not_told_to_try_it():
+    oracle = Oracle(resolve("f1"), Design(X_VAL, Y_VAL == 1).transform(X_VAL), slice(None), Y_VAL == 1)
+    with pytest.warns(UserWarning, match="this one. So fit MetricClassifier"):
+        diagnosis.warn_if_clean_rows_win(oracle, X_VAL[:, 5], auto=True)
+
+
+@pytest.mark.parametrize("groups", [None, "auto"])
+def test_it_warns_when_a_few_more_errors_on_the_clean_rows_would_lose_to_a_constant(groups, recwarn):
+    Adaptive(lfrac.metrics.cost(fp=1, fn=1000)).fit(X, TRUE, surrogate_groups=groups, **CLEAN)
+    assert any(re.search("X_val.*constant prediction", str(warning.message)) for warning in recwarn)
 
 
 def test_named_groups_are_reported_too():

@@ -195,7 +195,7 @@ class AdaptiveSurrogateClassifier(LinearClassifier):
             scores = oracle.features.scores(theta)
             if auto:
                 theta, scores = fit_clean_rows(oracle, [best.theta, noisy], cuts)
-            self._compare(oracle, validated, scores, best.value)
+            self._compare(oracle, validated, auto, scores, best.value)
             if metric.response == "scores":
                 ranked = oracle.features.scores(theta)[oracle.rows]
                 theta[-1] -= ranking_threshold(metric, oracle.y, ranked, oracle.weight, oracle.qid)
@@ -210,6 +210,8 @@ class AdaptiveSurrogateClassifier(LinearClassifier):
         checks.choice(self.projection, "projection", SOLVERS)
         checks.choice(self.gradient, "gradient", ("auto", "frontier", "interpolation", "finite_differences"))
         checks.whole(self.max_iter, "max_iter")
+        if not isinstance(self.verbose, int):  # scikit-learn's levels of verbosity count as True
+            checks.flag(self.verbose, "verbose")
         for name in ("alpha", "step_size", "perturbation_scale"):
             if getattr(self, name) is not None:
                 checks.within(getattr(self, name), name, 0)
@@ -265,12 +267,14 @@ class AdaptiveSurrogateClassifier(LinearClassifier):
         columns = getattr(self, "feature_names_in_", [f"x{j}" for j in range(X.shape[1])])
         return find_groups(X, design.y[design.inverse], weight, p[design.inverse], columns)
 
-    def _compare(self, oracle: Oracle, validated: bool, scores: Array, value: float) -> None:
+    def _compare(self, oracle: Oracle, validated: bool, auto: bool, scores: Array, value: float) -> None:
         """Warn if a simpler model does better, provided that ``max_calls`` leaves room to find out."""
         room = (self.max_calls or np.inf) - oracle.calls
         opaque = oracle.metric.response == "labels" and not isinstance(oracle.metric, CountMetric)
+        if validated:
+            diagnosis.warn_if_near_constant(oracle, scores)
         if validated and room >= diagnosis.COMPARISON_CALLS:
-            diagnosis.warn_if_clean_rows_win(oracle, scores)
+            diagnosis.warn_if_clean_rows_win(oracle, scores, auto)
         elif opaque and not validated and room >= 2:
             diagnosis.warn_if_constant_wins(oracle, value)
 

@@ -10,7 +10,9 @@ from lfrac._arrays import Array
 from lfrac.adaptive.clean import CUTS, FOLDS, fit_clean_rows
 from lfrac.adaptive.descent import Oracle
 from lfrac.linear.design import Design
+from lfrac.linear.diagnosis import near_constant
 from lfrac.linear.features import Features
+from lfrac.metrics.tables import Tables
 
 SWAPS = 30  # random exchanges of two models' predictions, which give the noise of their difference
 CLEARLY = 1.28  # standard errors: one-sided at 10%, and less in fact, as the model was chosen on these rows
@@ -21,7 +23,7 @@ FAR_AWAY = 100  # standard deviations, at which one column is enough
 DOMINANT = 0.99  # one column's share of the squared size of a row
 
 
-def warn_if_clean_rows_win(clean: Oracle, scores: Array) -> None:
+def warn_if_clean_rows_win(clean: Oracle, scores: Array, auto: bool) -> None:
     """Compare a model's scores on the clean rows with those of a cross-validated fit to these rows alone.
 
     The metric always sees all rows in their order, since a black box may hold other facts about them.
@@ -39,10 +41,22 @@ def warn_if_clean_rows_win(clean: Oracle, scores: Array) -> None:
     noise = noise[np.isfinite(noise)]
     if len(noise) and model - alone > CLEARLY * np.sqrt(np.mean(noise**2)):
         sign = -clean.metric.sign
+        other_groups = "" if auto else "try surrogate_groups='auto', or "
         warnings.warn(
             f"The clean rows alone do clearly better: {clean.metric.name} is {sign * alone:.3g} for a model "
-            f"cross-validated on X_val, and {sign * model:.3g} for this one. Try surrogate_groups='auto', or "
+            f"cross-validated on X_val, and {sign * model:.3g} for this one. So {other_groups}"
             "fit MetricClassifier to X_val and y_val.",
+            stacklevel=4,
+        )
+
+
+def warn_if_near_constant(clean: Oracle, scores: Array) -> None:
+    """The clean rows are few and the model was chosen on them, so a narrow lead there may be none."""
+    counts = Tables.of(clean.y[None]).counts(scores[None] > 0, None)[:, 0]
+    if near_constant(clean.metric, counts):
+        warnings.warn(
+            f"In {clean.metric.name} on X_val, the model is no better than a constant prediction, or would "
+            "not be after two more errors. Change alpha or surrogate_groups, or use MetricClassifier.",
             stacklevel=4,
         )
 
@@ -59,7 +73,7 @@ def warn_if_constant_wins(oracle: Oracle, value: float) -> None:
 
 
 def warn_of_dominant_column(design: Design) -> None:
-    """Gaussian perturbations of θ are as large on every weight, so the largest column takes all the effect."""
+    """Gaussian perturbations are as large on every weight, so the largest column has all the effect."""
     sizes = design.features.gram_diagonal(design.share)
     if sizes[:-1].max() > DOMINANT * sizes.sum():
         message = "One column is so large that the perturbations explore no other. Set standardize=True."

@@ -26,7 +26,7 @@ def warn_of_poor_fit(design: Design, scores: Array, alpha: float, metric: Metric
     Give ``metric`` only if the design's labels are the ones by which the model is judged.
     """
     counts = Tables.of(design.y[None]).counts(scores[None] > 0, design.weight)[:, 0]
-    if sign := _too_wide(design, counts) or _squashed(design, alpha) or _near_constant(metric, counts):
+    if sign := _too_wide(design, counts) or _squashed(design, alpha) or near_constant(metric, counts):
         warnings.warn(f"{sign} Or use MetricClassifier, which tunes its ridge out of fold.", stacklevel=3)
 
 
@@ -64,7 +64,8 @@ def _squashed(design: Design, alpha: float) -> str | None:
     )
 
 
-def _near_constant(metric: Metric | None, counts: Array) -> str | None:
+def near_constant(metric: Metric | None, counts: Array) -> str | None:
+    """The warning for a model with these four counts, if a constant prediction does about as well."""
     if not isinstance(metric, CountMetric):
         return None
     tp, fp, fn, tn = counts
