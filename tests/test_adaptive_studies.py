@@ -1,4 +1,4 @@
-"""The second talk's tasks corrupt what they say and keep their parts apart, and its studies run."""
+"""The tasks of Jiang et al. corrupt what they say and keep their parts apart, and the studies run."""
 
 from dataclasses import replace
 
@@ -7,11 +7,10 @@ import pandas as pd
 import pytest
 
 import lfrac
-from lfrac.studies.adaptive_surrogates import experiments as talk
-from lfrac.studies.adaptive_surrogates import tasks
+from lfrac.studies.adaptive_surrogates import experiments, methods, tasks
 from lfrac.studies.registry import get_study
 from lfrac.studies.results import label
-from lfrac.studies.runner import dataset, reproduce
+from lfrac.studies.runner import dataset, recompute, reproduce
 
 pytestmark = pytest.mark.filterwarnings("ignore::sklearn.exceptions.ConvergenceWarning")
 
@@ -51,10 +50,30 @@ def test_noise_reaches_only_the_mens_training_features(noise, columns):
     task, clean = tasks.credit(0, noise, 0.5), tasks.credit(0, noise, 0)
     changed = task.X != clean.X
     assert np.flatnonzero(changed.any(axis=0)).tolist() == list(columns)
-    assert not changed[task.groups == "women"].any()
-    assert changed[task.groups == "men"].any(axis=1).mean() == pytest.approx(0.5, abs=0.03)
+    assert not changed[task.groups == "trusted"].any()
+    assert changed[task.groups == "suspect"].any(axis=1).mean() == pytest.approx(0.5, abs=0.03)
     for part in ("y", "X_val", "X_test", "X_true"):
         np.testing.assert_array_equal(getattr(task, part), getattr(clean, part))
+
+
+def test_noise_on_the_negatives_spares_the_positives_and_has_each_features_own_size():
+    task = tasks.credit(0, "negatives", 1, spared=0.05)
+    noise = task.X - task.X_true
+    hit = noise.any(axis=1)
+    assert (hit == ((task.groups == "suspect") & (task.y == 0))).all()
+    assert noise[hit, 0].std() == pytest.approx(task.X_true[:, 0].std(), rel=0.05)
+    assert (task.groups == "trusted").mean() == pytest.approx(0.03, abs=0.005)
+
+
+@pytest.mark.parametrize("kind", tasks.CORRUPTIONS)
+def test_a_corruption_does_what_its_name_says(kind):
+    task = tasks.corrupted("phoneme", kind, 0)
+    flips, changes = task.y != task.y_true, (task.X_true != task.X).any(axis=1)
+    inside = np.ones(len(flips), bool) if task.groups is None else task.groups == "suspect"
+    assert not (flips | changes)[~inside].any()
+    rate = {"uniform flips": 0.2, "flips in one region": 0.6, "flips in two regions": 0.6}.get(kind, 0)
+    assert flips[inside].mean() == pytest.approx(rate, abs=0.04)
+    assert changes[inside].mean() == ("features" in kind)
 
 
 def test_no_restaurant_is_in_two_parts_and_no_match_is_lost():
@@ -70,23 +89,23 @@ def test_no_test_row_reaches_a_model():
     blind = replace(task, X_test=None, y_test=None, X_true=None, y_true=None)
 
     def scores(given):
-        guide = talk.ours(given, "f1", 0)
-        models = guide, talk.on_clean_rows(given, 0, guide), talk.talk(given, "f1", "hinge", 0, 2)
+        names = (methods.AUTO, methods.NAMED, methods.TRUSTED, *experiments.SIMPLE)
+        models = [
+            methods.as_published(given, "hinge", 0, 2),
+            *(methods.fit(name, given, 0) for name in names),
+        ]
         return [model.decision_function(task.X_test) for model in models]
 
+    with pytest.raises(TypeError):
+        methods.fit(methods.CEILING, blind, 0)
     assert np.array_equal(scores(blind), scores(task))
 
 
 @pytest.mark.parametrize("metric", ["error", "f1", "prbep"])
 def test_validation_picks_the_better_model_whichever_way_the_metric_points(metric):
-    task = tasks.credit(0, "gaussian", 0, train=1000)
+    task = replace(tasks.credit(0, "gaussian", 0, train=1000), metric=metric)
     good, bad = (lfrac.PluginClassifier(cv=2).fit(sign * task.X, task.y) for sign in (1, -1))
-    assert talk.best_on_validation(task, metric, [bad, good, bad]) is good
-
-
-def test_gains_are_paired_by_trial():
-    frame = pd.DataFrame({"trial": list("aabb"), "method": ["old", "new"] * 2, "value": [0.1, 0.2, 0.5, 0.8]})
-    assert talk.gains(frame.assign(dataset="d"), "old").to_dict() == {"d": {"new": "0.200 ± 0.100"}}
+    assert methods.best_on_clean_rows(task, [bad, good, bad]) is good
 
 
 def test_a_readers_copy_of_kdd_cup_2008_is_split_by_patient_and_studied(tmp_path, monkeypatch):
@@ -97,7 +116,7 @@ def test_a_readers_copy_of_kdd_cup_2008_is_split_by_patient_and_studied(tmp_path
     np.savetxt(tmp_path / "Features.txt", features)
     np.savetxt(tmp_path / "Info.txt", info)
     monkeypatch.setenv("LFRAC_DATA", str(tmp_path))
-    study = replace(talk.PRBEP, settings=lambda quick: {"seeds": 1, "steps": 1})
+    study = replace(experiments.PRBEP, settings=lambda quick: {"seeds": 1, "steps": 1})
     try:
         task, frame = tasks.ranking("kddcup2008", 0), reproduce(study, out=tmp_path, sets=["kddcup2008"])
     finally:
@@ -107,7 +126,7 @@ def test_a_readers_copy_of_kdd_cup_2008_is_split_by_patient_and_studied(tmp_path
     assert (frame["value"] > 0.8).all() and "Kar et al." in study.summary(frame)
 
 
-@pytest.mark.parametrize("name", ["proxy-labels", "flipped-labels", "noisy-features", "prbep"])
+@pytest.mark.parametrize("name", list(lfrac.studies.adaptive_surrogates.STUDIES))
 def test_the_stored_results_hold_every_trial_of_the_full_study(name):
     study = get_study(name)
     stored = lfrac.studies.stored(name)
@@ -115,12 +134,15 @@ def test_the_stored_results_hold_every_trial_of_the_full_study(name):
     assert "of 10 seeds" in study.summary(stored)
 
 
-def test_a_stale_score_is_noticed_and_another_path_is_not():
-    stored = lfrac.studies.stored("noisy-features").assign(step_size=-1)
-    study = replace(talk.NOISY_FEATURES, run=lambda *_: rows)
-    where = {"noise": "reversed", "level": 1, "seed": 0}
-    rows = stored.query("noise == 'reversed' and level == 1 and seed == 0")[["method", "value"]]
-    rows = rows.assign(step_size=3).to_dict("records")
-    assert len(talk.recheck(study, stored, 0.02, **where)) == len(rows)
-    with pytest.raises(AssertionError, match="stale"):
-        talk.recheck(study, stored.assign(value=stored["value"] + 0.03), 0.02, **where)
+@pytest.mark.parametrize(
+    ("name", "where"),
+    [
+        ("corruptions", {"dataset": "phoneme", "corruption": "flips in one region", "method": methods.AUTO}),
+        ("proxy-labels", {"clean": 150, "method": [methods.POST_SHIFT, methods.CLEAN]}),
+        ("flipped-labels", {"method": methods.CLEAN_LOGISTIC}),
+        ("noisy-features", {"noise": "negatives", "level": 1, "method": [methods.TRUSTED, methods.AUTO]}),
+    ],
+)
+def test_the_stored_results_are_current(name, where):
+    """A descent follows a metric that jumps, so another processor's rounding can change its score."""
+    assert len(recompute(name, lfrac.studies.stored(name), tolerance=0.02, seed=0, **where))

@@ -9,5 +9,6 @@ STUDIES = {
     "proxy-labels": "experiments:PROXY_LABELS",
     "flipped-labels": "experiments:FLIPPED_LABELS",
     "noisy-features": "experiments:NOISY_FEATURES",
+    "corruptions": "experiments:CORRUPTIONS",
     "prbep": "experiments:PRBEP",
 }

@@ -1,0 +1,85 @@
+"""The methods that the studies compare. Options were settled on seeds from 100 up; the studies start at 0."""
+
+from collections.abc import Iterable
+
+import pandas as pd
+from sklearn.base import clone
+
+from lfrac._arrays import Array, Matrix
+from lfrac._base import Classifier
+from lfrac.adaptive.classifier import AdaptiveSurrogateClassifier
+from lfrac.adaptive.clean import CUTS, fit_clean_rows
+from lfrac.adaptive.descent import Oracle
+from lfrac.metrics.base import Metric
+from lfrac.metrics.names import resolve
+from lfrac.studies.adaptive_surrogates.tasks import Task
+from lfrac.studies.baselines import PostShift, logistic
+from lfrac.studies.baselines.fits import Baseline
+from lfrac.tuning.linear import MetricClassifier
+
+STEP_SIZES = (0.3, 3, 30)
+
+LOGISTIC = "logistic regression"
+POST_SHIFT = "post-shift"
+PAPER = "adaptive, as published"
+NO_GROUPS = "adaptive, no groups"
+NAMED = "adaptive, named groups"
+AUTO = "adaptive, auto groups"
+CLEAN = "clean rows, MetricClassifier"
+CLEAN_LOGISTIC = "clean rows, logistic"
+TRUSTED = "trusted group only"
+CEILING = "without corruption"
+KAR = "Kar et al."
+WINDOW = "adaptive, window"
+FIRST_LABELS = {"LogReg": LOGISTIC, "PostShift": POST_SHIFT, "talk": PAPER, "ours": WINDOW}
+
+
+def relabelled(trials: pd.DataFrame) -> pd.DataFrame:
+    """The trials of "prbep", whose files keep the labels of the first release, with the methods' names."""
+    return trials.replace({"method": FIRST_LABELS})
+
+
+class RidgeLogistic(Baseline):
+    """The last stage of surrogate_groups="auto" without its guides: the same ridges, the same threshold."""
+
+    pos_label = 1
+    standardize = True
+
+    def __init__(self, metric: str = "f1") -> None:
+        self.metric = metric
+
+    def _train(self, X: Matrix, y: Array, metric: Metric) -> Array:
+        design = self._design(X, y)
+        return design.original(
+            fit_clean_rows(Oracle(metric, design.transform(X), slice(None), y), cuts=CUTS).theta
+        )
+
+
+def best_on_clean_rows(task: Task, models: Iterable[Classifier]) -> Classifier:
+    return max(models, key=lambda model: resolve(task.metric).sign * task.score(model, "clean"))
+
+
+def as_published(task: Task, surrogates: str, seed: int, steps: int, **given: Array | None) -> Classifier:
+    """100 Gaussian perturbations a step, and the best constant step size. ``given`` goes to ``fit``."""
+    model = AdaptiveSurrogateClassifier(
+        task.metric, surrogates=surrogates, gradient="interpolation", max_iter=steps, random_state=seed
+    )
+    fits = (clone(model).set_params(step_size=eta).fit(task.X, task.y, **given) for eta in STEP_SIZES)
+    return best_on_clean_rows(task, fits)
+
+
+def fit(method: str, task: Task, seed: int) -> Classifier:
+    """Any method that has no option of its own."""
+    if method == LOGISTIC:
+        return logistic().fit(task.X, task.y)
+    if method == CLEAN:
+        return MetricClassifier(task.metric, random_state=seed).fit(task.X_val, task.y_val)
+    if method == CLEAN_LOGISTIC:
+        return RidgeLogistic(task.metric).fit(task.X_val, task.y_val)
+    if method in (POST_SHIFT, TRUSTED, CEILING):
+        X, y = (task.X_true, task.y_true) if method == CEILING else (task.X, task.y)
+        rows = task.groups == "trusted" if method == TRUSTED else slice(None)
+        return PostShift(task.metric).fit(X[rows], y[rows], **task.validation)
+    groups = {NO_GROUPS: None, NAMED: task.groups, AUTO: "auto"}[method]
+    model = AdaptiveSurrogateClassifier(task.metric, random_state=seed)
+    return model.fit(task.X, task.y, surrogate_groups=groups, **task.validation)
