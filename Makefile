@@ -38,7 +38,7 @@ lab: $(VENV)/.has-notebooks
 	$(BIN)/jupyter lab notebooks
 
 bench: $(VENV)/.has-dev
-	$(BIN)/python benchmarks/speed.py
+	$(BIN)/python benchmarks/speed.py default
 
 $(BIN)/python $(LOWEST)/bin/python:
 	@$(PYTHON) -c 'import sys; sys.version_info >= (3, 11) or sys.exit("lfrac needs Python 3.11 or later: try make PYTHON=python3.12")'

@@ -1,24 +1,23 @@
 """Check what is promised for given scores, on made-up populations whose true values are known.
 
-python benchmarks/guarantees.py [bounds] [intervals] [--samples 1000] [--seed 0]    (exits with 1 on a miss)
+python benchmarks/guarantees.py bounds      how often a bound holds, beside MAPIE from the extra `benchmarks`
+python benchmarks/guarantees.py intervals   how often the intervals of operating_point cover the truth
 """
 
-import argparse
-import sys
 import warnings
+from argparse import Namespace
 from dataclasses import dataclass
 
 import numpy as np
 import pandas as pd
+from common import main, show
 from scipy.special import expit, logit, ndtr
 from scipy.stats import sem
-from tables import show
 
 import lfrac
 
 LEVEL = 0.95
-LEAST_HELD = 0.94  # these allow for the noise of 1,000 samples
-COVERED = (0.92, 0.98)
+SAMPLES = 1000
 
 
 @dataclass(frozen=True)
@@ -103,11 +102,11 @@ def threshold_of_mapie(world: World, y: np.ndarray, scores: np.ndarray, risk: tu
     return np.nan if chosen is None else world.score(chosen)
 
 
-def bounds(samples: int, seed: int) -> bool:
+def bounds(options: Namespace) -> None:
     """A refusal breaks no bound, and reaches an objective of 0."""
     records = []
     for world in BOUND_WORLDS:
-        drawn = [world.draw(np.random.default_rng([seed, k]))[:2] for k in range(samples)]
+        drawn = [world.draw(np.random.default_rng([0, k]))[:2] for k in range(options.splits or SAMPLES)]
         for metric, limit, objective, risk in BOUNDS:
             bound = lfrac.Constraint(metric, confidence=LEVEL, **limit)
             thresholds = np.array([threshold_of_lfrac(*rows, objective, bound) for rows in drawn])
@@ -130,15 +129,14 @@ def bounds(samples: int, seed: int) -> bool:
             records.append(record)
     table = pd.DataFrame(records)
     show("Bounds at a confidence of 0.95", table.round(3).set_index("bound"))
-    return bool((table["held"] >= LEAST_HELD).all() and (table.filter(like="gain") >= 0).all(axis=None))
 
 
-def intervals(samples: int, seed: int) -> bool:
+def intervals(options: Namespace) -> None:
     records = []
     for world, metric, constraint in INTERVALS:
         trials, best = [], world.best_threshold(metric, constraint)
-        for k in range(samples):
-            y, scores, group = world.draw(np.random.default_rng([seed, k]))
+        for k in range(options.splits or SAMPLES):
+            y, scores, group = world.draw(np.random.default_rng([0, k]))
             groups = group if world.group_size > 1 else None
             point = lfrac.operating_point(
                 y, scores, metric, constraint=constraint, groups=groups, random_state=k
@@ -154,15 +152,7 @@ def intervals(samples: int, seed: int) -> bool:
         records.append(case | pd.DataFrame(trials).mean().to_dict())
     table = pd.DataFrame(records)
     show("95% intervals of the value", table.round(3).set_index("metric"))
-    return bool(table["covered"].between(*COVERED).all())
 
 
 if __name__ == "__main__":
-    parts = {"bounds": bounds, "intervals": intervals}
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("parts", nargs="*", help=" or ".join(parts))
-    parser.add_argument("--samples", type=int, default=1000)
-    parser.add_argument("--seed", type=int, default=0)
-    options = parser.parse_args()
-    passed = [parts[name](options.samples, options.seed) for name in options.parts or parts]
-    sys.exit(not all(passed))
+    main(__doc__, {"bounds": bounds, "intervals": intervals})

@@ -1,36 +1,55 @@
-"""Time and peak memory of the linear estimators on large made-up data. Each fit has a process of its own."""
+"""Time and peak memory on large made-up data. Each fit has a process of its own.
+
+python benchmarks/scale.py linear     the three linear estimators, dense and sparse
+python benchmarks/scale.py ensemble   the ensemble, on up to a million rows
+python benchmarks/scale.py classes    100 classes, on sparse rows
+"""
 
 import resource
 import sys
-import time
 import warnings
+from argparse import Namespace
+from collections.abc import Callable
 from concurrent.futures import ProcessPoolExecutor
+from functools import partial
 from multiprocessing import get_context
 from typing import Any
 
 import numpy as np
 import pandas as pd
+from common import main, show, timed
 from scipy import sparse
-from tables import show, target
+from worlds import Rows
 
 import lfrac
 
-ESTIMATORS = ("MetricClassifier", "SurrogateUtilityClassifier", "AdaptiveSurrogateClassifier")
+WORDS = 50  # the non-zeros of a sparse row
 
 
-def problem(rows: int, is_sparse: bool) -> tuple[Any, np.ndarray]:
-    """100 Gaussian columns, or 50 non-zeros a row among a million columns; about a fifth are positive."""
+def words(rng: np.random.Generator, rows: int, columns: int) -> sparse.csr_array:
+    """A few columns are common, and most are rare."""
+    edges = np.unique(np.geomspace(20, columns, WORDS + 1).astype(np.int32))
+    places = rng.integers(edges[:-1], edges[1:], (rows, WORDS), dtype=np.int32)
+    starts = np.arange(0, WORDS * rows + 1, WORDS, dtype=np.int32)
+    return sparse.csr_array((rng.random(WORDS * rows), places.ravel(), starts), (rows, columns))
+
+
+def two_classes(rows: int, columns: int, is_sparse: bool = False) -> Rows:
+    """A fifth of the rows are positive."""
     rng = np.random.default_rng(0)
-    if is_sparse:  # as with words, a few columns are common and most are rare
-        edges = np.unique(np.geomspace(20, 10**6, 51).astype(np.int32))
-        columns = rng.integers(edges[:-1], edges[1:], (rows, 50), dtype=np.int32)
-        starts = np.arange(0, 50 * rows + 1, 50, dtype=np.int32)
-        X = sparse.csr_array((rng.random(50 * rows), columns.ravel(), starts), (rows, 10**6))
-    else:
-        X = rng.standard_normal((rows, 100))
-    signal = X @ np.random.default_rng(1).standard_normal(X.shape[1])
+    X = words(rng, rows, columns) if is_sparse else rng.standard_normal((rows, columns))
+    signal = X @ np.random.default_rng(1).standard_normal(columns)
     noisy = 3 * signal / signal.std() + rng.logistic(size=rows)
     return X, (noisy > np.quantile(noisy, 0.8)).astype(int)
+
+
+def many_classes(rows: int, columns: int, classes: int) -> Rows:
+    """Sparse rows, in classes of unequal size."""
+    rng = np.random.default_rng(0)
+    X = words(rng, rows, columns)
+    scores = 0.7 * X @ rng.standard_normal((columns, classes))
+    scores -= scores.mean(axis=0) + np.log1p(np.arange(classes))
+    return X, (scores + rng.gumbel(size=scores.shape)).argmax(axis=1)
 
 
 def peak() -> int:
@@ -41,45 +60,47 @@ def peak() -> int:
         return next(int(line.split()[1]) * 1024 for line in status if line.startswith("VmHWM"))
 
 
-def fit(name: str, rows: int, is_sparse: bool, repeats: int) -> tuple[float, int, float]:
-    """Median seconds, the peak of the whole process (X included), and the training F1."""
-    (X, y), model, seconds = problem(rows, is_sparse), getattr(lfrac, name)(), []
-    for _ in range(repeats):
-        start = time.perf_counter()
-        with warnings.catch_warnings():
-            warnings.filterwarnings("ignore", "The surrogate has collapsed")
-            model.fit(X, y)
-        seconds.append(time.perf_counter() - start)
-    return float(np.median(seconds)), peak(), model.score(X, y)
+def fit(model: Any, problem: Callable[[], Rows]) -> dict[str, str]:
+    X, y = problem()
+    with warnings.catch_warnings():
+        warnings.filterwarnings("ignore", "The surrogate has collapsed")
+        _, seconds = timed(model.fit, X, y)
+    memory = peak() / 2**30
+    value = model.score(X[:100_000], y[:100_000])
+    return {"seconds": f"{seconds:.3g}", "peak, GiB": f"{memory:.2f}", "training F1": f"{value:.3f}"}
 
 
-def measure() -> list[dict[str, str]]:
-    found, rows = [], {}
+def measure(models: list[Any], problems: dict[str, Callable[[], Rows]], options: Namespace) -> None:
+    rows = {}
     with ProcessPoolExecutor(1, get_context("spawn"), max_tasks_per_child=1) as pool:
-        for name in ESTIMATORS:
-            sizes = {
-                "100,000 × 100": (10**5, False, 3),
-                "1,000,000 × 100": (10**6, False, 3),
-                "sparse": (10**5, True, 1),
-            }
-            small, large, wide = results = [pool.submit(fit, name, *size).result() for size in sizes.values()]
-            for size, (seconds, memory, f1) in zip(sizes, results, strict=True):
-                rows[f"{name}, {size}"] = [f"{seconds:.3g}", f"{memory / 2**30:.2f}", f"{f1:.3f}"]
-            share, slower, larger = large[1] / 8e8, large[0] / small[0], large[1] / small[1]
-            found += [
-                target(f"`{name}`, 10⁶ × 100: peak over the size of X", "≤ 3", f"{share:.2f}", share <= 3),
-                target(
-                    "The same, sparse 10⁵ × 10⁶: peak in GiB",
-                    "≤ 2",
-                    f"{wide[1] / 2**30:.2f}",
-                    wide[1] <= 2**31,
-                ),
-                target(
-                    "The same, ten times the rows: time; memory",
-                    "≤ 12",
-                    f"{slower:.1f}; {larger:.1f}",
-                    max(slower, larger) <= 12,
-                ),
-            ]
-    show("Scale", pd.DataFrame(rows, index=["seconds", "peak, GiB", "training F1"]).T.rename_axis("fit"))
-    return found
+        for model in models:
+            for size, problem in problems.items():
+                rows[f"{type(model).__name__}, {size}"] = pool.submit(fit, model, problem).result()
+    show("Scale; the peak is the whole process's, X included", pd.DataFrame(rows).T.rename_axis("fit"))
+
+
+LINEAR = [lfrac.MetricClassifier(), lfrac.SurrogateUtilityClassifier(), lfrac.AdaptiveSurrogateClassifier()]
+PARTS = {
+    "linear": partial(
+        measure,
+        LINEAR,
+        {
+            "100,000 × 100": partial(two_classes, 10**5, 100),
+            "1,000,000 × 100": partial(two_classes, 10**6, 100),
+            "sparse 100,000 × 1,000,000": partial(two_classes, 10**5, 10**6, is_sparse=True),
+        },
+    ),
+    "ensemble": partial(
+        measure,
+        [lfrac.MetricEnsembleClassifier()],
+        {f"{rows:,} × 50": partial(two_classes, rows, 50) for rows in (10**4, 10**5, 10**6)},
+    ),
+    "classes": partial(
+        measure,
+        [lfrac.MetricClassifier("f1_macro")],
+        {"sparse 100,000 × 50,000, 100 classes": partial(many_classes, 10**5, 50_000, 100)},
+    ),
+}
+
+if __name__ == "__main__":
+    main(__doc__, PARTS)

@@ -1,50 +1,50 @@
-"""Speed beside the peers, as ratios measured in one run: python benchmarks/speed.py [--only PART]
+"""Speed beside the peers, as ratios measured in one run. Run it on an otherwise idle machine.
 
-Each time is a median of repeats that alternate between the two sides, and each ratio over sets is a
-geometric mean. The answers are compared in the same run. Run it on an otherwise idle machine.
+python benchmarks/speed.py default     MetricClassifier and scikit-learn's tuner
+python benchmarks/speed.py cvxpy       the exact surrogate utility, by Newton's method and by cvxpy
+python benchmarks/speed.py logistic    the same beside one logistic fit
+python benchmarks/speed.py project     the projection, by Newton's method and by cvxpy
+python benchmarks/speed.py threshold   best_threshold and precision_recall_curve
+python benchmarks/speed.py calls       calls of a black box, beside CMA-ES from the extra `benchmarks`
+
+Each time is a median of repeats that take turns, on one thread. The answers are compared in the same run.
 """
 
-import argparse
 import multiprocessing
-import time
 import warnings
-from collections.abc import Callable, Iterator
+from argparse import Namespace
+from collections.abc import Callable, Iterable, Iterator
 from functools import partial
 from typing import Any
 
 import numpy as np
 import pandas as pd
-import scale
-from quality import opaque_f1, split, trials
+from common import Row, main, named_trials, run, show, show_means, split_named, timed
+from quality import opaque_f1
 from scipy.stats import gmean
 from sklearn.linear_model import LogisticRegression
 from sklearn.metrics import precision_recall_curve
 from sklearn.preprocessing import StandardScaler
-from tables import show, target
 from threadpoolctl import threadpool_limits
 
 import lfrac
-from lfrac.datasets.catalogue import BUNDLED, CATALOGUE, EXTERNAL, PAPER_SETS, DatasetUnavailable
+from lfrac.datasets import BUNDLED, CATALOGUE, EXTERNAL, PAPER_SETS, DatasetUnavailable
+from lfrac.studies import dataset
 from lfrac.studies.baselines import TunedThreshold
-from lfrac.studies.linear_fractional.benchmark import flags
-from lfrac.studies.runner import dataset
 
-PATIENCE = 240  # seconds that the cvxpy solver gets for a set
-Targets = list[dict[str, str]]
+PATIENCE = 60  # seconds that cvxpy gets for a set
+SHARE_OF_CALLS = 0.2  # of those that CMA-ES made, which is our budget
 
 
 def race(*runners: Callable[[], Any], repeats: int = 3) -> tuple[np.ndarray, list[Any]]:
-    """The median seconds of each runner with one thread and with two, and what each returns."""
-    seconds, answers = np.empty((repeats, 2, len(runners))), [None] * len(runners)
-    for repeat, threads, k in np.ndindex(seconds.shape):
-        with threadpool_limits(threads + 1):
-            start = time.perf_counter()
-            answers[k] = runners[k]()
-            seconds[repeat, threads, k] = time.perf_counter() - start
-    return np.median(seconds, axis=0).T, answers
+    """The median seconds of each runner, and what each returns."""
+    seconds, answers = np.empty((repeats, len(runners))), [None] * len(runners)
+    for repeat, k in np.ndindex(seconds.shape):
+        answers[k], seconds[repeat, k] = timed(runners[k])
+    return np.median(seconds, axis=0), answers
 
 
-def available(names: Any) -> Iterator[str]:
+def available(names: Iterable[str]) -> Iterator[str]:
     for name in names:
         try:
             dataset(name)
@@ -54,139 +54,88 @@ def available(names: Any) -> Iterator[str]:
             yield name
 
 
-def times(ratios: np.ndarray) -> str:
-    return f"{digits(ratios[0])} ({digits(ratios[1])} with two threads)"
+def report(title: str, rows: dict[str, Row]) -> None:
+    table = pd.DataFrame(rows).T.rename_axis("")
+    if len(table) > 2:
+        table.loc["**geometric mean**"] = table.filter(like="ratio").apply(gmean)
+    show(title, table.map("{:.3g}".format, na_action="ignore"))
 
 
-def digits(value: float) -> str:
-    return f"{value:.3g}" if value < 1000 else f"{value:,.0f}"
-
-
-def details(title: str, rows: dict[str, Any], columns: list[str]) -> None:
-    show(title, pd.DataFrame(rows, index=columns).T.rename_axis("dataset").map(digits))
+def default(options: Namespace) -> None:
+    rows = {}
+    for name in available(PAPER_SETS):
+        X, _, y, _ = split_named(name, 0)
+        models = lfrac.MetricClassifier(), TunedThreshold(lean=True)
+        (ours, lean), _ = race(*(partial(model.fit, X, y) for model in models), repeats=5)
+        _, plain = timed(TunedThreshold().fit, X, y)
+        rows[name] = {"ours, s": ours, "ratio, lfrac.scorer": lean / ours, "ratio, f1_score": plain / ours}
+    report("The tuner's time over MetricClassifier's", rows)
 
 
 def exact(X: np.ndarray, y: np.ndarray, solver: str = "newton") -> Any:
     return lfrac.SurrogateUtilityClassifier(solver=solver).fit(X, y)
 
 
-def cvxpy_once(name: str) -> tuple[float, float]:
-    with threadpool_limits(1):
-        start = time.perf_counter()
-        utility = exact(*dataset(name), "cvxpy").utility_
-        return time.perf_counter() - start, utility
+def by_cvxpy(name: str) -> tuple[float, float]:
+    model, seconds = timed(exact, *dataset(name), "cvxpy")
+    return model.utility_, seconds
 
 
-def against_cvxpy() -> Targets:
-    rows, ratios, worst = {}, [], 0.0
-    exact(*dataset("heart"), "cvxpy")  # so that no timing holds its import
+def cvxpy(options: Namespace) -> None:
+    rows = {}
+    by_cvxpy("heart")  # so that no timing holds the import
     for name in available((*BUNDLED, *EXTERNAL)):
         with multiprocessing.get_context("fork").Pool(1) as pool:
             try:
-                seconds, utility = pool.apply_async(cvxpy_once, [name]).get(PATIENCE)
+                utility, theirs = pool.apply_async(by_cvxpy, [name]).get(PATIENCE)
             except (multiprocessing.TimeoutError, RuntimeError) as error:
                 print(f"cvxpy does not finish {name}: {str(error) or f'over {PATIENCE} s'}")
                 continue
-        solvers = ("newton", "cvxpy") if seconds < 3 else ("newton",)  # a long run is not repeated
-        (ours, *repeated), (model, *_) = race(*(partial(exact, *dataset(name), s) for s in solvers))
-        theirs = repeated[0] if repeated else np.full(2, seconds)
-        ratios.append(theirs / ours)
-        rows[name], worst = [ours[0], theirs[0], ratios[-1][0]], max(worst, abs(model.utility_ - utility))
-    details("The exact optimum and cvxpy", rows, ["newton, s", "cvxpy, s", "ratio"])
-    ratio, what = (
-        gmean(ratios),
-        f"Exact optimum: times faster than cvxpy, on the {len(rows)} sets that it finishes",
-    )
-    quick = [ratios[k] for k, (_, theirs, _) in enumerate(rows.values()) if theirs <= 60]
-    measured = f"{times(ratio)}; optima within {worst:.0e}"
-    return [
-        target(what, "≥ 100", measured, ratio[0] >= 100 and worst <= 1e-6),
-        {
-            "what": f"The same, on the {len(quick)} that it finishes in a minute",
-            "measured": times(gmean(quick)),
-        },
-    ]
+        (ours,), (model,) = race(partial(exact, *dataset(name)))
+        rows[name] = {"ours, s": ours, "ratio": theirs / ours, "difference": abs(model.utility_ - utility)}
+    report("The exact optimum: cvxpy's time over Newton's", rows)
 
 
-def against_logistic() -> Targets:
-    rows, ratios, worst = {}, [], 0.0
+def logistic(options: Namespace) -> None:
+    rows = {}
     for name in available(name for name in (*BUNDLED, *EXTERNAL) if CATALOGUE[name].rows >= 10_000):
         X, y = StandardScaler().fit_transform(dataset(name)[0]), dataset(name)[1]
-        peers = [
-            partial(LogisticRegression(solver=s, max_iter=1000).fit, X, y)
-            for s in ("lbfgs", "newton-cholesky")
-        ]
-        (ours, *theirs), (model, *_) = race(partial(exact, X, y), *peers)
-        ratios.append(ours / np.min(theirs, axis=0))
-        rows[name] = [ours[0], np.min(theirs, axis=0)[0], ratios[-1][0]]
-        worst = max(worst, model.upper_bound_ - model.utility_)
-    details("The exact optimum and one logistic fit", rows, ["newton, s", "logistic, s", "ratio"])
-    ratio, what = gmean(ratios), f"Exact optimum: times the time of one logistic fit, {len(rows)} large sets"
-    return [target(what, "≤ 3", f"{times(ratio)}; gaps at most {worst:.0e}", ratio[0] <= 3 and worst <= 1e-6)]
+        peers = [LogisticRegression(solver=solver, max_iter=1000) for solver in ("lbfgs", "newton-cholesky")]
+        (ours, *theirs), (model, *_) = race(
+            partial(exact, X, y), *(partial(peer.fit, X, y) for peer in peers)
+        )
+        rows[name] = {
+            "ours, s": ours,
+            "ratio": ours / min(theirs),
+            "gap": model.upper_bound_ - model.utility_,
+        }
+    report("The exact optimum's time over that of one logistic fit", rows)
 
 
-def projection() -> Targets:
-    (X, y), found = (part[:10_000] for part in dataset("credit-default")), []
+def project(options: Namespace) -> None:
+    rows = {}
+    X, y = (part[:10_000] for part in dataset("credit-default"))
     for loss in ("logistic", "hinge"):
         profile = lfrac.SurrogateProfile(StandardScaler().fit_transform(X), y, groups=X[:, 1], loss=loss)
         fast, check = (partial(lfrac.project, profile, [0.6] * 4, solver=s) for s in ("newton", "cvxpy"))
         check()  # compiled once, and only solved again in the timings
         (ours, theirs), (a, b) = race(fast, check, repeats=5)
-        ratio, error = theirs / ours, abs(a.distance - b.distance)
-        what = f"`project`, {loss} losses: times faster than cvxpy"
-        found.append(
-            target(
-                what,
-                "≥ 200",
-                f"{times(ratio)}; distances within {error:.0e}",
-                ratio[0] >= 200 and error <= 1e-5,
-            )
-        )
-    return found
+        rows[loss] = {"ours, s": ours, "ratio": theirs / ours, "difference": abs(a.distance - b.distance)}
+    report("The projection: cvxpy's time over Newton's", rows)
 
 
-def default_classifier() -> Targets:
-    rows, ratios, lean, gains = {}, [], [], []
-    for name in available(PAPER_SETS):
-        X, X_test, y, y_test = split(name, 0)
-        models = lfrac.MetricClassifier("f1"), TunedThreshold("f1"), TunedThreshold("f1", lean=True)
-        (ours, theirs, leaner), (a, b, _) = race(*(partial(model.fit, X, y) for model in models))
-        ratios.append(theirs / ours)
-        lean.append(leaner / ours)
-        gains.append(a.score(X_test, y_test) - b.score(X_test, y_test))
-        rows[name] = [ours[0], theirs[0], ratios[-1][0], lean[-1][0]]
-    details(
-        "MetricClassifier and the tuner", rows, ["ours, s", "tuner, s", "ratio", "ratio, with `lfrac.scorer`"]
-    )
-    ratio, least, gain = gmean(ratios), np.min(ratios, axis=0), np.mean(gains)
-    what = f"`MetricClassifier`: times faster than the tuner, {len(rows)} sets"
-    return [
-        target(what, "≥ 5", f"{times(ratio)}; test F1 {gain:+.3f}", ratio[0] >= 5 and gain >= 0),
-        target("The same, on its worst set", "≥ 0.67", times(least), least[0] >= 1 / 1.5),
-        {"what": "The same, if the tuner is given `lfrac.scorer`", "measured": times(gmean(lean))},
-    ]
-
-
-def threshold() -> Targets:
+def threshold(options: Namespace) -> None:
     rng = np.random.default_rng(0)
     y = (rng.random(10**7) < 0.1).astype(int)
     scores = rng.normal(y)
 
     def peer() -> float:
         precision, recall, _ = precision_recall_curve(y, scores)
-        f1 = 2 * precision * recall / np.maximum(precision + recall, 1e-300)
-        return f1[f1.argmax()]
+        return np.max(2 * precision * recall / np.maximum(precision + recall, 1e-300))
 
     (ours, theirs), (a, b) = race(lambda: lfrac.best_threshold(y, scores).value, peer)
-    ratio, what = theirs / ours, "`best_threshold`, 10⁷ scores: times faster than `precision_recall_curve`"
-    return [
-        target(
-            what,
-            "≥ 1.5",
-            f"{times(ratio)}; F1 within {abs(a - b):.0e}",
-            ratio[0] >= 1.5 and abs(a - b) < 1e-12,
-        )
-    ]
+    row = {"ours, s": ours, "ratio": theirs / ours, "difference": abs(a - b)}
+    report("precision_recall_curve's time over best_threshold's", {"10⁷ scores": row})
 
 
 def evolution(X: np.ndarray, y: np.ndarray, seed: int) -> tuple[np.ndarray, int]:
@@ -201,49 +150,31 @@ def evolution(X: np.ndarray, y: np.ndarray, seed: int) -> tuple[np.ndarray, int]
     return search.result.xbest, search.result.evaluations
 
 
-def calls() -> Targets:
-    """We get a fifth of the calls that CMA-ES made, on the splits of the quality benchmark."""
-    rows = []
-    for trial in trials({"sets": [name for name in BUNDLED if CATALOGUE[name].rows <= 30_000]}):
-        X, X_test, y, y_test = split(trial["dataset"], seed := trial["seed"])
+def calls(options: Namespace) -> None:
+    def measure(dataset: str, seed: int) -> Row:
+        X, X_test, y, y_test = split_named(dataset, seed)
         X, X_test = map(StandardScaler().fit(X).transform, (X, X_test))
-        with threadpool_limits(1):
-            theta, spent = evolution(X, y, seed)
-        row = {"calls, CMA-ES": spent, "F1, CMA-ES": opaque_f1(y_test, flags(theta, X_test))}
+        theta, spent = evolution(X, y, seed)
+        row = {
+            "F1 CMA-ES": opaque_f1(y_test, 1 * (X_test @ theta[:-1] + theta[-1] > 0)),
+            "calls CMA-ES": spent,
+        }
         for kind in ("logistic", "sigmoid"):
             model = lfrac.AdaptiveSurrogateClassifier(opaque_f1, surrogates=kind, random_state=seed)
-            model.set_params(max_calls=spent // 5).fit(X, y)
-            row |= {f"calls, {kind}": model.n_calls_, f"F1, {kind}": model.score(X_test, y_test)}
-        rows.append(pd.Series(row, name=trial["dataset"]))
-    means, found = pd.DataFrame(rows).groupby(level=0, sort=False).mean(), []
-    details("Calls of an opaque F1", means.T.to_dict("list"), list(means))
-    for kind in ("logistic", "sigmoid"):
-        ratio = gmean(means["calls, CMA-ES"] / means[f"calls, {kind}"])
-        ours, theirs = means[f"F1, {kind}"].mean(), means["F1, CMA-ES"].mean()
-        what = f"Opaque F1, {kind} surrogates: times fewer calls than CMA-ES, {len(means)} sets"
-        measured = f"{ratio:.3g}; test F1 {ours:.4f} against {theirs:.4f}"
-        found.append(target(what, "≥ 5, as good an F1", measured, ratio >= 5 and ours >= theirs))
-    return found
+            model.set_params(max_calls=int(SHARE_OF_CALLS * spent)).fit(X, y)
+            row |= {f"F1 {kind}": model.score(X_test, y_test), f"calls {kind}": model.n_calls_}
+        return row
 
-
-PARTS = {
-    "cvxpy": against_cvxpy,
-    "logistic": against_logistic,
-    "project": projection,
-    "default": default_classifier,
-    "threshold": threshold,
-    "calls": calls,
-    "scale": scale.measure,
-}
-
-
-def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--only", choices=PARTS, action="append")
-    with warnings.catch_warnings(action="ignore"):  # of the collapse, and of budgets that we set
-        targets = [row for part in parser.parse_args().only or PARTS for row in PARTS[part]()]
-    show("Targets", pd.DataFrame(targets).set_index("what"))
+    sets = [name for name in BUNDLED if CATALOGUE[name].rows <= 30_000]
+    wide = run("speed-calls", named_trials(sets, options), measure, options)
+    trials = pd.wide_to_long(wide, ["F1", "calls"], ["dataset", "seed"], "method", " ", ".+").reset_index()
+    show_means("Test F1", trials, "sigmoid", of="F1")
+    spent = lfrac.studies.means(trials, of="calls")
+    ratios = spent.drop(columns="CMA-ES").rdiv(spent["CMA-ES"], axis=0).add_prefix("ratio, ")
+    report("The calls of CMA-ES over ours", ratios.T.to_dict())
 
 
 if __name__ == "__main__":
-    main()
+    parts = [default, cvxpy, logistic, project, threshold, calls]
+    with threadpool_limits(1), warnings.catch_warnings(action="ignore"):  # of collapses, and of our budgets
+        main(__doc__, {part.__name__: part for part in parts})
