@@ -98,6 +98,7 @@ def label_probabilities(X: Any, y: np.ndarray, X_test: Any, C: float) -> np.ndar
     """By one logistic regression for each label, on standardised columns."""
     scale = StandardScaler(with_mean=not sparse.issparse(X))
     model = make_pipeline(scale, OneVsRestClassifier(LogisticRegression(C=C, max_iter=1000)))
+    y = y.astype(int)  # OneVsRestClassifier scrambles an int8 matrix of more than 127 labels
     return model.fit(X, y).predict_proba(X_test)
 
 

@@ -25,7 +25,7 @@ METHODS = {
     "PluginClassifier": lfrac.PluginClassifier,
     "ensemble": lfrac.MetricEnsembleClassifier,
 }
-FRESH_ROWS, FRESH_SEED = 5000, 10**6
+FRESH_ROWS = 5000
 RARE_POSITIVES = 40  # expected among the training rows
 CELL = ["shape", "classes", "signal"]
 
@@ -40,20 +40,21 @@ SIZES = {"tall": (1000, 8), "middling": (1000, 40), "wide": (300, 150)}
 PRIOR, RAISED = 0.25, 4
 
 
-def draw(shape: str, classes: str, signal: str, seed: int) -> Rows:
+@lru_cache(1)
+def draw(shape: str, classes: str, signal: str, seed: int) -> tuple[Rows, Rows]:
+    """Training rows and fresh ones. Each seed has its own, or one sample's luck would shift a whole cell."""
     world, n = SHAPES[shape]
+    rng = np.random.default_rng(seed)
     prior = RARE_POSITIVES / n if classes == "rare" else 0.5
-    rows = FRESH_ROWS if seed == FRESH_SEED else n
-    return world(np.random.default_rng(seed), rows, prior, float(signal == "signal"))
-
-
-draw_fresh = lru_cache(1)(partial(draw, seed=FRESH_SEED))
+    strength = float(signal == "signal")
+    return world(rng, n, prior, strength), world(rng, FRESH_ROWS, prior, strength)
 
 
 def reported_and_true(methods: list[str], splits: int, options: Namespace) -> None:
-    def measure(seed: int, method: str, **cell: str) -> Row:
-        model = METHODS[method]().fit(*draw(**cell, seed=seed))
-        return {"reported": getattr(model, "best_score_", np.nan), "true": model.score(*draw_fresh(**cell))}
+    def measure(method: str, **cell: Any) -> Row:
+        training, fresh = draw(**cell)
+        model = METHODS[method]().fit(*training)
+        return {"reported": getattr(model, "best_score_", np.nan), "true": model.score(*fresh)}
 
     levels = {"shape": SHAPES, "classes": ["rare", "balanced"], "signal": ["signal", "noise"]}
     trials = grid(**levels, seed=range(options.splits or splits), method=["tuner", *methods])

@@ -138,7 +138,7 @@ def test_the_stored_results_hold_every_trial_of_the_full_study(name):
     ("name", "where"),
     [
         ("corruptions", {"dataset": "phoneme", "corruption": "flips in one region", "method": methods.AUTO}),
-        ("proxy-labels", {"clean": 150, "method": [methods.POST_SHIFT, methods.CLEAN]}),
+        ("proxy-labels", {"clean": 100, "method": [methods.POST_SHIFT, methods.CLEAN]}),
         ("flipped-labels", {"method": methods.CLEAN_LOGISTIC}),
         ("noisy-features", {"noise": "negatives", "level": 1, "method": [methods.TRUSTED, methods.AUTO]}),
     ],

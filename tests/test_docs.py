@@ -1,5 +1,6 @@
 """The examples in the README and the docs run, and their links lead somewhere."""
 
+import doctest
 import re
 import shlex
 from pathlib import Path
@@ -51,4 +52,19 @@ def test_links_lead_somewhere(page):
 def test_every_public_name_is_in_the_manual():
     text = (ROOT / "docs" / "api.md").read_text(encoding="utf-8")
     names = [*lfrac.__all__, *lfrac.plots.__all__, *lfrac.metrics.NAMES, *lfrac.metrics.__all__[1:]]
-    assert [name for name in names if name not in text] == []
+    words = set(re.findall(r"\w+", " ".join(re.findall(r"`([^`]+)`", text))))
+    assert [name for name in names if name not in words] == []
+
+
+def documented(modules):
+    """The public objects that have an example. pytest skips those whose module is given as a public path."""
+    things = {getattr(module, name) for module in modules for name in module.__all__ if name != "NAMES"}
+    examples = [thing for thing in things if callable(thing) and ">>>" in (thing.__doc__ or "")]
+    return sorted(examples, key=lambda thing: thing.__name__)
+
+
+@pytest.mark.parametrize("thing", documented([lfrac, lfrac.metrics]), ids=lambda thing: thing.__name__)
+def test_the_examples_of_public_names_run(thing):
+    names = {name: getattr(lfrac, name) for name in lfrac.__all__} | {thing.__name__: thing}
+    example = doctest.DocTestParser().get_doctest(thing.__doc__, names, thing.__name__, None, None)
+    assert not doctest.DocTestRunner(optionflags=doctest.NORMALIZE_WHITESPACE).run(example).failed

@@ -1,4 +1,5 @@
 import ast
+import json
 import re
 import subprocess
 import sys
@@ -74,3 +75,20 @@ def test_the_conda_environment_and_the_citation_follow_the_package():
     listed = re.findall(r"- (\S+)", (root / "environment.yml").read_text().replace("-base", ""))
     assert set(wanted) <= set(listed)
     assert f"\nversion: {lfrac.__version__}\n" in (root / "CITATION.cff").read_text()
+
+
+def private_parts(source):
+    """The names with a leading underscore that the source takes from lfrac."""
+    imported = re.findall(r"^\s*(?:from|import) lfrac\b.*", source, re.M)
+    reached = re.findall(r"\b(?:lfrac|studies)\.[\w.]+", source)
+    return re.findall(r"\b_[a-z]\w*", " ".join([*imported, *reached]))
+
+
+def test_notebooks_and_benchmarks_use_public_names_only():
+    assert private_parts("from lfrac._math import x\nlfrac.studies._y") == ["_math", "_math", "_y"]
+    root = Path(__file__).parents[1]
+    sources = {path.name: path.read_text(encoding="utf-8") for path in root.glob("benchmarks/*.py")}
+    for path in root.glob("notebooks/*.ipynb"):
+        cells = json.loads(path.read_text(encoding="utf-8"))["cells"]
+        sources[path.name] = "\n".join("".join(cell["source"]) for cell in cells)
+    assert {name: found for name, source in sources.items() if (found := private_parts(source))} == {}

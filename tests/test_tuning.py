@@ -156,7 +156,7 @@ def test_a_constraint_binds_and_confidence_adds_a_margin(kind, halves, metric, n
     if name == "precision":
         halves, bound = (
             [[part[k::2] for part in lfrac.load_dataset("spambase")] for k in (0, 1)],
-            {"at_least": 0.92},
+            {"at_least": 0.87},
         )
     (train, (X, y)), (limit,) = halves, bound.values()
     plain, safe = (

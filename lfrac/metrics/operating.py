@@ -90,7 +90,7 @@ def operating_point(
     trials = _bootstrap(curve, scores, cut, n_resamples, generator(random_state))
     feasible_share = float(np.isfinite(trials.threshold).mean())
     thresholds, values, optimisms = np.array(trials)[:, np.isfinite(trials).all(axis=0)]
-    units = goal.mass.sum() if goal.units is None else np.count_nonzero(np.bincount(goal.units, goal.mass))
+    units = float(goal.mass.sum() if goal.units is None else (np.bincount(goal.units, goal.mass) > 0).sum())
     if len(optimisms) < 2 or units < 2:
         return OperatingPoint(threshold, np.nan, apparent, counts, UNKNOWN, UNKNOWN, feasible_share)
 

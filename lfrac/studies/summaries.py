@@ -52,7 +52,7 @@ def table(
 ) -> pd.DataFrame:
     """The same as text, with each mean ± its standard error."""
     cells = summarise(trials, by, of=of)
-    errors = cells["error"].map(lambda error: "" if np.isnan(error) else f" ± {error:.{digits}f}")
+    errors = cells["error"].map(lambda error: "" if pd.isna(error) else f" ± {error:.{digits}f}")
     return _wide(cells["mean"].map(lambda mean: f"{mean:.{digits}f}") + errors).fillna("")
 
 

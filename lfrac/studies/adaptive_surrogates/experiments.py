@@ -59,7 +59,7 @@ def _headlines(title: str, frame: pd.DataFrame, published: dict[str, float]) -> 
 
 
 def _proxy_settings(quick: bool) -> Settings:
-    """The slides' own case has ``seeds`` splits. Its variations and the stand-in have ``side_seeds``."""
+    """The slides' own case and the stand-in have ``seeds`` splits, and the variations ``side_seeds``."""
     if quick:
         return {"sets": ["adult-raw"], "seeds": 2, "side_seeds": 0, "steps": 10, "train": 8000}
     return {
@@ -75,11 +75,11 @@ def _proxy_trials(settings: Settings) -> list[Trial]:
     methods = (m.LOGISTIC, *SIMPLE, m.PAPER, m.NAMED, m.AUTO, m.CEILING)
     case = {"income": "hidden", "clean": ONE_PERCENT}
     variations = [case | {"clean": 100}, case | {"clean": 1500}, case | {"income": "feature"}]
-    side = {"seeds": settings["side_seeds"]}
+    ungrouped = [name for name in methods if name != m.NAMED]
     trials = [
         *_trials(settings | {"sets": ["adult-raw"]}, [case], methods),
-        *_trials(side | {"sets": ["adult-raw"]}, variations, methods),
-        *_trials(side | {"sets": ["fodors-zagats"]}, [{}], [name for name in methods if name != m.NAMED]),
+        *_trials({"sets": ["adult-raw"], "seeds": settings["side_seeds"]}, variations, methods),
+        *_trials(settings | {"sets": ["fodors-zagats"]}, [{}], ungrouped),
     ]
     return [trial for trial in trials if trial["dataset"] in settings["sets"]]
 
