@@ -15,6 +15,7 @@ from lfrac.adaptive import clean, diagnosis
 from lfrac.adaptive.descent import Oracle
 from lfrac.linear.design import Design
 from lfrac.metrics.names import resolve
+from lfrac.studies.adaptive_surrogates import tasks
 
 pytestmark = pytest.mark.filterwarnings("error")
 
@@ -59,6 +60,24 @@ def test_it_beats_the_clean_rows_where_they_are_too_few():
     (wide, true), (wide_val, y_val), test = (rows(n, seed, 60) for seed, n in enumerate((3000, 150, 5000)))
     model = auto(wide, np.where(wide[:, 4] > 0, 1 - true, true), given={"X_val": wide_val, "y_val": y_val})
     assert model.score(*test) > lfrac.MetricClassifier().fit(wide_val, y_val).score(*test) + 0.03
+
+
+def test_only_the_groups_with_true_labels_are_pooled_with_the_clean_rows():
+    frame, frame_val = (pd.DataFrame(part, columns=list("abcdef")) for part in (X, X_VAL))
+    for group in auto(frame, given={"X_val": frame_val, "y_val": Y_VAL}).groups_:
+        flipped = (NOISY != TRUE)[frame.eval(group["group"])].mean()
+        assert group["trust"] > 0.5 if flipped < 0.5 else group["trust"] == 0
+    useless = auto(y=np.random.default_rng(0).permutation(TRUE))
+    assert max(group["trust"] for group in useless.groups_) < 0.01
+
+
+def test_the_pool_helps_where_the_clean_rows_hold_few_positives():
+    gains = []
+    for seed in range(200, 204):
+        task = tasks.corrupted("letter-z", "flips in one region", seed)
+        pooled, unpooled = (auto(task.X, task.y, given=task.validation, max_calls=n) for n in (None, 10**6))
+        gains.append(task.score(pooled) - task.score(unpooled))
+    assert np.mean(gains) > 0.01
 
 
 def test_with_useless_training_rows_it_falls_back_on_the_clean_ones():

@@ -18,9 +18,10 @@ from lfrac._base import LINEAR_INPUT, LinearClassifier
 from lfrac._paths import public
 from lfrac._threads import one_thread
 from lfrac.adaptive import diagnosis, gradients
-from lfrac.adaptive.clean import CUTS, fit_clean_rows, logistic_fit
+from lfrac.adaptive.clean import CUTS, CleanFit, fit_clean_rows, logistic_fit
 from lfrac.adaptive.descent import Iterate, Oracle, descend, next_iterate, starting_point
 from lfrac.adaptive.groups import find_groups
+from lfrac.adaptive.pooling import Rows, best_pool
 from lfrac.adaptive.projection import SOLVERS
 from lfrac.adaptive.quantiles import RecallProfile
 from lfrac.adaptive.steps import ConstantStep, StepRule
@@ -34,6 +35,7 @@ from lfrac.metrics.names import MetricLike
 from lfrac.metrics.thresholds import ranking_threshold
 
 RIDGE = 15  # α times the number of rows
+POOLED_RIDGE = 3  # the same, for the sigmoid losses of the rows that "auto" trusts
 GAUSSIAN_PERTURBATIONS = 100  # a step, as in the authors' code
 FRONTIER_PERTURBATIONS = 4  # a step, for each loss
 FEWEST_STEPS = 10  # that a budget of calls should leave room for
@@ -90,6 +92,7 @@ class AdaptiveSurrogateClassifier(LinearClassifier):
     groups_ : list of dict
         For each surrogate group: its name as ``group`` (for "auto", the rule that was found), its ``share``
         of the training rows, and the ``weight`` that the descent gave to its losses. Empty without groups.
+        For "auto", ``trust`` is the share of the model that takes the group's rows for clean ones.
     history_ : list of dict
         For each iterate: ``profile``, ``metric`` (in its natural sign), the ``weights`` of the losses in the
         fit that it solves, and the ``gradient`` and ``target`` of the step from it (NaN for the last). The
@@ -162,7 +165,9 @@ class AdaptiveSurrogateClassifier(LinearClassifier):
 
         ``surrogate_groups="auto"`` is for noisy training rows and clean validation rows. It finds up to three
         groups that differ in how well they agree with the clean rows, descends on those, and then fits the
-        clean rows themselves, shrunk towards the descent's model. ``groups_`` shows what it found.
+        clean rows themselves, shrunk towards the descent's model. For a metric of the counts, and without
+        ``max_calls``, groups that prove as good as clean are also pooled with the clean rows, and the metric
+        is trained for on that pool. ``groups_`` shows what it found.
         """
         metric = self._objective()
         self._check_options()
@@ -180,7 +185,8 @@ class AdaptiveSurrogateClassifier(LinearClassifier):
             design = arrange(group)
             alpha = self.alpha or RIDGE / design.weight.sum()
             if validated:
-                oracle = self._validation_oracle(metric, design, X_val, y_val, qid_val)
+                clean = self._validation_rows(X_val, y_val)
+                oracle = _validation_oracle(metric, design, clean, qid_val)
             else:
                 oracle = Oracle(metric, design.features, design.inverse, positive, weight, queries)
             metric.check(oracle.weight, oracle.qid)
@@ -193,8 +199,11 @@ class AdaptiveSurrogateClassifier(LinearClassifier):
             best = self._descend(profile, oracle, validated, spare_calls=cuts)
             theta = best.theta.copy()
             scores = oracle.features.scores(theta)
+            self.groups_ = [] if names is None else _weights_of_groups(design, names, best.weights)
             if auto:
-                theta, scores = fit_clean_rows(oracle, [best.theta, noisy], cuts)
+                guided = fit_clean_rows(oracle, [best.theta, noisy], cuts)
+                rows = Rows(X, positive, np.ones(len(positive)) if weight is None else weight)
+                theta, scores = self._pool(guided, rows, group, clean, design, oracle)
             self._compare(oracle, validated, auto, scores, best.value)
             if metric.response == "scores":
                 ranked = oracle.features.scores(theta)[oracle.rows]
@@ -202,7 +211,6 @@ class AdaptiveSurrogateClassifier(LinearClassifier):
             self._set_model(design.original(theta))
             warn_of_poor_fit(design, design.features.scores(theta), alpha, None if validated else metric)
         self.surrogate_names_ = profile.names
-        self.groups_ = [] if names is None else _weights_of_groups(design, names, best.weights)
         self.n_calls_ = oracle.calls
         return self
 
@@ -242,9 +250,7 @@ class AdaptiveSurrogateClassifier(LinearClassifier):
             profile.require_convex()
         return profile
 
-    def _validation_oracle(
-        self, metric: Metric, design: Design, X_val: Matrix, y_val: Any, qid_val: ArrayLike | None
-    ) -> Oracle:
+    def _validation_rows(self, X_val: Matrix, y_val: Any) -> Rows:
         try:
             X_val = validate_data(self, X_val, reset=False, **LINEAR_INPUT)
         except ValueError as error:
@@ -253,10 +259,7 @@ class AdaptiveSurrogateClassifier(LinearClassifier):
         self._check_known(y_val, "y_val")
         positive = y_val == self.pos_label_
         checks.both_classes(positive, None, "y_val")
-        features = design.transform(X_val)
-        diagnosis.warn_of_scale(design, features)
-        queries = None if qid_val is None else checks.codes(qid_val, "qid_val", len(positive))[1]
-        return Oracle(metric, features, slice(None), positive, None, queries)
+        return Rows(X_val, positive, np.ones(len(positive)))
 
     def _find_groups(
         self, X: Matrix, design: Design, clean: Oracle, noisy: Array, weight: Array | None
@@ -266,6 +269,33 @@ class AdaptiveSurrogateClassifier(LinearClassifier):
         p = expit(design.features.scores(fit_clean_rows(clean, [noisy]).theta))
         columns = getattr(self, "feature_names_in_", [f"x{j}" for j in range(X.shape[1])])
         return find_groups(X, design.y[design.inverse], weight, p[design.inverse], columns)
+
+    def _pool(
+        self, guided: CleanFit, noisy: Rows, group: Array, clean: Rows, design: Design, oracle: Oracle
+    ) -> tuple[Array, Array]:
+        """Blend in a model of the groups that are as good as clean. Return θ, and the clean rows' scores."""
+        self.groups_ = [record | {"trust": 0.0} for record in self.groups_]
+        if not isinstance(oracle.metric, CountMetric) or self.max_calls is not None:
+            return guided.theta, guided.held_out  # the metric cannot be spent on other rows
+        pool = best_pool(noisy, group, clean, guided.held_out + guided.cut, self.standardize)
+        for trusted in pool.groups:
+            self.groups_[trusted]["trust"] = pool.trust
+        model = AdaptiveSurrogateClassifier(
+            oracle.metric,
+            surrogates="sigmoid",
+            pos_label=True,
+            standardize=self.standardize,
+            random_state=self.random_state,
+            alpha=POOLED_RIDGE / pool.rows.weight.sum(),
+        )
+        with warnings.catch_warnings(action="ignore", category=UserWarning):  # the blend is checked instead
+            model.fit(*pool.rows)
+        oracle.calls += model.n_calls_
+        pooled = design.scaled(np.append(model.coef_, model.intercept_))
+        own_spread, spread = oracle.features.scores(np.array([guided.theta, pooled])).std(axis=1)
+        pooled *= pool.trust * (own_spread / spread if spread and own_spread else 1)
+        rest = 1 - pool.trust
+        return rest * guided.theta + pooled, rest * guided.held_out + oracle.features.scores(pooled)
 
     def _compare(self, oracle: Oracle, validated: bool, auto: bool, scores: Array, value: float) -> None:
         """Warn if a simpler model does better, provided that ``max_calls`` leaves room to find out."""
@@ -369,6 +399,13 @@ def _check_arguments(groups: object, qid: object, X_val: object, y_val: object, 
         raise ValueError(f"surrogate_groups must be 'auto' or hold a group for each row, not {groups!r}.")
     if isinstance(groups, str) and X_val is None:
         raise ValueError("surrogate_groups='auto' finds the groups from clean rows: pass X_val and y_val.")
+
+
+def _validation_oracle(metric: Metric, design: Design, clean: Rows, qid: ArrayLike | None) -> Oracle:
+    features = design.transform(clean.X)
+    diagnosis.warn_of_scale(design, features)
+    queries = None if qid is None else checks.codes(qid, "qid_val", len(clean.y))[1]
+    return Oracle(metric, features, slice(None), clean.y, None, queries)
 
 
 def _weights_of_groups(design: Design, names: Array, weights: Array) -> list[dict[str, Any]]:

@@ -28,12 +28,19 @@ CUT_SMOOTHING = 0.3  # in log odds; on a few hundred rows the metric's exact pea
 class CleanFit(NamedTuple):
     theta: Array
     held_out: Array  # each clean row's score by the folds' models; a guide may have seen the row
+    cut: float = 0.0  # what was taken off the log-odds in both, to suit the metric
 
 
 def logistic_fit(design: Design, alpha: float) -> Array:
     """Logistic regression, with every row counting the same."""
     profile = SurrogateProfile.on(design, LOSSES["logistic"], alpha)
     return weighted_fit(profile, profile.masses, tol=1e-4).point.theta
+
+
+def clean_loss(y: Array, log_odds: Array) -> float:
+    """The summed log loss, in nats."""
+    margins = np.where(y, 1, -1) * log_odds
+    return float(np.minimum(np.logaddexp(0, -margins), WORST_LOSS).sum())
 
 
 def fit_clean_rows(clean: Oracle, guides: Sequence[Array] = (), cuts: int = 0) -> CleanFit:
@@ -51,8 +58,7 @@ def fit_clean_rows(clean: Oracle, guides: Sequence[Array] = (), cuts: int = 0) -
     fits, losses = [], []
     for ridge in RIDGES:
         fits.append(_cross_fit(Z, y, np.sqrt(ridge) * directions, ridge, pairs))
-        margins = np.where(y, 1, -1) * fits[-1].held_out
-        losses.append(np.minimum(np.logaddexp(0, -margins), WORST_LOSS).sum())
+        losses.append(clean_loss(y, fits[-1].held_out))
         if losses[-1] > min(losses) + HOPELESS:
             break
     shares = softmax(-np.array(losses) / TEMPERATURE)
@@ -62,7 +68,7 @@ def fit_clean_rows(clean: Oracle, guides: Sequence[Array] = (), cuts: int = 0) -
         theta[-1] += theta @ clean.features.offset
     cut = _smoothed_cut(clean, held_out, cuts) if cuts > 1 and clean.metric.response == "labels" else 0.0
     theta[-1] -= cut
-    return CleanFit(theta, held_out - cut)
+    return CleanFit(theta, held_out - cut, cut)
 
 
 def _cross_fit(

@@ -62,6 +62,12 @@ class Design:
         weights = theta[..., :-1] / self.scale
         return np.concatenate([weights, theta[..., -1:] - (weights @ self.mean)[..., None]], axis=-1)
 
+    def scaled(self, theta: Array) -> Array:
+        """The way back: from parameters for unscaled X to those for the features."""
+        weights = theta[..., :-1] * np.where(np.isfinite(self.scale), self.scale, 0)
+        intercept = theta[..., -1] + theta[..., :-1] @ self.mean
+        return np.concatenate([weights, intercept[..., None]], axis=-1)
+
 
 def distinct_rows(X: Matrix, cell: Array) -> tuple[Array, Array]:
     """One of each set of equal rows in a cell, and each row's set. A random projection sorts them."""

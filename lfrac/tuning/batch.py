@@ -144,10 +144,8 @@ class Batch:
         self.totals = self.over_blocks(lambda block: block.train.astype(float) @ block.tables.sides.mT)
 
     def scaled(self, theta: Array) -> Array:
-        """The parameters that give, in the design's units, the scores of θ on X as it is."""
-        weights = theta[..., :-1] * np.where(np.isfinite(self.design.scale), self.design.scale, 0)
-        intercept = theta[..., -1] + theta[..., :-1] @ self.design.mean
-        return np.concatenate([weights, intercept[..., None]], axis=-1).astype(np.float32)
+        """`Design.scaled`, in single precision."""
+        return self.design.scaled(theta).astype(np.float32)
 
     def over_blocks(self, function: Callable[[Block], Any]) -> Any:
         """The sum over the blocks. The data alone decide the jobs, so ``n_jobs`` changes no number."""

@@ -197,8 +197,10 @@ NOISY_FEATURES = Study(
 
 # Groups that nobody named
 
-DEVELOPMENT_SETS = ("phoneme", "spambase", "letter-z", "credit-default", "adult-raw")  # these shaped "auto"
-OTHER_SETS = ("mammography", "phishing", "cod-rna", "skin_nonskin")
+CORRUPTED_SETS = (  # other seeds of these shaped "auto"
+    *("phoneme", "spambase", "letter-z", "credit-default", "adult-raw"),
+    *("mammography", "phishing", "cod-rna", "skin_nonskin"),
+)
 
 
 def _corruption_trials(settings: Settings) -> list[Trial]:
@@ -219,9 +221,7 @@ CORRUPTIONS = Study(
     "corruptions",
     'surrogate_groups="auto" under five kinds of corruption',
     1,
-    lambda quick: (
-        {"sets": ["phoneme"], "seeds": 2} if quick else {"sets": [*DEVELOPMENT_SETS, *OTHER_SETS], "seeds": 5}
-    ),
+    lambda quick: {"sets": ["phoneme"], "seeds": 2} if quick else {"sets": list(CORRUPTED_SETS), "seeds": 5},
     _corruption_trials,
     lambda trial, settings: _run(
         trial, tasks.corrupted(trial["dataset"], trial["corruption"], trial["seed"])

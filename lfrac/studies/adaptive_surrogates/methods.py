@@ -40,7 +40,7 @@ def relabelled(trials: pd.DataFrame) -> pd.DataFrame:
 
 
 class RidgeLogistic(Baseline):
-    """The last stage of surrogate_groups="auto" without its guides: the same ridges, the same threshold."""
+    """The fit that "auto" makes to the clean rows, without its guides: the same ridges and threshold."""
 
     pos_label = 1
     standardize = True

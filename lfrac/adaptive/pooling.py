@@ -1,0 +1,65 @@
+"""Which groups of training rows are as good as clean, so that they can be pooled with the clean rows."""
+
+from itertools import combinations
+from typing import NamedTuple
+
+import numpy as np
+from scipy import sparse
+from scipy.special import expit
+from sklearn.model_selection import StratifiedKFold
+
+from lfrac._arrays import Array, Matrix
+from lfrac.adaptive.clean import TEMPERATURE, clean_loss, logistic_fit
+from lfrac.linear.design import Design
+from lfrac.linear.losses import LN2
+
+FOLDS = 3
+AS_GOOD = 2  # nats: of the pools whose held-out loss is this near the least, the largest is taken
+HEAD_START = 3  # nats, for the pool: it has more rows to set a threshold by, which a likelihood does not see
+
+
+class Rows(NamedTuple):
+    X: Matrix
+    y: Array
+    weight: Array
+
+    def take(self, which: Array) -> "Rows":
+        return Rows(self.X[which], self.y[which], self.weight[which])
+
+    def join(self, other: "Rows") -> "Rows":
+        parts = [self.X, other.X]
+        is_sparse = any(map(sparse.issparse, parts))
+        X = sparse.vstack([*map(sparse.csr_array, parts)], "csr") if is_sparse else np.vstack(parts)
+        return Rows(X, np.append(self.y, other.y), np.append(self.weight, other.weight))
+
+
+class Pool(NamedTuple):
+    groups: tuple[int, ...]
+    rows: Rows  # theirs, and the clean ones
+    trust: float  # from 0 to 1: the share of the final model that should rest on these rows
+
+
+def best_pool(noisy: Rows, group: Array, clean: Rows, rival: Array, standardize: bool) -> Pool:
+    """Try each set of groups: fit it together with some clean rows, and predict the other clean rows.
+
+    ``rival`` holds the held-out log-odds of the clean rows under a model that pools nothing.
+    """
+    every = range(group.max() + 1)
+    subsets = [subset for size in every for subset in combinations(every, size + 1)]
+    members = {subset: np.isin(group, subset) for subset in subsets}
+    losses = {subset: _held_out_loss(noisy.take(members[subset]), clean, standardize) for subset in subsets}
+    least = min(losses.values())
+    good = [subset for subset in subsets if losses[subset] <= least + AS_GOOD]
+    chosen = max(good, key=lambda subset: noisy.weight @ members[subset])
+    lead = clean_loss(clean.y, rival) - least + HEAD_START
+    return Pool(chosen, noisy.take(members[chosen]).join(clean), float(expit(lead / TEMPERATURE)))
+
+
+def _held_out_loss(lent: Rows, clean: Rows, standardize: bool) -> float:
+    folds = StratifiedKFold(min(FOLDS, np.bincount(clean.y).min()), shuffle=True, random_state=0)
+    held_out = np.empty(len(clean.y))
+    for train, test in folds.split(clean.y, clean.y):
+        design = Design(*lent.join(clean.take(train)), centre=standardize, scale=standardize)
+        theta = logistic_fit(design, 1 / (LN2 * design.weight.sum()))
+        held_out[test] = design.transform(clean.X[test]).scores(theta)
+    return clean_loss(clean.y, held_out)
