@@ -20,7 +20,7 @@ from lfrac._threads import one_thread
 from lfrac.adaptive import diagnosis, gradients
 from lfrac.adaptive.clean import CUTS, CleanFit, fit_clean_rows, logistic_fit
 from lfrac.adaptive.descent import Iterate, Oracle, descend, next_iterate, starting_point
-from lfrac.adaptive.groups import find_groups
+from lfrac.adaptive.groups import Groups, find_groups
 from lfrac.adaptive.pooling import Rows, best_pool
 from lfrac.adaptive.projection import SOLVERS
 from lfrac.adaptive.quantiles import RecallProfile
@@ -192,8 +192,8 @@ class AdaptiveSurrogateClassifier(LinearClassifier):
             metric.check(oracle.weight, oracle.qid)
             if auto:
                 noisy = logistic_fit(design, alpha)
-                names, group = self._find_groups(X, design, oracle, noisy, weight)
-                design = arrange(group)
+                found = self._find_groups(X, clean.X, design, oracle, noisy, weight)
+                names, design = found.rules, arrange(found.of_training)
             profile = self._profile(design, alpha, names, weight is not None)
             cuts = min(CUTS, (self.max_calls or 2 * CUTS) // 2) if auto else 0
             best = self._descend(profile, oracle, validated, spare_calls=cuts)
@@ -203,7 +203,7 @@ class AdaptiveSurrogateClassifier(LinearClassifier):
             if auto:
                 guided = fit_clean_rows(oracle, [best.theta, noisy], cuts)
                 rows = Rows(X, positive, np.ones(len(positive)) if weight is None else weight)
-                theta, scores = self._pool(guided, rows, group, clean, design, oracle)
+                theta, scores = self._pool(guided, rows, found, clean, design, oracle)
             self._compare(oracle, validated, auto, scores, best.value)
             if metric.response == "scores":
                 ranked = oracle.features.scores(theta)[oracle.rows]
@@ -262,22 +262,22 @@ class AdaptiveSurrogateClassifier(LinearClassifier):
         return Rows(X_val, positive, np.ones(len(positive)))
 
     def _find_groups(
-        self, X: Matrix, design: Design, clean: Oracle, noisy: Array, weight: Array | None
-    ) -> tuple[Array, Array]:
+        self, X: Matrix, X_val: Matrix, design: Design, clean: Oracle, noisy: Array, weight: Array | None
+    ) -> Groups:
         if np.bincount(clean.y).min() < 2:
             raise ValueError("surrogate_groups='auto' needs at least two rows of each class in y_val.")
         p = expit(design.features.scores(fit_clean_rows(clean, [noisy]).theta))
         columns = getattr(self, "feature_names_in_", [f"x{j}" for j in range(X.shape[1])])
-        return find_groups(X, design.y[design.inverse], weight, p[design.inverse], columns)
+        return find_groups(X, design.y[design.inverse], weight, p[design.inverse], X_val, columns)
 
     def _pool(
-        self, guided: CleanFit, noisy: Rows, group: Array, clean: Rows, design: Design, oracle: Oracle
+        self, guided: CleanFit, noisy: Rows, found: Groups, clean: Rows, design: Design, oracle: Oracle
     ) -> tuple[Array, Array]:
         """Blend in a model of the groups that are as good as clean. Return θ, and the clean rows' scores."""
         self.groups_ = [record | {"trust": 0.0} for record in self.groups_]
         if not isinstance(oracle.metric, CountMetric) or self.max_calls is not None:
             return guided.theta, guided.held_out  # the metric cannot be spent on other rows
-        pool = best_pool(noisy, group, clean, guided.held_out + guided.cut, self.standardize)
+        pool = best_pool(noisy, found, clean, guided.held_out + guided.cut, self.standardize)
         for trusted in pool.groups:
             self.groups_[trusted]["trust"] = pool.trust
         model = AdaptiveSurrogateClassifier(

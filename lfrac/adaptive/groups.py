@@ -1,6 +1,7 @@
 """Surrogate groups that nobody named: regions in which the training labels deserve more or less trust."""
 
 from collections.abc import Iterator, Sequence
+from typing import NamedTuple
 
 import numpy as np
 from sklearn.tree import DecisionTreeRegressor
@@ -11,15 +12,23 @@ MOST_GROUPS = 3  # enough for two bad regions; each group adds two weights for t
 SMALLEST_SHARE = 0.1  # of the rows
 
 
-def find_groups(
-    X: Matrix, y: Array, weight: Array | None, p: Array, columns: Sequence[str]
-) -> tuple[Array, Array]:
-    """The rule of each group, and each row's group: the leaves of a small tree for the rows' disagreement.
+class Groups(NamedTuple):
+    rules: Array
+    of_training: Array  # each row's group
+    of_clean: Array
 
-    p is each row's chance of being positive, by a model of the clean rows. The disagreement (p - y)(p - p̄)
-    has mean zero where the labels follow p, and is positive where they follow it less, or oppose it.
+
+def find_groups(
+    X: Matrix, y: Array, weight: Array | None, p: Array, X_clean: Matrix, columns: Sequence[str]
+) -> Groups:
+    """The leaves of a small tree for the rows' disagreement with p, their chance by a model of clean rows.
+
+    Where the labels follow p, the residual p - y has mean zero, and so has its product with the standardised
+    p. The first shows where there are too many or too few positives, and the second where they are misplaced.
     """
-    disagreement = (p - y) * (p - np.average(p, weights=weight))
+    deviation = p - np.average(p, weights=weight)
+    standardised = deviation / (np.sqrt(np.average(deviation**2, weights=weight)) or 1)
+    disagreement = np.column_stack([p - y, (p - y) * standardised])
     grower = DecisionTreeRegressor(
         max_leaf_nodes=MOST_GROUPS, min_weight_fraction_leaf=SMALLEST_SHARE, random_state=0
     )
@@ -35,4 +44,4 @@ def find_groups(
 
     rules = dict(leaves(0, []))
     nodes, group = np.unique(grower.apply(X), return_inverse=True)
-    return np.array([rules[node] for node in nodes]), group
+    return Groups(np.array([rules[n] for n in nodes]), group, np.searchsorted(nodes, grower.apply(X_clean)))

@@ -10,6 +10,7 @@ from sklearn.model_selection import StratifiedKFold
 
 from lfrac._arrays import Array, Matrix
 from lfrac.adaptive.clean import TEMPERATURE, clean_loss, logistic_fit
+from lfrac.adaptive.groups import Groups
 from lfrac.linear.design import Design
 from lfrac.linear.losses import LN2
 
@@ -39,20 +40,24 @@ class Pool(NamedTuple):
     trust: float  # from 0 to 1: the share of the final model that should rest on these rows
 
 
-def best_pool(noisy: Rows, group: Array, clean: Rows, rival: Array, standardize: bool) -> Pool:
+def best_pool(noisy: Rows, found: Groups, clean: Rows, rival: Array, standardize: bool) -> Pool:
     """Try each set of groups: fit it together with some clean rows, and predict the other clean rows.
 
     ``rival`` holds the held-out log-odds of the clean rows under a model that pools nothing.
     """
-    every = range(group.max() + 1)
+    every = range(len(found.rules))
     subsets = [subset for size in every for subset in combinations(every, size + 1)]
-    members = {subset: np.isin(group, subset) for subset in subsets}
+    members = {subset: np.isin(found.of_training, subset) for subset in subsets}
     losses = {subset: _held_out_loss(noisy.take(members[subset]), clean, standardize) for subset in subsets}
     least = min(losses.values())
     good = [subset for subset in subsets if losses[subset] <= least + AS_GOOD]
     chosen = max(good, key=lambda subset: noisy.weight @ members[subset])
     lead = clean_loss(clean.y, rival) - least + HEAD_START
-    return Pool(chosen, noisy.take(members[chosen]).join(clean), float(expit(lead / TEMPERATURE)))
+    # Outside the chosen groups the clean rows stand alone. Their full weight would make the pool a fair
+    # sample, but a noisy one, so they get its square root.
+    full_weight = 1 + noisy.weight.sum() / len(clean.y)
+    weighted = clean._replace(weight=np.where(np.isin(found.of_clean, chosen), 1, np.sqrt(full_weight)))
+    return Pool(chosen, noisy.take(members[chosen]).join(weighted), float(expit(lead / TEMPERATURE)))
 
 
 def _held_out_loss(lent: Rows, clean: Rows, standardize: bool) -> float:
