@@ -9,6 +9,7 @@ from lfrac.metrics.tables import differentiate
 WALL_SLOPE = 10.0  # how much of the objective one unit of a broken bound costs
 GAP_WALL_SLOPE = 2.0  # for a gap, whose two walls face each other: steeper ones would stall the descent
 WALL_WIDTH = 0.01  # the wall begins to rise about this far inside the bound
+NARROWEST_WALL = 0.001  # the walls of a small gap are narrower, or they would merge into a shallow bowl
 LEAST_COUNT = 1e-6  # as a share of the rows; below it lies the rounding of single precision
 
 
@@ -67,7 +68,9 @@ class Smoothed:
     def _wall(self, counts: Array) -> Array:
         height = 0.0
         for bound in self.goal.constraints:
-            slope = WALL_SLOPE if bound.max_gap is None else GAP_WALL_SLOPE
+            slope, width = WALL_SLOPE, WALL_WIDTH
+            if bound.max_gap is not None:
+                slope, width = GAP_WALL_SLOPE, np.clip(bound.max_gap / 2, NARROWEST_WALL, WALL_WIDTH)
             room = bound.room(self.rows * counts)
-            height += slope * WALL_WIDTH * np.logaddexp(0, -room / WALL_WIDTH).sum(axis=-1)
+            height += slope * width * np.logaddexp(0, -room / width).sum(axis=-1)
         return np.asarray(height)
