@@ -52,6 +52,8 @@ def default_members(X: Matrix, goal: Goal, rows: int, seed: int) -> list[Member]
         warm_start=True,
         random_state=seed,
     )
+    if goal.target.kind == "classes":  # a class of a few rows needs a say, finer cuts and less shrinkage
+        boosting.set_params(class_weight="balanced", l2_regularization=0.3, max_bins=255, max_features=0.7)
     trees = ExtraTreesClassifier(
         30,
         min_samples_leaf=2 if rows > 100 else 1,
