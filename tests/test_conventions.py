@@ -170,7 +170,7 @@ def test_a_model_survives_skops_and_its_pickle_names_public_paths(model):
     assert (loaded.decision_function(X) == model.decision_function(X)).all()
     assert loaded.score(X, y) == model.score(X, y)
     words = {word for _, word, _ in pickletools.genops(pickle.dumps(model)) if isinstance(word, str)}
-    assert {word for word in words if word.startswith("lfrac")} <= {"lfrac", "lfrac.metrics"}
+    assert {word for word in words if word.startswith("lfrac")} <= {"lfrac", "lfrac.metrics", "lfrac.tuning"}
 
 
 def test_a_ranking_function_is_given_scores():

@@ -21,6 +21,7 @@ from sklearn.utils.estimator_checks import check_sample_weight_equivalence_on_de
 
 import lfrac
 from lfrac import MetricEnsembleClassifier as Ensemble
+from lfrac.tuning import Bins
 
 pytestmark = pytest.mark.filterwarnings("error")
 
@@ -163,3 +164,25 @@ def test_bad_input_names_its_cause(options, cell, cause):
 def test_to_the_default_members_a_weight_is_a_repeated_row(metric):
     with warnings.catch_warnings(action="ignore"):
         check_sample_weight_equivalence_on_dense_data("ensemble", Ensemble(metric))
+
+
+def test_bins_hold_equal_weight_and_keep_order_gaps_and_few_values():
+    rng = np.random.default_rng(0)
+    X = np.column_stack([rng.standard_cauchy(4000), rng.integers(0, 3, 4000) / 7])
+    X[:50, 0] = np.nan
+    weight = np.where(X[:, 0] > 1, 9.0, 0.5)
+    binned = Bins(10).fit_transform(X, np.zeros(4000), sample_weight=weight)
+    assert np.isnan(binned[:50, 0]).all()
+    assert np.array_equal(binned[:, 1], X[:, 1])
+    assert (np.diff(binned[50:, 0][X[50:, 0].argsort()]) >= 0).all()
+    shares = np.bincount(binned[50:, 0].astype(int), weight[50:]) / weight[50:].sum()
+    assert shares == pytest.approx(np.full(10, 0.1), abs=0.002)
+
+
+@pytest.mark.parametrize(("classes", "weighted"), [(2, True), (3, False)])
+def test_weighted_boosting_is_given_no_more_values_than_it_has_bins(classes, weighted):
+    rng = np.random.default_rng(0)
+    X, y = rng.normal(size=(600, 2)), np.arange(600) % classes
+    model = Ensemble("f1_macro", cv=2).fit(X, y, sample_weight=rng.uniform(1, 2, 600) if weighted else None)
+    boosting = model.estimators_[0][0]
+    assert 30 < len(np.unique(boosting[:-1].transform(X))) <= boosting[-1].max_bins

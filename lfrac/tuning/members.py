@@ -16,12 +16,11 @@ from lfrac._arrays import Array, Matrix
 from lfrac.linear.design import distinct_rows
 from lfrac.metrics.goals import Goal
 from lfrac.tuning import fitting
+from lfrac.tuning.bins import Bins
 from lfrac.tuning.encoding import with_gaps_filled
 from lfrac.tuning.fitting import Model
 
-USUAL_ROWS = (
-    5000  # the settings suit so many rows; with more, boosting takes longer steps and no more of them
-)
+USUAL_ROWS = 5000  # the settings suit so many; with more, boosting takes longer steps and no more of them
 MOST_TREE_ROWS = 50_000  # each extra tree sees at most so many
 MOST_DENSE_COLUMNS = 300  # the trees get the fullest columns of a sparse matrix
 MOST_LABELS = 15  # with more, the members that need a costly model for each label are left out
@@ -68,14 +67,9 @@ def default_members(X: Matrix, goal: Goal, rows: int, seed: int) -> list[Member]
     ]
     if goal.target.kind == "labels" and len(goal.priors) > MOST_LABELS:
         return members
-    members.insert(
-        0,
-        Member(
-            "boosting",
-            _on_dense_columns(X, goal.mass, boosting),
-            tuple({"model__max_iter": n} for n in ROUNDS),
-        ),
-    )
+    binned = _on_dense_columns(X, goal.mass, boosting)
+    binned.steps.insert(-1, ("bins", Bins(boosting.max_bins, boosting.class_weight)))
+    members.insert(0, Member("boosting", binned, tuple({"model__max_iter": n} for n in ROUNDS)))
     if not sparse.issparse(X) and LANDMARKS < rows <= MOST_TREE_ROWS:
         kernel = _linear(X)
         kernel.steps.insert(
