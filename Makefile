@@ -8,6 +8,8 @@ PIP := -m pip install --quiet --disable-pip-version-check
 .PHONY: run test lint unit notebooks test-wheel test-install test-lowest lab bench
 .NOTPARALLEL:
 test unit notebooks test-wheel test-install test-lowest: export LFRAC_OFFLINE = 1
+# Two workers share the cores.
+unit notebooks: export OMP_NUM_THREADS = 1
 
 run: $(VENV)/.has-runtime
 	$(BIN)/lfrac reproduce --quick

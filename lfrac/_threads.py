@@ -1,11 +1,11 @@
-"""One BLAS thread while a solver runs.
+"""One thread while a solver runs.
 
 Our products are small or bound by memory, and numpy's and scipy's thread pools get in each other's way, so
 more threads cost time. One thread also rounds alike on any number of workers. ``n_jobs`` uses more cores.
 """
 
 from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager
+from contextlib import AbstractContextManager, ExitStack, contextmanager
 from functools import cache
 from threading import Lock
 
@@ -30,3 +30,8 @@ def one_thread() -> Iterator[None]:
             _users -= 1
             if not _users:
                 _limit.close()
+
+
+def one_boosting_thread() -> AbstractContextManager[object]:
+    """OpenMP's threads wait for each other at every node, so two can be far slower than one."""
+    return _controller().select(user_api="openmp").limit(limits=1)

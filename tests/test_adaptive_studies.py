@@ -131,7 +131,7 @@ def test_the_stored_results_hold_every_trial_of_the_full_study(name):
     study = get_study(name)
     stored = lfrac.studies.stored(name)
     assert set(stored["trial"]) == set(map(label, study.trials(study.settings(False))))
-    assert "of 10 seeds" in study.summary(stored)
+    assert f"of {stored['seed'].nunique()} seeds" in study.summary(stored)
 
 
 @pytest.mark.parametrize(

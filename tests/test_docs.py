@@ -52,7 +52,7 @@ def test_links_lead_somewhere(page):
 def test_every_public_name_is_in_the_manual():
     text = (ROOT / "docs" / "api.md").read_text(encoding="utf-8")
     names = [*lfrac.__all__, *lfrac.plots.__all__, *lfrac.metrics.NAMES, *lfrac.metrics.__all__[1:]]
-    words = set(re.findall(r"\w+", " ".join(re.findall(r"`([^`]+)`", text))))
+    words = set(re.findall(r"\w+", " ".join(code for _, code in re.findall(r"(`+)([^`]+)\1", text))))
     assert [name for name in names if name not in words] == []
 
 

@@ -11,6 +11,7 @@ import pytest
 from scipy import sparse
 from sklearn.base import BaseEstimator, ClassifierMixin
 from sklearn.compose import make_column_transformer
+from sklearn.ensemble import HistGradientBoostingClassifier
 from sklearn.linear_model import LogisticRegression
 from sklearn.model_selection import KFold, TimeSeriesSplit, train_test_split
 from sklearn.naive_bayes import GaussianNB
@@ -18,6 +19,7 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import OneHotEncoder
 from sklearn.svm import LinearSVC
 from sklearn.utils.estimator_checks import check_sample_weight_equivalence_on_dense_data
+from threadpoolctl import threadpool_info, threadpool_limits
 
 import lfrac
 from lfrac import MetricEnsembleClassifier as Ensemble
@@ -186,3 +188,19 @@ def test_weighted_boosting_is_given_no_more_values_than_it_has_bins(classes, wei
     model = Ensemble("f1_macro", cv=2).fit(X, y, sample_weight=rng.uniform(1, 2, 600) if weighted else None)
     boosting = model.estimators_[0][0]
     assert 30 < len(np.unique(boosting[:-1].transform(X))) <= boosting[-1].max_bins
+
+
+def test_the_default_boosting_has_one_thread_and_the_limit_is_lifted(heart, monkeypatch):
+    seen, fit = set(), HistGradientBoostingClassifier.fit
+
+    def threads():
+        return {pool["num_threads"] for pool in threadpool_info() if pool["user_api"] == "openmp"}
+
+    def watched(self, X, y):
+        seen.update(threads())
+        return fit(self, X, y)
+
+    monkeypatch.setattr(HistGradientBoostingClassifier, "fit", watched)
+    with threadpool_limits(2, user_api="openmp"):
+        Ensemble(cv=2).fit(*heart)
+        assert (seen, threads()) == ({1}, {2})

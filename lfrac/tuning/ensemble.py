@@ -1,6 +1,8 @@
 """A blend of a few unlike classifiers, cut for the metric."""
 
 import warnings
+from collections.abc import Iterator
+from contextlib import contextmanager, nullcontext
 from copy import deepcopy
 from typing import Any, Self
 
@@ -15,7 +17,7 @@ from tqdm import tqdm
 
 from lfrac._arrays import Array, generator
 from lfrac._paths import public
-from lfrac._threads import one_thread
+from lfrac._threads import one_boosting_thread, one_thread
 from lfrac.metrics.constraints import Constraint
 from lfrac.metrics.goals import Goal
 from lfrac.metrics.names import MetricLike, resolve
@@ -121,9 +123,15 @@ class MetricEnsembleClassifier(CutClassifier):
         X = self._input(X, reset=True)
         columns = {"X": X, "groups": groups, "qid": qid, "sensitive_features": sensitive_features}
         goal = self._goal(metric, count_rows(X), y, sample_weight, **columns)
-        with one_thread(), config_context(enable_metadata_routing=False):
+        with self._threads(), config_context(enable_metadata_routing=False):
             self._fit(X, goal, folds_for(goal, self.cv, X, self.random_state))
         return self
+
+    @contextmanager
+    def _threads(self) -> Iterator[None]:
+        """The user's own members keep their OpenMP threads."""
+        with one_thread(), one_boosting_thread() if self.estimators is None else nullcontext():
+            yield
 
     def _input(self, X: Any, reset: bool = False) -> Any:
         """A DataFrame stays one. So becomes an array that holds text."""
@@ -226,7 +234,7 @@ class MetricEnsembleClassifier(CutClassifier):
 
     def _response(self, X: Any) -> Array:
         total = 0.0
-        with one_thread():
+        with self._threads():
             for fold, numbers in enumerate(encoding.encode_each(self.encoders_, X)):
                 fits = [models[fold] for models in self.estimators_]
                 scores = [self._log_odds(fit, X if encoding.reads_tables(fit) else numbers) for fit in fits]
