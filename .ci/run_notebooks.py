@@ -4,6 +4,7 @@ python .ci/run_notebooks.py [NOTEBOOK ...] [pytest's options]
 """
 
 import re
+import shutil
 import subprocess
 import sys
 import tempfile
@@ -33,6 +34,7 @@ def main() -> int:
     paths = [Path(word) for word in sys.argv[1:] if word.endswith(".ipynb")]
     options = [word for word in sys.argv[1:] if not word.endswith(".ipynb")]
     with tempfile.TemporaryDirectory() as folder:
+        shutil.copy(ROOT / "notebooks" / "conftest.py", folder)
         for path in paths or sorted(ROOT.glob("notebooks/*.ipynb")):
             nbformat.write(with_solutions(path), Path(folder, path.name))
         command = [sys.executable, "-m", "pytest", "--nbval", "--nbval-current-env", *options]

@@ -150,7 +150,7 @@ def warn_unless_frequencies(weight: Array | None) -> None:
     total = weight.sum()
     effective = total**2 / (weight @ weight)
     shares = total < effective / FAR_FROM_ROWS
-    amounts = total > FAR_FROM_ROWS * len(weight) and (weight % 1).any()
+    amounts = total > FAR_FROM_ROWS * len(weight) and not np.allclose(weight, weight.round(), rtol=1e-9)
     if shares or amounts:
         warnings.warn(
             f"sample_weight sums to {total:.4g} on {len(weight):,} rows. Weights are frequencies, so that "

@@ -149,3 +149,15 @@ def test_a_bad_target_is_named(kind, metric, y, cause):
 def test_the_papers_estimators_point_to_ours(kind, draw):
     with pytest.raises(ValueError, match="Only binary.*MetricClassifier"):
         kind().fit(*draw(60))
+
+
+@pytest.mark.parametrize("dear", [20, 200])
+def test_cheap_mistakes_are_not_blurred_by_dear_ones(dear):
+    rng = np.random.default_rng(0)
+    y = rng.choice(3, 24_000, p=[0.85, 0.12, 0.03])
+    X = rng.normal(size=(len(y), 2)) + np.array([[0, 0], [2, 0], [1, 2]])[y]
+    costs = np.array([[0, 1, 1], [1, 0, 1], [dear, dear, 0]])
+    model = lfrac.PluginClassifier(metric=lfrac.metrics.cost_matrix(costs)).fit(X[:4000], y[:4000])
+    least_expected = (model.predict_proba(X[4000:]) @ costs).argmin(axis=1)
+    paid, usual = (costs[y[4000:], answer].mean() for answer in (model.predict(X[4000:]), least_expected))
+    assert paid < 1.03 * usual

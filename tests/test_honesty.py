@@ -145,6 +145,13 @@ def test_weights_that_are_no_frequencies_draw_a_warning_with_the_cure(kind, weig
     assert any(f"multiply them by {1 / weight:.4g}" in str(warning.message) for warning in caught)
 
 
+def test_counts_that_are_whole_but_for_rounding_draw_no_warning(heart):
+    counts = np.full(270, 1000 * (0.1 * 3))
+    assert (counts % 1).all()
+    with warnings.catch_warnings(action="error"):
+        MetricClassifier().fit(*heart, counts)
+
+
 @pytest.mark.parametrize("kind", [MetricClassifier, PluginClassifier, MetricEnsembleClassifier])
 def test_what_cannot_be_estimated_is_nan(kind):
     X, _ = gauss(60)

@@ -26,7 +26,7 @@ from lfrac.tuning.blending import Blend, blend
 from lfrac.tuning.fitting import Model, count_rows, take
 from lfrac.tuning.folds import Folds, folds_for
 from lfrac.tuning.members import Member, Sample, default_members, given_members, log_odds, spelled_out
-from lfrac.tuning.probabilities import CutClassifier
+from lfrac.tuning.probabilities import CutClassifier, class_offsets
 from lfrac.tuning.refinement import held_out_loss
 from lfrac.tuning.smoothing import soft_flags
 
@@ -224,7 +224,9 @@ class MetricEnsembleClassifier(CutClassifier):
         if pool.metric.price_columns:
             saving = self._strength(take(X, folds.tested), p)[None]
             return self._value(pool, saving + self._offset(pool, saving))
-        scores = scores if self._binary else self._preferences(p)
+        if not self._binary:
+            scores = self._preferences(p)
+            return self._value(pool, scores + class_offsets(pool, scores)[:, None])
         rule = rules.choose(pool, scores)
         return self._value(pool, scores + rule.offsets[:, None]) if rule.feasible else np.nan
 

@@ -57,7 +57,7 @@ class CutClassifier(TunedClassifier):
         """Choose the rule for the out-of-fold responses, and return their scores."""
         pool = goal.on(folds.tested)
         if not self._binary:
-            self.offsets_ = rules.choose(pool, self._preferences(response)).offsets
+            self.offsets_ = class_offsets(pool, self._preferences(response))
             return self._preferences(response) + self.offsets_[:, None]
         strength = self._strength(take(X, folds.tested) if goal.metric.price_columns else None, response)
         if not goal.grouped:
@@ -128,6 +128,18 @@ class CutClassifier(TunedClassifier):
         return (
             scores[0] if self._orientation > 0 else np.where(scores[0] == 0, np.finfo(float).tiny, -scores[0])
         )
+
+
+def class_offsets(pool: Goal, preferences: Array) -> Array:
+    """Under a cost matrix the least expected cost stands, unless offsets do better on the crisp counts.
+
+    One scale cannot suit cheap and dear mistakes alike, so the smoothed counts blur the cheap ones.
+    """
+    tuned = rules.choose(pool, preferences).offsets
+    if not isinstance(pool.metric, cost_matrix):
+        return tuned
+    untuned_cost, tuned_cost = pool.evaluate(np.array([preferences, preferences + tuned[:, None]]))
+    return tuned if tuned_cost < untuned_cost else np.zeros_like(tuned)
 
 
 def _terms(strength: Array, p: Array, q: Array) -> Array:
