@@ -6,7 +6,7 @@ python benchmarks/honesty.py confidence   how often a bound at confidence 0.95 h
 """
 
 from argparse import Namespace
-from functools import lru_cache, partial
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -14,7 +14,7 @@ import pandas as pd
 from common import Row, grid, main, run, show
 from scipy.special import logit
 from scipy.stats import norm
-from worlds import SHAPES, Rows, gaussian
+from worlds import SHAPES, draw, gaussian
 
 import lfrac
 from lfrac.studies.baselines import TunedThreshold
@@ -25,8 +25,6 @@ METHODS = {
     "PluginClassifier": lfrac.PluginClassifier,
     "ensemble": lfrac.MetricEnsembleClassifier,
 }
-FRESH_ROWS = 5000
-RARE_POSITIVES = 40  # expected among the training rows
 CELL = ["shape", "classes", "signal"]
 
 # The objective, the bounded metric, and the bound.
@@ -38,16 +36,6 @@ BOUNDS = {
 }
 SIZES = {"tall": (1000, 8), "middling": (1000, 40), "wide": (300, 150)}
 PRIOR, RAISED = 0.25, 4
-
-
-@lru_cache(1)
-def draw(shape: str, classes: str, signal: str, seed: int) -> tuple[Rows, Rows]:
-    """Training rows and fresh ones. Each seed has its own, or one sample's luck would shift a whole cell."""
-    world, n = SHAPES[shape]
-    rng = np.random.default_rng(seed)
-    prior = RARE_POSITIVES / n if classes == "rare" else 0.5
-    strength = float(signal == "signal")
-    return world(rng, n, prior, strength), world(rng, FRESH_ROWS, prior, strength)
 
 
 def reported_and_true(methods: list[str], splits: int, options: Namespace) -> None:

@@ -1,12 +1,14 @@
 """Made-up populations, from which any number of fresh rows can be drawn."""
 
 from collections.abc import Callable
-from functools import partial
+from functools import lru_cache, partial
 
 import numpy as np
 from scipy import sparse
 
 Rows = tuple[np.ndarray | sparse.csr_array, np.ndarray]
+FRESH_ROWS = 5000
+RARE_POSITIVES = 40  # expected among the training rows
 
 
 def gaussian(rng: np.random.Generator, n: int, prior: float, shift: float, columns: int, raised: int) -> Rows:
@@ -34,3 +36,13 @@ SHAPES: dict[str, tuple[Callable[..., Rows], int]] = {
     "wide": (lambda rng, n, prior, shift: gaussian(rng, n, prior, 0.3 * shift, 2000, 100), 300),
     "sparse": (documents, 300),
 }
+
+
+@lru_cache(1)
+def draw(shape: str, classes: str, signal: str, seed: int) -> tuple[Rows, Rows]:
+    """Training rows and fresh ones. Each seed has its own, or one sample's luck would shift a whole cell."""
+    world, n = SHAPES[shape]
+    rng = np.random.default_rng(seed)
+    prior = RARE_POSITIVES / n if classes == "rare" else 0.5
+    strength = float(signal == "signal")
+    return world(rng, n, prior, strength), world(rng, FRESH_ROWS, prior, strength)
