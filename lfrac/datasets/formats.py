@@ -146,16 +146,22 @@ def _merit(sep: str, data: bytes, options: Options) -> tuple[bool, bool, int]:
     return plausible, named, max(Counter(map(len, rows)).values(), default=0)
 
 
+def _plain_rows(data: bytes, sep: bytes, offset: int, width: int) -> int:
+    """The number of rows if each is one full line, without a quote or a huge cell; otherwise 0."""
+    content = bytes(set(range(256)) - set(sep + b'"\n'))
+    above = len(data[:offset].translate(None, content))
+    skeleton = data.translate(None, content)[above:] + b"\n" * (not data.endswith(b"\n"))
+    count = skeleton.count(b"\n")
+    has_empty_row = re.compile(rb"\n(?:[ \t%b]*\n|[ \t%b]+\Z)" % (2 * (re.escape(sep),))).search(data, offset)
+    has_long_cell = any(data.find(sep, i - 2**16, i) < 0 for i in range(2**16, len(data), 2**16))
+    is_full = len(skeleton) == count * width and skeleton == (sep * (width - 1) + b"\n") * count
+    return count if is_full and sep != b" " and not has_empty_row and not has_long_cell else 0
+
+
 def _survey(data: bytes, sep: str, start: int, width: int) -> tuple[pd.Index, int]:
     """Each row's line, or 0 if it is empty, and the greatest length. No cell may be lost in silence."""
-    parting, padding = sep.encode(), f" \t\n{sep}".encode()
-    is_plain = [
-        text.count(parting) == width - 1 and ord('"') not in text and bool(text.strip(padding))
-        for text in _from_line(data, start)
-    ]
-    has_long_cell = any(data.find(parting, i - 2**16, i) < 0 for i in range(2**16, len(data), 2**16))
-    if all(is_plain) and sep != " " and not has_long_cell:
-        return pd.RangeIndex(start, start + len(is_plain)), width
+    if count := _plain_rows(data, sep.encode(), _from_line(data, start).tell(), width):
+        return pd.RangeIndex(start, start + count), width
     lines, short, joined, widest = [], [], [], width
     for line, cells in (row for row in _rows(data, sep) if row[0] >= start):
         text = "".join(cells).strip()
@@ -180,7 +186,7 @@ def _survey(data: bytes, sep: str, start: int, width: int) -> tuple[pd.Index, in
     return pd.Index(lines), widest
 
 
-def _has_cell(data: bytes, sep: str, pattern: str) -> bool:
+def _has_cell(data: bytes | memoryview, sep: str, pattern: str) -> bool:
     """pyarrow searches a whole file far faster than `re`."""
     buffers = [None, pa.py_buffer(np.array([0, len(data)], np.int64)), pa.py_buffer(data)]
     whole = pa.Array.from_buffers(pa.large_binary(), 1, buffers)
@@ -191,8 +197,11 @@ def _has_cell(data: bytes, sep: str, pattern: str) -> bool:
 def _decimal_mark(data: bytes, sep: str, decimal: str | None) -> tuple[str, bool]:
     """The mark to assume, and whether pandas could misread a number such as 1.234 with it."""
     has = partial(_has_cell, data, sep)
-    if sep in ", ":
-        return ".", decimal == "," or has(r'"[^"a-z\n]*\d,\d[^"a-z\n]*"' if sep == "," else COMMA)
+    if sep == ",":
+        quoted = memoryview(data)[: data.rfind(b'"') + 1]
+        return ".", decimal == "," or _has_cell(quoted, sep, r'"[^"a-z\n]*\d,\d[^"a-z\n]*"')
+    if sep == " ":
+        return ".", decimal == "," or has(COMMA)
     if decimal != "." and has(PLAIN.format(",")) and not has(r"[^\w\n.]*[\d,]*\.\d+[^\w\n.]*"):
         return ",", False
     if decimal == "," or has(COMMA):
