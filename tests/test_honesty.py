@@ -180,6 +180,19 @@ def test_standard_errors_are_those_of_new_samples_and_count_groups_and_repeats_o
     assert [error(copies), error(repeats)] == pytest.approx([error(fits[0])] * 2, rel=0.2)
 
 
+def test_the_standard_error_of_a_ranking_metric_counts_repeated_folds_once():
+    X, y = gauss(400)
+    goal = Goal(metrics.resolve("roc_auc"), Target("binary", np.arange(2), (y == 1)[None]), None)
+
+    def error(repeats):
+        folds = folds_for(goal, RepeatedStratifiedKFold(n_repeats=repeats, random_state=0), X, 0)
+        scores = X[folds.tested, 0][None, None]
+        (record,) = candidates.weigh(["threshold"], goal.on(folds.tested), folds, scores, np.array([True]))
+        return record["standard_error"]
+
+    assert error(40) == pytest.approx(error(10), rel=0.25)
+
+
 def test_a_candidate_needs_more_than_noise_to_outweigh_the_threshold():
     y = np.arange(400) % 2 == 0
     pool, folds = (
