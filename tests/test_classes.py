@@ -118,6 +118,21 @@ def test_labels_are_cut_jointly(kind):
     assert macro.score(X_new, y_new) > score("f1_macro", y_new, plain.predict(X_new)) + 0.05
 
 
+@pytest.mark.parametrize("form", [np.asarray, sparse.csr_array])
+def test_each_label_gets_the_logistic_regression_of_its_own_ridge(form):
+    """Eight labels in six fits are more than one sparse product takes."""
+    rng = np.random.default_rng(0)
+    X = rng.normal(size=(800, 40)) * (rng.random((800, 40)) < 0.3)
+    y = 1 * (rng.random((800, 8)) < expit(X[:, :8] - np.linspace(0.5, 4, 8)))
+    rows = np.arange(800)
+    cv = [(rows, rows[k::5]) for k in range(5)]  # each fold's fit is then that of all rows
+    model = lfrac.MetricClassifier("f1_macro", cv=cv, refine=False).fit(form(X), y)
+    ridges = model.alpha_ * np.log(2) * np.sqrt(y.mean(axis=0) / y.mean())
+    for label, ridge, weights in zip(y.T, ridges, model.coef_ * X.std(axis=0), strict=True):
+        expected = LogisticRegression(C=1 / (800 * ridge), tol=1e-8).fit(X / X.std(axis=0), label)
+        assert weights == pytest.approx(expected.coef_[0], abs=0.02)
+
+
 @pytest.mark.parametrize("kind", [*KINDS.values(), partial(MetricEnsembleClassifier, cv=2)])
 def test_a_class_of_one_row_and_a_label_without_positives_are_ordinary(kind):
     (X, y), (X_tags, y_tags) = trees(120), tags(120)

@@ -12,6 +12,7 @@ TINY_WIDTH, MOST_WIDTH = 128, 1024  # columns up to which a d × d matrix is alw
 SAMPLED_WIDTH = 8  # with fewer columns, choosing rows costs more than their products
 DRAWS, DRAWS_PER_COLUMN = 2000, 20  # rows enough for a Hessian that still gives a good Newton step
 ENTRIES_AT_ONCE = 2**22  # the size of a temporary copy of the rows
+VECTORS_AT_ONCE = 32  # in a sparse product, which reads them in no order: more would leave the cache
 
 
 @dataclass(eq=False)
@@ -104,7 +105,14 @@ class Features:
 
 def _product(left: Array, right: Matrix, transpose: Matrix) -> Array:
     """left @ right. For a sparse one, scipy would build the transpose anew each time."""
-    return left @ right if isinstance(right, np.ndarray) else np.ascontiguousarray((transpose @ left.T).T)
+    if isinstance(right, np.ndarray):
+        return left @ right
+    if left.ndim == 1:
+        return transpose @ left
+    product = np.empty((len(left), right.shape[1]), np.result_type(left, right.dtype))
+    for part in blocks(len(left), VECTORS_AT_ONCE):
+        product[part] = (transpose @ left[part].T).T
+    return product
 
 
 def _gram(matrix: Matrix, h: Array) -> Array:

@@ -178,12 +178,13 @@ class Batch:
         start: Array,
         penalties: list[Penalty],
         curvature: Array,
-        tol: float,
+        tol: float | Array,
         max_iter: int,
     ) -> list[Fitted]:
         """A model for each penalty, from the model ``start``.
 
-        ``curvature`` is a guess at the objective's diagonal Hessian in the basis.
+        ``curvature`` is a guess at the objective's diagonal Hessian in the basis. Where the objective is a
+        sum over labels, ``start`` may be of shape ((folds + 1)·K, 1, d + 1), with a ``tol`` for each problem.
         """
         start = self.basis.coordinates(start)
         kind, fold = np.divmod(np.arange(len(penalties) * len(start)), len(start))
@@ -199,9 +200,11 @@ class Batch:
             origin = start[fold[part]]
             anchor = origin * anchored[kind[part], None, None]
             scaled = self._scaled(objective, fold[part], stride, pull, anchor)
-            x, converged[part] = lbfgs(scaled, (origin / stride).reshape(len(origin), -1), tol, max_iter)
+            x = (origin / stride).reshape(len(origin), -1)
+            x, converged[part] = lbfgs(scaled, x, np.broadcast_to(tol, len(start))[fold[part]], max_iter)
             theta[part] = self.basis.theta(x.reshape(origin.shape) * stride)
-        return [Fitted(theta[kind == k], bool(converged[kind == k][-1])) for k in range(len(penalties))]
+        on_all_rows = converged.reshape(len(penalties), len(self.sizes), -1)[:, -1].all(axis=1)
+        return [Fitted(theta[kind == k], bool(done)) for k, done in enumerate(on_all_rows)]
 
     def _scaled(
         self, objective: Objective, fold: Array, stride: Array, weights: Array, anchor: Array

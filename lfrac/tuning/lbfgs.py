@@ -10,18 +10,19 @@ _MEMORY = 5
 
 
 def lbfgs(
-    objective: Callable[[Array, Array], tuple[Array, Array]], start: Array, tol: float, max_iter: int
+    objective: Callable[[Array, Array], tuple[Array, Array]], start: Array, tol: float | Array, max_iter: int
 ) -> tuple[Array, Array]:
     """Minimise from each row of ``start``; return the minimisers, and which of them converged.
 
     ``objective(x, which)`` gives the values and gradients of the problems numbered ``which``. They should be
     scaled to a Hessian near the identity. Nobody waits for a line search: a problem whose step fails tries a
-    shorter one in the next pass. A problem ends when two steps in a row promise less than ``tol``.
+    shorter one in the next pass. A problem ends when two steps in a row promise less than its ``tol``.
     """
     result, converged, which = start.copy(), np.zeros(len(start), bool), np.arange(len(start))
     x, (value, gradient) = start, objective(start, which)
     pairs: list[tuple[Array, Array, Array]] = []  # steps, changes of the gradient, and 1/(their product)
     gamma, t, calm = np.ones(len(x), x.dtype), np.ones(len(x), x.dtype), np.zeros(len(x), int)
+    tols = np.broadcast_to(tol, len(x))
     for _ in range(max_iter):
         step = -t[:, None] * _inverse_hessian(gradient, pairs, gamma)
         promise = -np.vecdot(gradient, step)
@@ -37,7 +38,7 @@ def lbfgs(
         # Where the problem curves downwards there is nothing to learn, and a longer step is in order.
         t = np.where(usable, 1, np.where(good, 3 * t, t / 4))
         x, gradient = np.where(good[:, None], x + step, x), np.where(good[:, None], new_gradient, gradient)
-        value, calm = np.where(good, new_value, value), np.where(promise < tol, calm + 1, 0)
+        value, calm = np.where(good, new_value, value), np.where(promise < tols[which], calm + 1, 0)
         if (done := calm >= 2).any():
             result[which[done]], converged[which[done]] = x[done], True
             which, x, value, gradient, gamma, t, calm = (

@@ -78,7 +78,8 @@ class MetricClassifier(TunedClassifier, LinearClassifier):
     constraints_ : list of dict
         Each ``constraint``'s held-out ``value`` on all ``rows``, and in each ``group``.
     alpha_, n_iter_
-        The ridge of the logistic model, and its place on the path.
+        The ridge of the logistic model, and its place on the path. A label's own ridge is ``alpha_`` times
+        the square root of its share of the rows over the labels' mean share.
 
     Examples
     --------

@@ -20,6 +20,7 @@ LEAST_GAIN = 1.4e-4  # in the out-of-fold loss, times the same, for the path to 
 STEEP = 0.85  # while each fit takes the loss below this share of the last, the path takes longer steps
 REFINE_TOL = 1e-5
 REFINE_PASSES = 30  # a refinement is stopped here: later passes fit noise, and gain nothing on new rows
+LABEL_PASSES = 10  # the same for labels, whose one refinement hardly moves
 
 
 class Refinement(NamedTuple):
@@ -51,21 +52,39 @@ class Logistic(NamedTuple):
 
 
 class LogLoss:
-    """The mean log loss in nats, summed over labels. ``importance`` reweighs the distinct rows."""
+    """The mean log loss in nats. ``importance`` reweighs the distinct rows.
+
+    Each label of each fold is a problem of its own, so that none waits for the slowest.
+    """
 
     def __init__(self, batch: Batch, importance: Array | None = None) -> None:
         self.batch = batch
         self.importance = importance
 
+    def fit(self, start: Array, curvature: Array, alpha: float, max_iter: int) -> Fitted:
+        batch = self.batch
+        ridge, guess = ridges(batch, alpha), curvature * batch.basis.variance
+        tol = PATH_TOL * (rarity(batch).sum() if batch.exclusive else np.tile(rarity(batch), len(start)))
+        shape = start.shape if batch.exclusive else (-1, 1, start.shape[-1])
+        penalty = Penalty(np.broadcast_to(ridge, start.shape).reshape(shape), anchored=False)
+        ((model, converged),) = batch.minimise(
+            self, start.reshape(shape), [penalty], guess.reshape(shape), tol, max_iter
+        )
+        return Fitted(model.reshape(start.shape), converged)
+
     def _weight(self, block: Block, fold: Array | slice) -> Array:
         weight = block.train[fold, None]
         return weight if self.importance is None else weight * self.importance[block.place]
 
-    def __call__(self, theta: Array, fold: Array) -> tuple[Array, Array]:
+    def __call__(self, theta: Array, problem: Array) -> tuple[Array, Array]:
+        labels = 1 if self.batch.exclusive else self.batch.priors.shape[1]
+        fold, label = np.divmod(problem, labels)
+
         def sums(block: Block) -> Array:
             weight, scores = self._weight(block, fold), block.scores(theta)
-            losses, p = log_losses(scores, block.truth, self.batch.exclusive)
-            p -= block.truth
+            truth = block.truth if labels == 1 else block.truth[label, None]
+            losses, p = log_losses(scores, truth, self.batch.exclusive)
+            p -= truth
             p *= weight
             gradient = block.adjoint(p).reshape(len(theta), -1)
             values[block.place.start] = np.vecdot(losses, weight).sum(axis=1, dtype=float)
@@ -109,6 +128,14 @@ def rarity(batch: Batch) -> Array:
     return np.minimum(batch.pool.priors, 1 - batch.pool.priors)
 
 
+def ridges(batch: Batch, alpha: float) -> Array:
+    """The weights of the ridge. A label's go with the root of its share, so that a rare one can learn."""
+    ridge = np.float32(alpha) * batch.basis.ridge
+    if batch.exclusive:
+        return ridge
+    return np.sqrt(rarity(batch) / rarity(batch).mean(), dtype=np.float32)[:, None] * ridge
+
+
 def logistic_path(batch: Batch, max_iter: int) -> Logistic:
     """Ridge logistic regression with ever less ridge, until the out-of-fold log loss stops falling."""
     loss, rarer = LogLoss(batch), rarity(batch)
@@ -123,9 +150,7 @@ def logistic_path(batch: Batch, max_iter: int) -> Logistic:
     step = np.sqrt(10) if batch.sizes[-1] < LARGE_SAMPLE and len(rarer) == 1 else 10.0
     alpha, least = 2 * strong, np.inf
     for place in count(1):
-        ridge = Penalty(np.float32(alpha) * batch.basis.ridge, anchored=False)
-        guess = curvature * batch.basis.variance
-        ((model, converged),) = batch.minimise(loss, model, [ridge], guess, PATH_TOL * rarer.sum(), max_iter)
+        model, converged = loss.fit(model, curvature, alpha, max_iter)
         scores = batch.out_of_fold(model)
         held_out = held_out_loss(batch.pool, scores)
         on_a_plateau = alpha >= weak  # under a strong ridge the loss may stand still and fall again
@@ -147,11 +172,7 @@ def held_out_loss(pool: Goal, scores: Array) -> float:
 def reweighted(batch: Batch, logistic: Logistic, importance: Array, max_iter: int) -> Logistic:
     """The same fit when each of the distinct rows counts by its ``importance``, whose mean is 1."""
     loss = LogLoss(batch, importance.astype(np.float32))
-    ridge = Penalty(logistic.alpha * batch.basis.ridge, anchored=False)
-    guess = loss.curvature(logistic.model) * batch.basis.variance
-    ((model, converged),) = batch.minimise(
-        loss, logistic.model, [ridge], guess, PATH_TOL * rarity(batch).sum(), max_iter
-    )
+    model, converged = loss.fit(logistic.model, loss.curvature(logistic.model), logistic.alpha, max_iter)
     return logistic._replace(
         model=model, scores=batch.out_of_fold(model), curvature=loss.curvature(model), converged=converged
     )
@@ -171,18 +192,14 @@ def refine(
         for one in refinements
     ]
     objective = partial(_smoothed_loss, batch, smoothed)
-    found = batch.minimise(
-        objective, start, penalties, scale * hessian, REFINE_TOL, min(max_iter, REFINE_PASSES)
-    )
-    return [
-        Fitted(model / np.float32(SHARPNESS), converged or max_iter >= REFINE_PASSES)
-        for model, converged in found
-    ]
+    passes = LABEL_PASSES if batch.pool.target.kind == "labels" else REFINE_PASSES
+    found = batch.minimise(objective, start, penalties, scale * hessian, REFINE_TOL, min(max_iter, passes))
+    return [Fitted(model / np.float32(SHARPNESS), done or max_iter >= passes) for model, done in found]
 
 
 def relative_hessian(batch: Batch, logistic: Logistic) -> Array:
     """The diagonal that stands in for the logistic Hessian, over the rarer side's share."""
-    diagonal = logistic.curvature * batch.basis.variance + np.float32(logistic.alpha) * batch.basis.ridge
+    diagonal = logistic.curvature * batch.basis.variance + ridges(batch, logistic.alpha)
     return diagonal / rarity(batch)[:, None].astype(np.float32)
 
 
