@@ -9,6 +9,7 @@ import pandas as pd
 import polars as pl
 import pytest
 from scipy import sparse
+from scipy.special import expit
 from sklearn.base import BaseEstimator, ClassifierMixin
 from sklearn.compose import make_column_transformer
 from sklearn.ensemble import HistGradientBoostingClassifier
@@ -88,6 +89,16 @@ def test_probabilities_are_calibrated_and_predict_keeps_the_tuned_cut(fitted):
     bins = pd.DataFrame({"p": p, "y": y}).groupby(pd.qcut(p, 6), observed=True).mean()
     assert bins["p"].to_numpy() == pytest.approx(bins["y"].to_numpy(), abs=0.07)
     assert model.threshold_ < 0.5 and (model.predict(X) == (p > model.threshold_)).all()
+
+
+def test_the_blend_leans_on_the_linear_member_where_only_log_loss_gains_from_the_others():
+    """Trees learn which of the hopeless rows are the more hopeless, which no good threshold cares about."""
+    rng = np.random.default_rng(0)
+    X = rng.normal(size=(3000, 8))
+    plane = 3 * X[:, :6].sum(axis=1) - 6
+    y = rng.random(3000) < np.maximum(expit(plane), 0.3 * (np.abs(X[:, 6]) > 1.3))
+    members = {member["name"]: member for member in Ensemble().fit(X, y).members_}
+    assert members["linear"]["weight"] > 0.7 * sum(member["weight"] for member in members.values())
 
 
 def test_a_wide_sparse_matrix_is_never_densified():
@@ -194,13 +205,14 @@ def test_the_default_boosting_has_one_thread_and_the_limit_is_lifted(heart, monk
     seen, fit = set(), HistGradientBoostingClassifier.fit
 
     def threads():
-        return {pool["num_threads"] for pool in threadpool_info() if pool["user_api"] == "openmp"}
+        """The least, as LightGBM may have brought an OpenMP of its own."""
+        return min(pool["num_threads"] for pool in threadpool_info() if pool["user_api"] == "openmp")
 
     def watched(self, X, y):
-        seen.update(threads())
+        seen.add(threads())
         return fit(self, X, y)
 
     monkeypatch.setattr(HistGradientBoostingClassifier, "fit", watched)
     with threadpool_limits(2, user_api="openmp"):
         Ensemble(cv=2).fit(*heart)
-        assert (seen, threads()) == ({1}, {2})
+        assert (seen, threads()) == ({1}, 2)

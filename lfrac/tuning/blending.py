@@ -7,6 +7,8 @@ from scipy.optimize import minimize
 
 from lfrac._arrays import Array
 from lfrac.metrics.goals import Goal
+from lfrac.tuning import candidates, rules
+from lfrac.tuning.folds import Folds
 from lfrac.tuning.refinement import log_losses
 
 TOWARDS_EQUAL = 10.0  # the ridge, on the summed loss, that pulls the weights towards an equal share
@@ -41,3 +43,18 @@ def blend(pool: Goal, log_odds: Array) -> Blend:
     options = {"ftol": 1e-12, "gtol": 1e-7, "maxiter": 200}
     x = minimize(loss, equal, jac=True, method="L-BFGS-B", bounds=bounds, options=options).x
     return Blend(x[:members], x[members:])
+
+
+def leaning_on(member: int, every: Blend, pool: Goal, folds: Folds, log_odds: Array) -> Blend:
+    """A mixture of the blend and one member alone, weighed by the metric of each under its best rule.
+
+    Log loss is earned on all rows, and the metric only near the boundary. With few positives, members that
+    lower the first can blur the second.
+    """
+    scale, intercepts = blend(pool, log_odds[[member]])
+    alone = Blend(scale * (np.arange(len(log_odds)) == member), intercepts)
+    rivals = [every(log_odds), alone(log_odds)]
+    cut = np.array([scores + rules.choose(pool, scores).offsets[:, None] for scores in rivals])
+    records = candidates.weigh(["every", "alone"], pool, folds, cut, feasible=np.ones(2, bool))
+    shares = np.array([record["weight"] for record in records])
+    return Blend(shares @ [every.weights, alone.weights], shares @ [every.intercepts, alone.intercepts])

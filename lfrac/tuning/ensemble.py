@@ -22,7 +22,7 @@ from lfrac.metrics.constraints import Constraint
 from lfrac.metrics.goals import Goal
 from lfrac.metrics.names import MetricLike, resolve
 from lfrac.tuning import encoding, fitting, rules
-from lfrac.tuning.blending import Blend, blend
+from lfrac.tuning.blending import Blend, blend, leaning_on
 from lfrac.tuning.fitting import Model, count_rows, take
 from lfrac.tuning.folds import Folds, folds_for
 from lfrac.tuning.members import Member, Sample, default_members, given_members, log_odds, spelled_out
@@ -39,6 +39,7 @@ class MetricEnsembleClassifier(CutClassifier):
 
     Each member is fitted on each fold, and predicts by the mean of those fits. The members' out-of-fold
     log-odds are blended by a logistic regression, and the rule is chosen on the smoothed metric of the blend.
+    With two classes, the default blend leans on its linear member as far as the metric favours that.
 
     X may be an array, a sparse matrix, or a pandas or polars DataFrame of numbers, categories, text, dates
     and gaps, which skrub encodes within each fold.
@@ -145,6 +146,12 @@ class MetricEnsembleClassifier(CutClassifier):
     def _train(self, X: Any, goal: Goal, folds: Folds) -> Array:
         pool = goal.on(folds.tested)
         scores = self._blend_members(X, goal, folds)
+        plain_cut = self._binary and goal.counted and not goal.constraints and not goal.metric.price_columns
+        if plain_cut and self.estimators is None:
+            linear = [member["name"] for member in self.members_].index("linear")
+            weights, self.intercepts_ = leaning_on(linear, self._blend, pool, folds, scores)
+            for member, weight in zip(self.members_, weights, strict=True):
+                member["weight"] = float(weight)
         for member, alone in zip(self.members_, scores, strict=True):
             member["value"] = self._alone(X, pool, folds, alone) if folds.held_out else np.nan
         return self._fit_rule(X, goal, folds, self._probabilities(scores))
@@ -230,8 +237,12 @@ class MetricEnsembleClassifier(CutClassifier):
         rule = rules.choose(pool, scores)
         return self._value(pool, scores + rule.offsets[:, None]) if rule.feasible else np.nan
 
+    @property
+    def _blend(self) -> Blend:
+        return Blend(np.array([member["weight"] for member in self.members_]), self.intercepts_)
+
     def _probabilities(self, log_odds: Array) -> Array:
-        scores = Blend(np.array([member["weight"] for member in self.members_]), self.intercepts_)(log_odds)
+        scores = self._blend(log_odds)
         return expit(scores) if self._binary or self.multilabel_ else soft_flags(scores, exclusive=True)
 
     def _response(self, X: Any) -> Array:
