@@ -93,7 +93,7 @@ def peer_trials(options: Namespace, methods: Iterable[str]) -> pd.DataFrame:
         predict, seconds = timed(PEERS[method], X, y, seed)
         return {"value": lfrac.score("f1", y_test, predict(X_test).astype(int)), "seconds": seconds}
 
-    trials = grid(seed=range(options.splits or 5), method=methods, dataset=sets)
+    trials = grid(method=methods, seed=range(options.splits or 5), dataset=sets)
     return run("ensemble-peers", trials, measure, options)
 
 
