@@ -27,15 +27,20 @@ def catboost(X: np.ndarray, y: np.ndarray, seed: int) -> Predict:
     return lambda rows: np.mean([model.predict_proba(rows)[:, 1] for model in models], axis=0) > threshold
 
 
-def autogluon(X: np.ndarray, y: np.ndarray, seed: int, eval_metric: str) -> Predict:
-    """AutoGluon's default models, in five bagged folds, with its own threshold for F1 and no time limit.
+def counted_f1(y: np.ndarray, predicted: np.ndarray) -> float:
+    """scikit-learn's ``f1_score`` without the checks, which AutoGluon would pay for in every round."""
+    return float(2 * np.sum(y * predicted) / (np.sum(y) + np.sum(predicted)))
 
-    Its neural networks run only if PyTorch is installed.
-    """
+
+def autogluon(X: np.ndarray, y: np.ndarray, seed: int, eval_metric: str) -> Predict:
+    """AutoGluon's default models, in five bagged folds, with its own threshold for F1 and no time limit."""
+    from autogluon.core.metrics import make_scorer
     from autogluon.tabular import TabularPredictor
 
+    f1 = make_scorer("f1", counted_f1, needs_class=True)
+    scorer = f1 if eval_metric == "f1" else eval_metric
     folder = tempfile.TemporaryDirectory()
-    predictor = TabularPredictor("y", eval_metric=eval_metric, path=folder.name, verbosity=0)
+    predictor = TabularPredictor("y", eval_metric=scorer, path=folder.name, verbosity=0)
     predictor.fit(
         pd.DataFrame(X).add_prefix("x").assign(y=y),
         num_bag_folds=5,
@@ -43,7 +48,7 @@ def autogluon(X: np.ndarray, y: np.ndarray, seed: int, eval_metric: str) -> Pred
         calibrate_decision_threshold=False,
         ag_args_ensemble={"fold_fitting_strategy": "sequential_local"},
     )
-    predictor.set_decision_threshold(predictor.calibrate_decision_threshold(metric="f1", verbose=False))
+    predictor.set_decision_threshold(predictor.calibrate_decision_threshold(metric=f1, verbose=False))
 
     def predict(rows: np.ndarray) -> np.ndarray:
         with folder:
