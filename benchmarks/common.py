@@ -105,7 +105,8 @@ def show_means(title: str, trials: pd.DataFrame, ours: str, of: str = "value") -
     others = studies.summarise(studies.gains(trials, ours, of=of), of=of)
     for method, cells in others.groupby("method", sort=False):
         lead, error = -cells["mean"], np.linalg.norm(cells["error"]) / len(cells)
-        table.loc[f"lead of {ours}", method] = f"{lead.mean():+.4f} ± {error:.4f}"
+        spread = f" ± {error:.4f}" if np.isfinite(error) else ""
+        table.loc[f"lead of {ours}", method] = f"{lead.mean():+.4f}{spread}"
         table.loc["its least on a set", method] = f"{lead.min():+.4f}"
     show(title, table)
 
