@@ -203,8 +203,8 @@ class Batch:
             x = (origin / stride).reshape(len(origin), -1)
             x, converged[part] = lbfgs(scaled, x, np.broadcast_to(tol, len(start))[fold[part]], max_iter)
             theta[part] = self.basis.theta(x.reshape(origin.shape) * stride)
-        on_all_rows = converged.reshape(len(penalties), len(self.sizes), -1)[:, -1].all(axis=1)
-        return [Fitted(theta[kind == k], bool(done)) for k, done in enumerate(on_all_rows)]
+        on_all_rows = converged.reshape(len(penalties), len(self.sizes), -1)[:, -1]
+        return [Fitted(theta[kind == k], bool(done.all())) for k, done in enumerate(on_all_rows)]
 
     def _scaled(
         self, objective: Objective, fold: Array, stride: Array, weights: Array, anchor: Array
