@@ -275,7 +275,8 @@ def read_parquet(file: IO[bytes]) -> pd.DataFrame:
 
 def is_libsvm(data: bytes) -> bool:
     lines = re.sub(rb"#.*", b"", data[:BLOCK]).strip()
-    return bool(re.match(rb"([-+.\deE]+[ \t]*\n\s*)*+[-+.\deE]+[ \t]+(qid|\d+):", lines))
+    # No possessive quantifier: early releases of Python 3.11 match them wrongly.
+    return bool(re.match(rb"(?:[-+.\deE]+[ \t]*\n\s*)*[-+.\deE]+[ \t]+(qid|\d+):", lines))
 
 
 def read_libsvm(texts: list[bytes], n_features: int | None, zero_based: bool | None) -> tuple[Matrix, Array]:
