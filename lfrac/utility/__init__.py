@@ -7,6 +7,7 @@ from lfrac.utility.bound import SurrogateUtility
 from lfrac.utility.calibration import Calibration, check_calibration
 from lfrac.utility.classifier import SurrogateUtilityClassifier
 from lfrac.utility.hybrid import hybrid_ascent, quasi_newton_ascent
+from lfrac.utility.objective import objective
 from lfrac.utility.steps import ConstantStep
 
 __all__ = [
@@ -16,5 +17,6 @@ __all__ = [
     "SurrogateUtilityClassifier",
     "check_calibration",
     "hybrid_ascent",
+    "objective",
     "quasi_newton_ascent",
 ]
