@@ -12,7 +12,7 @@ import lfrac
 
 PACKAGE = Path(lfrac.__file__).parent
 LAYERS = [
-    ["_arrays", "_paths", "_threads"],
+    ["_arrays", "_messages", "_paths", "_threads"],
     ["_checks"],
     ["metrics"],
     ["_base"],

@@ -1,4 +1,5 @@
 import bz2
+import contextvars
 import gzip
 import io
 import lzma
@@ -15,7 +16,9 @@ import pytest
 from scipy import sparse
 
 from lfrac import read_data
+from lfrac._messages import SPELLING
 from lfrac.datasets import cells, unpacking
+from lfrac.datasets.reading import read
 
 pytestmark = pytest.mark.filterwarnings("error")
 
@@ -256,6 +259,14 @@ def test_notes_tell_what_was_dropped_and_merged(save, caplog):
     read_data(save("Title\nx,z,y\n1,,a\n2,NA,A\n3,,b"), target="y")
     notes = caplog.text
     assert "line 2 as the header" in notes and "empty columns 'z'" in notes and "'a', 'A', 'b'" in notes
+
+
+def test_notes_come_as_data_and_name_options_as_the_caller_does(save):
+    path, command = save("Title\nx,z,y\n2 kg,,a\n3 kg,,b"), contextvars.copy_context()
+    notes = read(path, target="y").notes
+    assert [(note.columns, note.warns) for note in notes] == [((), False), (("z",), False), (("x",), True)]
+    command.run(SPELLING.set, "--{}".format)
+    assert "text=" in notes[-1].text and "--text" in command.run(read, path, target="y").notes[-1].text
 
 
 def test_tables_without_a_header_stack_in_order(save):

@@ -138,7 +138,7 @@ def _read_external(dataset: Dataset, paths: list[Path]) -> pd.DataFrame:
 
 def _text(path: Path) -> bytes:
     with unpacked(path) as file:
-        return decode(file)
+        return decode(file, None, [])
 
 
 def _check_shape(dataset: Dataset, *found: int) -> None:

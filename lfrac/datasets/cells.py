@@ -2,8 +2,6 @@
 
 import logging
 import re
-import warnings
-from functools import partial
 from numbers import Number
 from typing import Any
 
@@ -12,9 +10,9 @@ import pandas as pd
 
 from lfrac._arrays import Array
 from lfrac._checks import listing
+from lfrac._messages import Note, option
 
 note = logging.getLogger("lfrac").info  # what was assumed or merged
-caution = partial(warnings.warn, stacklevel=1)  # what may not be meant
 TEXT = "string[pyarrow]"
 GAPS = ["", "?", "NA", "na", "N/A", "n/a", "n.a.", "#N/A", "<NA>", "NaN", "nan", "NULL", "null", "\\N"]
 NUMBER_GAPS = ["-", "--", "–", "—", ".", "None", "none"]  # among words, each could be a category
@@ -51,13 +49,15 @@ def is_text(dtype: Any) -> bool:
     return dtype.kind not in "biuf"
 
 
-def parse_columns(table: pd.DataFrame, words: list[str], required: bool, decimal: str | None) -> pd.DataFrame:
+def parse_columns(
+    table: pd.DataFrame, words: list[str], required: bool, decimal: str | None, notes: list[Note]
+) -> pd.DataFrame:
     """The columns ``words`` as text, and the others as numbers if they hold some, or are ``required`` to.
 
     Cells such as 1.234 take ``decimal``, or the mark that other columns show, or else ``attrs["mark"]``.
     """
     names = [name for name, dtype in table.dtypes.items() if is_text(dtype) and name not in words]
-    found = {name: _find_numbers(table[name], required) for name in names}
+    found = {name: _find_numbers(table[name], required, notes) for name in names}
     shown = {marks for _, marks in found.values() if len(marks) == 1} or set(table.attrs.get("mark", ""))
     for name in words + names:
         cells, marks = found.get(name, (None, ""))
@@ -66,7 +66,7 @@ def parse_columns(table: pd.DataFrame, words: list[str], required: bool, decimal
             if len(marks) != 1:
                 problem = "where the mark may part decimals or thousands"
                 raise ValueError(
-                    f"column {name!r} has {first(unclear)}, {problem}; set decimal= to '.' or ','"
+                    f"column {name!r} has {first(unclear)}, {problem}; set {option('decimal')} to '.' or ','"
                 )
         if marks:
             table[name] = _to_numbers(table[name], cells, marks[0])
@@ -78,7 +78,7 @@ def parse_columns(table: pd.DataFrame, words: list[str], required: bool, decimal
     return pd.concat([table.drop(columns=whole.columns), whole], axis=1)[table.columns]
 
 
-def _find_numbers(column: pd.Series, required: bool) -> tuple[pd.Series, str]:
+def _find_numbers(column: pd.Series, required: bool, notes: list[Note]) -> tuple[pd.Series, str]:
     """A column's text without gaps and currency signs, and the decimal marks that fit it: none for words."""
     raw = column.mask(_is_stored(column), "0").astype(TEXT).dropna()
     cells = raw = raw[~raw.isin(NUMBER_GAPS)]
@@ -93,15 +93,19 @@ def _find_numbers(column: pd.Series, required: bool) -> tuple[pd.Series, str]:
     if not marks and (required or numbers.mean() >= 0.5):
         odd = raw[~fits[fits.sum().idxmax()]]
         problem = "has another decimal mark" if numbers[odd.index[0]] else "is not a finite number"
-        cure = "correct it, name it as a gap with missing=, or name the column in text= or drop="
+        elsewhere = f"name the column in {option('text')} or {option('drop')}"
+        cure = f"correct it, name it as a gap with {option('missing')}, or {elsewhere}"
         raise ValueError(f"{about} holds numbers, but {first(odd)} {problem}; {cure}")
     if marks and not required and len(codes := raw[raw.str.fullmatch(r"0\d+|\d{19,}")]):
-        caution(f"{about} is read as numbers, which changes {first(codes)}; text= keeps it as written")
+        text = (
+            f"{about} is read as numbers, which changes {first(codes)}; {option('text')} keeps it as written"
+        )
+        notes.append(Note(text, (column.name,), warns=True, topic="codes"))
     numeric = raw[numbers | cells.str.match("[-+<>~]?[0-9]")]
     if not marks and (numbers.any() or len(numeric) > len(raw) / 2):
-        caution(
-            f"{about} is read as text, though it has {first(numeric)}; text= confirms, missing= names gaps"
-        )
+        cure = f"{option('text')} confirms, {option('missing')} names gaps"
+        text = f"{about} is read as text, though it has {first(numeric)}; {cure}"
+        notes.append(Note(text, (column.name,), warns=True, topic="text"))
     return cells, marks
 
 
@@ -128,7 +132,7 @@ def label_key(label: object) -> str:
     return text.rstrip(".") or text
 
 
-def parse_labels(column: pd.Series) -> Array:
+def parse_labels(column: pd.Series, notes: list[Note]) -> Array:
     """Labels as numbers, booleans or text, with the spellings of one label merged."""
     codes, spellings = pd.factorize(column.astype(TEXT) if is_text(column.dtype) else column)
     keys = pd.Index([label_key(spelling) for spelling in spellings])
@@ -143,5 +147,7 @@ def parse_labels(column: pd.Series) -> Array:
     else:
         classes = next(names for names in (spellings, plain, keys) if names.nunique() == keys.nunique())
     if classes.has_duplicates:
-        note(f"read the labels {listing(spellings)} as {listing(classes.unique())}")
+        notes.append(
+            Note(f"read the labels {listing(spellings)} as {listing(classes.unique())}", (column.name,))
+        )
     return classes.to_numpy()[codes]

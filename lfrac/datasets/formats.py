@@ -21,7 +21,8 @@ from pyarrow.parquet import ParquetFile
 
 from lfrac._arrays import Array, Matrix
 from lfrac._checks import listing
-from lfrac.datasets.cells import GAPS, TEXT, caution, is_number, is_text, note
+from lfrac._messages import Note, option
+from lfrac.datasets.cells import GAPS, TEXT, is_number, is_text
 from lfrac.datasets.unpacking import BLOCK, check_size
 
 Rows = Iterator[tuple[int, list[Any]]]  # each row's line and cells
@@ -63,13 +64,15 @@ def _find_header(head: dict[int, list[Any]], options: Options) -> tuple[int, lis
         wordy = [line for line in naming if not any(map(is_number, rows[line]))]
         line = (wordy if wordy and all(rows[line] == rows[wordy[0]] for line in naming) else full)[0]
         if all(map(is_number, rows[line])):
-            raise ValueError(f"line {line} has numbers, not names; set header= to its line, or to 0 for none")
+            raise ValueError(
+                f"line {line} has numbers, not names; set {option('header')} to its line, or to 0 for none"
+            )
     if line and line not in head:
-        raise ValueError(f"header= is {line}, but no row begins on that line")
+        raise ValueError(f"{option('header')} is {line}, but no row begins on that line")
     if line == max(head):
         raise ValueError(f"it has no rows below the header on line {line}")
     if line > min(head):
-        note(f"took line {line} as the header and skipped the text above it")
+        options.notes.append(Note(f"took line {line} as the header and skipped the text above it"))
     names = list(map(tidy, head[line])) if line else [""] * max(map(len, head.values()))
     check_size(columns=len(names))
     return line, names
@@ -82,14 +85,15 @@ def read_delimited(data: bytes, options: Options) -> pd.DataFrame:
     body = [cells for line, cells in head.items() if line > header]
     starts = {cells[0] for cells in body if len(cells) == len(names) + 1}
     if row_names := len(starts) == len(body) and any(cells[-1].strip() for cells in body):
-        tell = caution if sep == "," and not data.startswith(b'"') else note  # it may be a decimal comma
-        tell("the header is one cell shorter than the rows, as R writes it, so their first cells name them")
+        may_be_decimal = sep == "," and not data.startswith(b'"')
+        text = "the header is one cell shorter than the rows, as R writes it, so their first cells name them"
+        options.notes.append(Note(text, warns=may_be_decimal))
         names = ["", *names]
     if options.text:  # a space, which is stripped later, keeps pandas from taking a quoted "NA" for a gap
         data = re.sub(f'(?<!")"({"|".join(map(re.escape, GAPS[1:]))})"(?!")'.encode(), rb'"\1 "', data)
     start = min(line for line in head if line > header)
     check_size(cells=(data.count(b"\n") - start) * len(names))
-    lines, width = _survey(data, sep, start, len(names))
+    lines, width = _survey(data, sep, start, len(names), options.notes)
     mark, in_doubt = _decimal_mark(data, sep, options.decimal)
     words = [j for j, name in enumerate(names) if in_doubt or fold(name or j + 1) in options.words]
     table = _parse(data, sep, start, width, "." if in_doubt else mark or ".", words)
@@ -130,7 +134,9 @@ def _rows(data: bytes, sep: str, most_bytes: int = -1) -> Rows:
             line = reader.line_num + 1
     except csv.Error as error:
         problem = "a cell over the limit of 131,072 characters, or " if "limit" in str(error) else ""
-        raise ValueError(f"line {line} has {problem}a stray quote; correct it or set sep=") from None
+        raise ValueError(
+            f"line {line} has {problem}a stray quote; correct it or set {option('sep')}"
+        ) from None
 
 
 def _merit(sep: str, data: bytes, options: Options) -> tuple[bool, bool, int]:
@@ -158,7 +164,7 @@ def _plain_rows(data: bytes, sep: bytes, offset: int, width: int) -> int:
     return count if is_full and sep != b" " and not has_empty_row and not has_long_cell else 0
 
 
-def _survey(data: bytes, sep: str, start: int, width: int) -> tuple[pd.Index, int]:
+def _survey(data: bytes, sep: str, start: int, width: int, notes: list[Note]) -> tuple[pd.Index, int]:
     """Each row's line, or 0 if it is empty, and the greatest length. No cell may be lost in silence."""
     if count := _plain_rows(data, sep.encode(), _from_line(data, start).tell(), width):
         return pd.RangeIndex(start, start + count), width
@@ -168,7 +174,7 @@ def _survey(data: bytes, sep: str, start: int, width: int) -> tuple[pd.Index, in
         lines.append(line if text else 0)
         widest = max(widest, len(cells))
         if "".join(cells[width:]).strip():
-            cure = "quote values that hold the separator, or set sep= or header="
+            cure = f"quote values that hold the separator, or set {option('sep')} or {option('header')}"
             raise ValueError(f"line {line} has {len(cells)} cells, but the header has {width}; {cure}")
         if text and len(cells) < width:
             short.append(line)
@@ -180,9 +186,11 @@ def _survey(data: bytes, sep: str, start: int, width: int) -> tuple[pd.Index, in
                 joined.append(line)
     check_size(cells=len(lines) * widest)
     if short:
-        caution(f"filled rows shorter than the header with gaps, on lines {listing(short, 5)}")
+        text = f"filled rows shorter than the header with gaps, on lines {listing(short, 5)}"
+        notes.append(Note(text, warns=True))
     if joined:
-        caution(f"quotes join what may be several rows into one cell, from the lines {listing(joined, 5)}")
+        text = f"quotes join what may be several rows into one cell, from the lines {listing(joined, 5)}"
+        notes.append(Note(text, warns=True))
     return pd.Index(lines), widest
 
 
@@ -231,7 +239,7 @@ def read_workbook(file: IO[bytes], options: Options) -> pd.DataFrame:
         chosen = chosen or [name for name in heads if heads[name]] or list(heads)[:1]
         chosen = chosen if options.sheet is None else [name for name in heads if among(options.sheet, [name])]
         if len(chosen) != 1:
-            raise ValueError(f"choose one of the sheets {listing(heads)} with sheet=")
+            raise ValueError(f"choose one of the sheets {listing(heads)} with {option('sheet')}")
         header, names = _find_header(heads[chosen[0]], options)
         body = {line: cells for line, cells in rows(chosen[0]) if line > header and any(map(tidy, cells))}
     except (ValueError, MemoryError):
@@ -239,11 +247,12 @@ def read_workbook(file: IO[bytes], options: Options) -> pd.DataFrame:
     except Exception as error:  # openpyxl passes on whatever its zip and XML parsers raise
         raise ValueError(f"it is a damaged workbook ({error})") from error
     if len(heads) > 1:
-        note(f"read the sheet {chosen[0]!r}")
+        options.notes.append(Note(f"read the sheet {chosen[0]!r}"))
     names += [""] * (max(map(len, body.values())) - len(names))
     check_size(cells=len(body) * len(names))
     if lost := [name for j, name in enumerate(names) if (chosen[0], j) in unsaved]:
-        caution(f"formulas in {listing(lost)} have no saved value, and are left out; save the file in Excel")
+        text = f"formulas in {listing(lost)} have no saved value, and are left out; save the file in Excel"
+        options.notes.append(Note(text, tuple(lost), warns=True))
     padded = [cells + [None] * (len(names) - len(cells)) for cells in body.values()]
     table = pd.DataFrame(padded, index=list(body), columns=names, dtype=object)
     table.attrs = {"mark": "." if any(float in map(type, cells) for cells in padded) else ""}
@@ -291,10 +300,10 @@ def read_libsvm(texts: list[bytes], n_features: int | None, zero_based: bool | N
     X, y = vstack([X for X, _ in parts], format="csr"), np.concatenate([y for _, y in parts])
     has_zero = bool((X.indices == 0).any())
     if has_zero and zero_based is False:
-        raise ValueError("it has the index 0, but zero_based= is false")
+        raise ValueError(f"it has the index 0, but {option('zero_based')} is false")
     X = X if has_zero or zero_based else X[:, 1:]
     if n_features is not None and n_features < X.shape[1]:
-        raise ValueError(f"it has {X.shape[1]} features, but n_features= is {n_features}")
+        raise ValueError(f"it has {X.shape[1]} features, but {option('n_features')} is {n_features}")
     X.resize(X.shape[0], n_features or X.shape[1])
     X.zero_based = has_zero or bool(zero_based)  # for like=X
     return X, y.astype(int) if (y % 1 == 0).all() else y

@@ -1,21 +1,30 @@
 """Read a user's file into X and y."""
 
 import os
+import warnings
 from collections.abc import Sequence
+from inspect import signature
 from pathlib import Path
 from types import SimpleNamespace as Options
-from typing import Any
+from typing import Any, NamedTuple
 
 import pandas as pd
 
 from lfrac._checks import listing
+from lfrac._messages import Note, option
 from lfrac.datasets import cells, formats
-from lfrac.datasets.cells import GAPS, NUMBER_GAPS, caution, first, is_text, note
+from lfrac.datasets.cells import GAPS, NUMBER_GAPS, first, is_text, note
 from lfrac.datasets.columns import text_columns, typed_like
 from lfrac.datasets.formats import among
 from lfrac.datasets.unpacking import decode, unpacked
 
 Names = str | Sequence[str]
+
+
+class Reading(NamedTuple):
+    X: Any
+    y: Any
+    notes: list[Note]
 
 
 def read_data(
@@ -41,7 +50,25 @@ def read_data(
     The rest is found from the content; where that is ambiguous, a ValueError names the option to set.
     docs/data.md describes each one.
     """
-    options = _check_options(Options(**locals()))
+    X, y, notes = read(**locals())
+    for told in notes:
+        if told.warns:
+            warnings.warn(told.text, stacklevel=2)
+        else:
+            note(told.text)
+    return X, y
+
+
+def read(path: Any, **keywords: Any) -> Reading:
+    """As `read_data`, but what it would log or warn of comes back as notes."""
+    given = signature(read_data).bind(path, **keywords)
+    given.apply_defaults()
+    options = _check_options(Options(**given.arguments, notes=[]))
+    return Reading(*_read(options), options.notes)
+
+
+def _read(options: Options) -> tuple[Any, Any]:
+    path, like = options.path, options.like
     paths = [Path(one).expanduser() for one in ([path] if isinstance(path, str | os.PathLike) else path)]
     if not paths:
         raise ValueError("the list of files is empty")
@@ -56,15 +83,21 @@ def read_data(
                 elif start.startswith(b"PK\3\4"):
                     tables.append(_tidy(formats.read_workbook(file, options), options))
                 else:
-                    texts.append(decode(file, encoding))
-                    if sep or not formats.is_libsvm(texts[-1]):
+                    texts.append(decode(file, options.encoding, options.notes))
+                    if options.sep or not formats.is_libsvm(texts[-1]):
                         tables.append(_tidy(formats.read_delimited(texts.pop(), options), options))
         at_fault = Path(", ".join(map(str, paths)))
-        if texts and (tables or drop or text or hasattr(like, "columns")):
-            raise ValueError("a LIBSVM file has no named columns to match, or for drop= or text=")
+        if texts and (tables or options.drop or options.text or hasattr(like, "columns")):
+            raise ValueError(
+                f"a LIBSVM file has no named columns to match, or for {option('drop')} or {option('text')}"
+            )
         if texts:
-            zero_based = getattr(like, "zero_based", None) if zero_based is None else zero_based
-            return formats.read_libsvm(texts, n_features if like is None else like.shape[1], zero_based)
+            zero_based = (
+                getattr(like, "zero_based", None) if options.zero_based is None else options.zero_based
+            )
+            return formats.read_libsvm(
+                texts, options.n_features if like is None else like.shape[1], zero_based
+            )
         return _features_and_labels(tables, options)
     except (ValueError, LookupError) as error:  # the latter for an unknown encoding
         raise ValueError(f"cannot read {at_fault}: {error}") from None
@@ -79,9 +112,9 @@ def _check_options(options: Options) -> Options:
         setattr(options, key, [names] if isinstance(names, str) else [str(name) for name in names or ()])
     sep = options.sep = "\t" if options.sep in ("\\t", "tab") else options.sep
     if sep is not None and (len(sep) != 1 or sep in '"\r\n'):
-        raise ValueError(f"sep= must be one character or 'tab', not {sep!r}")
+        raise ValueError(f"{option('sep')} must be one character or 'tab', not {sep!r}")
     if options.decimal not in (None, ".", ","):
-        raise ValueError(f"decimal= must be '.' or ',', not {options.decimal!r}")
+        raise ValueError(f"{option('decimal')} must be '.' or ',', not {options.decimal!r}")
     words = options.drop
     if isinstance(like := options.like, pd.DataFrame):
         options.target = like.attrs.get("target") if options.target is None else options.target
@@ -98,7 +131,9 @@ def _tidy(table: pd.DataFrame, options: Options) -> pd.DataFrame:
     while (again := names.duplicated()).any():
         if among(options.target, names[again]):
             raise ValueError(f"two columns are called {options.target!r}; rename one of them")
-        note(f"numbered further columns called {listing(names[again])}")
+        options.notes.append(
+            Note(f"numbered further columns called {listing(names[again])}", tuple(names[again]))
+        )
         names[again] += "." + names.groupby(names).cumcount()[again].astype(str)
     table = table.set_axis(names.tolist(), axis=1)
     is_header = pd.Series(all(map(is_text, table.dtypes[(given != "").to_numpy()])), index=table.index)
@@ -112,7 +147,9 @@ def _tidy(table: pd.DataFrame, options: Options) -> pd.DataFrame:
     if options.missing:
         table = table.mask(table.isin([*options.missing, *pd.to_numeric(options.missing, errors="coerce")]))
     if is_header.any():
-        note(f"skipped copies of the header on lines {listing(table.index[is_header], 5)}")
+        options.notes.append(
+            Note(f"skipped copies of the header on lines {listing(table.index[is_header], 5)}")
+        )
     table = table[~is_header]
     return table.drop(columns=[name for name in names[given == ""] if table[name].isna().all()])
 
@@ -121,7 +158,8 @@ def find_column(name: object, table: pd.DataFrame, role: str) -> str:
     alike = [name] if name in table else [column for column in table if among(name, [column])]
     if len(alike) != 1:
         problem = "must name the column of labels" if name is None else f"names {name!r}, which is no column"
-        raise ValueError(f"{role}= {problem}; the columns are {listing(table, 200)} (see header= and sep=)")
+        cure = f"see {option('header')} and {option('sep')}"
+        raise ValueError(f"{option(role)} {problem}; the columns are {listing(table, 200)} ({cure})")
     return str(alike[0])
 
 
@@ -138,35 +176,43 @@ def _features_and_labels(tables: list[pd.DataFrame], options: Options) -> tuple[
     if like is None:
         words = [find_column(name, table, "text") for name in options.text]
         table, labels = _labelled(table, labels, options)
-        X = cells.parse_columns(table, [name for name in words if name in table], False, options.decimal)
+        X = cells.parse_columns(
+            table, [name for name in words if name in table], False, options.decimal, options.notes
+        )
     else:
         table = table[[find_column(name, table, "like") for name in like]].set_axis(like.columns, axis=1)
-        X = typed_like(cells.parse_columns(table, text_columns(like), True, options.decimal), like)
+        X = typed_like(
+            cells.parse_columns(table, text_columns(like), True, options.decimal, options.notes), like
+        )
     X.index = range(len(X)) if row_names is None else row_names[X.index].tolist()
     X.attrs = {"target": labels.name}  # for like=X
     if (known := labels.dropna()).empty:
         return X, None
-    return X, pd.Series(cells.parse_labels(known), known.index).reindex(labels.index).to_numpy(copy=True)
+    return X, pd.Series(cells.parse_labels(known, options.notes), known.index).reindex(labels.index).to_numpy(
+        copy=True
+    )
 
 
 def _labelled(table: pd.DataFrame, labels: pd.Series, options: Options) -> tuple[pd.DataFrame, pd.Series]:
     """The rows that have a label, and the columns that are wanted and not empty."""
     if among(labels.name, options.drop):
-        raise ValueError(f"drop= names the target, {labels.name!r}")
+        raise ValueError(f"{option('drop')} names the target, {labels.name!r}")
     if (lost := labels.isna()).all():
         raise ValueError(f"column {labels.name!r} has no labels")
     if count := int(lost.sum()):
-        caution(f"dropped {count} row{'s' * (count > 1)} without a label, the first {first(labels[lost])}")
+        text = f"dropped {count} row{'s' * (count > 1)} without a label, the first {first(labels[lost])}"
+        options.notes.append(Note(text, (labels.name,), warns=True))
     # A footnote or a row of units with nothing but the label's cell would look like a further class.
     gaps, dashes = table.isna(), table.select_dtypes(exclude=["number", bool]).isin(NUMBER_GAPS)
     bare = labels[~lost & (gaps.sum(axis=1) + dashes.sum(axis=1) == table.shape[1])]
     classes = set(map(cells.label_key, labels[~lost].drop(bare.index).unique()))
     if len(classes) > 1 and len(remarks := bare[~bare.map(cells.label_key).isin(classes)]):
-        caution(f"dropped rows with only a remark, the first {first(remarks)}")
+        text = f"dropped rows with only a remark, the first {first(remarks)}"
+        options.notes.append(Note(text, (labels.name,), warns=True))
         lost |= labels.index.isin(remarks.index)
     drop = [find_column(name, table, "drop") for name in options.drop]
     if len(empty := table.columns[gaps[~lost].all()].difference(drop)):
-        note(f"dropped the empty columns {listing(empty)}")
+        options.notes.append(Note(f"dropped the empty columns {listing(empty)}", tuple(empty)))
     if (table := table[~lost].drop(columns=[*drop, *empty])).empty:
-        raise ValueError("it has no column of features; if it should, set sep=")
+        raise ValueError(f"it has no column of features; if it should, set {option('sep')}")
     return table, labels[~lost]

@@ -15,7 +15,7 @@ from typing import IO, Any
 
 from charset_normalizer import from_bytes
 
-from lfrac.datasets.cells import note
+from lfrac._messages import Note, option
 
 LIMITS = {"bytes": 2**30, "cells": 100_000_000, "columns": 50_000, "features": 100_000_000}
 ENCODINGS = ["ascii", "utf_8", "utf_16", "utf_16_le", "utf_16_be", "utf_32", "cp1252"]
@@ -68,7 +68,7 @@ def _drain(file: IO[bytes]) -> io.BufferedReader:
     return io.BufferedReader(content)
 
 
-def decode(file: IO[bytes], encoding: str | None = None) -> bytes:
+def decode(file: IO[bytes], encoding: str | None, notes: list[Note]) -> bytes:
     """The text as UTF-8, with "\\n" for every line ending and without a byte-order mark."""
     if encoding is None:
         blocks = enumerate(iter(partial(file.read, BLOCK), b""))
@@ -76,9 +76,9 @@ def decode(file: IO[bytes], encoding: str | None = None) -> bytes:
         best = from_bytes(telling, cp_isolation=ENCODINGS, preemptive_behaviour=False, **LENIENT).best()
         if best is None or (not best.bom and 2 * str(best).count("\n") < telling.count(b"\n")):  # lines lost
             _check_text(telling.decode("latin_1"), io.BytesIO(), "text")
-            raise ValueError("it does not read as UTF-8, UTF-16 or Windows-1252; set encoding=")
+            raise ValueError(f"it does not read as UTF-8, UTF-16 or Windows-1252; set {option('encoding')}")
         if (encoding := best.encoding) not in ("ascii", "utf_8"):
-            note(f"read the text as {encoding}; encoding= names another")
+            notes.append(Note(f"read the text as {encoding}; {option('encoding')} names another"))
         file.seek(0)
     text = io.BytesIO()
     with io.TextIOWrapper(file, encoding, errors="surrogateescape") as source:
@@ -92,4 +92,4 @@ def _check_text(block: str, before: io.BytesIO, encoding: str) -> None:
     if ("\0" in block or not block.isascii()) and (fault := NO_TEXT.search(block)):
         line = before.getvalue().count(b"\n") + block.count("\n", 0, fault.start()) + 1
         what = "a NUL byte" if fault[0] == "\0" else f"a byte that is not {encoding}"
-        raise ValueError(f"line {line} has {what}; if the file is text, set encoding=")
+        raise ValueError(f"line {line} has {what}; if the file is text, set {option('encoding')}")
