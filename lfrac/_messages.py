@@ -1,6 +1,8 @@
 """Messages as data, and keywords in them as the caller spells them."""
 
-from collections.abc import Callable
+import logging
+import warnings
+from collections.abc import Callable, Iterable
 from contextvars import ContextVar
 from typing import Any, NamedTuple
 
@@ -20,3 +22,12 @@ class Note(NamedTuple):
     columns: tuple[Any, ...] = ()  # those that it is about
     warns: bool = False  # it may not be meant
     topic: str = ""  # for a caller that knows better, such as "text" for a column that was read as text
+
+
+def tell(notes: Iterable[Note]) -> None:
+    """Warn of what may not be meant, and log the rest."""
+    for note in notes:
+        if note.warns:
+            warnings.warn(note.text, stacklevel=3)
+        else:
+            logging.getLogger("lfrac").info(note.text)

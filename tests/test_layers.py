@@ -14,7 +14,7 @@ PACKAGE = Path(lfrac.__file__).parent
 LAYERS = [
     ["_arrays", "_messages", "_paths", "_threads"],
     ["_checks"],
-    ["metrics"],
+    ["metrics", "schema"],
     ["_base"],
     ["linear"],
     ["adaptive", "utility"],

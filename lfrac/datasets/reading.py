@@ -1,7 +1,6 @@
 """Read a user's file into X and y."""
 
 import os
-import warnings
 from collections.abc import Sequence
 from inspect import signature
 from pathlib import Path
@@ -11,9 +10,9 @@ from typing import Any, NamedTuple
 import pandas as pd
 
 from lfrac._checks import listing
-from lfrac._messages import Note, option
+from lfrac._messages import Note, option, tell
 from lfrac.datasets import cells, formats
-from lfrac.datasets.cells import GAPS, NUMBER_GAPS, first, is_text, note
+from lfrac.datasets.cells import GAPS, NUMBER_GAPS, first, is_text
 from lfrac.datasets.columns import text_columns, typed_like
 from lfrac.datasets.formats import among
 from lfrac.datasets.unpacking import decode, unpacked
@@ -51,11 +50,7 @@ def read_data(
     docs/data.md describes each one.
     """
     X, y, notes = read(**locals())
-    for told in notes:
-        if told.warns:
-            warnings.warn(told.text, stacklevel=2)
-        else:
-            note(told.text)
+    tell(notes)
     return X, y
 
 
