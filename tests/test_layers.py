@@ -4,6 +4,7 @@ import re
 import subprocess
 import sys
 import tomllib
+from graphlib import CycleError, TopologicalSorter
 from pathlib import Path
 
 import pytest
@@ -12,13 +13,15 @@ import lfrac
 
 PACKAGE = Path(lfrac.__file__).parent
 LAYERS = [
-    ["_arrays", "_messages", "_paths", "_threads"],
+    ["_arrays", "_messages", "_migrations", "_paths", "_threads"],
     ["_checks"],
     ["metrics", "schema"],
+    ["decisions"],
     ["_base"],
     ["linear"],
     ["adaptive", "utility"],
     ["tuning"],
+    ["ensemble"],
     ["datasets"],
     ["studies"],
     ["plots"],
@@ -44,6 +47,49 @@ def test_imports_point_down(path):
     own = path.relative_to(PACKAGE).parts[0].removesuffix(".py")
     used = {name.split(".")[1] for name in imports(path) if name.startswith("lfrac.")} - {own, "__version__"}
     assert [name for name in used if HEIGHT.get(name, HEIGHT["comparison"]) >= HEIGHT[own]] == []
+
+
+def cycle_in(package):
+    """Modules that import each other in a ring, or none. Late imports and those for types count."""
+    paths = {}
+    for path in package.rglob("*.py"):
+        name = ".".join(path.relative_to(package.parent).with_suffix("").parts)
+        paths[name.removesuffix(".__init__")] = path
+
+    def module_of(name):
+        return name if name in paths or not name else module_of(name.rpartition(".")[0])
+
+    graph = {name: set(map(module_of, imports(path))) for name, path in paths.items()}
+    try:
+        TopologicalSorter(graph).prepare()
+    except CycleError as error:
+        return error.args[1]
+    return []
+
+
+def test_no_import_runs_in_a_cycle():
+    assert [name for path in MODULES for name in imports(path) if name.startswith(".")] == []
+    assert cycle_in(PACKAGE) == []
+
+
+@pytest.mark.parametrize(
+    "back",
+    [
+        "def late():\n    from toy.inner.a import thing",
+        "if TYPE_CHECKING:\n    import toy.inner.a",
+        "from toy.inner import a",
+        "from toy.inner import thing",
+    ],
+)
+def test_a_cycle_inside_a_folder_is_seen(back, tmp_path):
+    folder = tmp_path / "toy" / "inner"
+    folder.mkdir(parents=True)
+    (folder / "__init__.py").write_text("from toy.inner.a import thing")
+    (folder / "a.py").write_text("import numpy\nfrom toy.inner.b import other")
+    (folder / "b.py").write_text("import numpy")
+    assert cycle_in(folder.parent) == []
+    (folder / "b.py").write_text(back)
+    assert {"toy.inner.a", "toy.inner.b"} <= set(cycle_in(folder.parent))
 
 
 def loaded_by(script):

@@ -18,7 +18,8 @@ import lfrac
 from lfrac._cli.main import main
 from lfrac.datasets.catalogue import DatasetUnavailable
 from lfrac.studies import registry
-from lfrac.studies.runner import Headline, Study, dataset, load, recompute, reproduce
+from lfrac.studies.runner import dataset, load, recompute, reproduce
+from lfrac.studies.study import Headline, Study
 
 CALLS = []
 

@@ -21,10 +21,10 @@ from lfrac.adaptive import diagnosis, gradients
 from lfrac.adaptive.clean import CUTS, CleanFit, fit_clean_rows, logistic_fit
 from lfrac.adaptive.descent import Iterate, Oracle, descend, next_iterate, starting_point
 from lfrac.adaptive.groups import Groups, find_groups
-from lfrac.adaptive.pooling import Rows, best_pool
+from lfrac.adaptive.pooling import Examples, best_pool
 from lfrac.adaptive.projection import SOLVERS
 from lfrac.adaptive.quantiles import RecallProfile
-from lfrac.adaptive.steps import ConstantStep, StepRule
+from lfrac.adaptive.steps import ConstantEta, StepRule
 from lfrac.linear.design import Design
 from lfrac.linear.diagnosis import warn_of_poor_fit
 from lfrac.linear.losses import LOSSES
@@ -202,7 +202,7 @@ class AdaptiveSurrogateClassifier(LinearClassifier):
             self.groups_ = [] if names is None else _weights_of_groups(design, names, best.weights)
             if auto:
                 guided = fit_clean_rows(oracle, [best.theta, noisy], cuts)
-                rows = Rows(X, positive, np.ones(len(positive)) if weight is None else weight)
+                rows = Examples(X, positive, np.ones(len(positive)) if weight is None else weight)
                 theta, scores = self._pool(guided, rows, found, clean, design, oracle)
             self._compare(oracle, validated, auto, scores, best.value)
             if metric.response == "scores":
@@ -250,7 +250,7 @@ class AdaptiveSurrogateClassifier(LinearClassifier):
             profile.require_convex()
         return profile
 
-    def _validation_rows(self, X_val: Matrix, y_val: Any) -> Rows:
+    def _validation_rows(self, X_val: Matrix, y_val: Any) -> Examples:
         try:
             X_val = validate_data(self, X_val, reset=False, **LINEAR_INPUT)
         except ValueError as error:
@@ -259,7 +259,7 @@ class AdaptiveSurrogateClassifier(LinearClassifier):
         self._check_known(y_val, "y_val")
         positive = y_val == self.pos_label_
         checks.both_classes(positive, None, "y_val")
-        return Rows(X_val, positive, np.ones(len(positive)))
+        return Examples(X_val, positive, np.ones(len(positive)))
 
     def _find_groups(
         self, X: Matrix, X_val: Matrix, design: Design, clean: Oracle, noisy: Array, weight: Array | None
@@ -271,7 +271,13 @@ class AdaptiveSurrogateClassifier(LinearClassifier):
         return find_groups(X, design.y[design.inverse], weight, p[design.inverse], X_val, columns)
 
     def _pool(
-        self, guided: CleanFit, noisy: Rows, found: Groups, clean: Rows, design: Design, oracle: Oracle
+        self,
+        guided: CleanFit,
+        noisy: Examples,
+        found: Groups,
+        clean: Examples,
+        design: Design,
+        oracle: Oracle,
     ) -> tuple[Array, Array]:
         """Blend in a model of the groups that are as good as clean. Return θ, and the clean rows' scores."""
         self.groups_ = [record | {"trust": 0.0} for record in self.groups_]
@@ -340,7 +346,7 @@ class AdaptiveSurrogateClassifier(LinearClassifier):
         count, max_iter = self._budget(method, len(profile), spare_calls)
         rng = generator(self.random_state)
 
-        def estimate(here: Iterate, width: float) -> gradients.Estimate:
+        def estimate(here: Iterate, width: float) -> gradients.GradientEstimate:
             if method == "frontier" and isinstance(profile, SmoothProfile):
                 return gradients.along_frontier(profile, oracle, here.theta, width, count, rng, here.weights)
             if method == "finite_differences" and isinstance(profile, SurrogateProfile):
@@ -348,7 +354,7 @@ class AdaptiveSurrogateClassifier(LinearClassifier):
             return gradients.interpolation(profile, oracle, here.theta, width, count, rng)
 
         width = self.perturbation_scale
-        rule = StepRule(width) if self.step_size is None else ConstantStep(self.step_size, width)
+        rule = StepRule(width) if self.step_size is None else ConstantEta(self.step_size, width)
         project = partial(next_iterate, profile, oracle, self.projection)
         steps = descend(starting_point(profile, oracle), estimate, rule, project, max_iter)
         self.history_: list[dict[str, Any]] = []
@@ -401,7 +407,7 @@ def _check_arguments(groups: object, qid: object, X_val: object, y_val: object, 
         raise ValueError("surrogate_groups='auto' finds the groups from clean rows: pass X_val and y_val.")
 
 
-def _validation_oracle(metric: Metric, design: Design, clean: Rows, qid: ArrayLike | None) -> Oracle:
+def _validation_oracle(metric: Metric, design: Design, clean: Examples, qid: ArrayLike | None) -> Oracle:
     features = design.transform(clean.X)
     diagnosis.warn_of_scale(design, features)
     queries = None if qid is None else checks.codes(qid, "qid_val", len(clean.y))[1]

@@ -7,7 +7,7 @@ import numpy as np
 
 from lfrac._arrays import Array
 from lfrac.adaptive.quantiles import RecallProfile
-from lfrac.linear.convex import Model, cell_risks
+from lfrac.linear.convex import Formulation, cell_risks
 from lfrac.linear.design import Design
 from lfrac.linear.losses import LN2
 from lfrac.linear.profile import Profile, SurrogateProfile
@@ -65,11 +65,11 @@ class Projector:
     """argmin ‖(ℓ(θ) - t)₊‖, compiled once and solved again for each target t."""
 
     def __init__(self, profile: Profile) -> None:
-        self.model = Model(profile, _risks)
+        self.formulation = Formulation(profile, _risks)
         self.target = cp.Parameter(len(profile))
-        losses = self.model.risks + self.model.ridge
-        self.problem = self.model.minimise(cp.norm(cp.pos(losses - self.target)))
+        losses = self.formulation.risks + self.formulation.ridge
+        self.problem = self.formulation.minimise(cp.norm(cp.pos(losses - self.target)))
 
     def __call__(self, target: Array, distance: Callable[[Array], float]) -> Array:
         self.target.value = target
-        return self.model.solve(self.problem, distance)
+        return self.formulation.solve(self.problem, distance)

@@ -10,7 +10,7 @@ import numpy as np
 
 from lfrac._arrays import Array
 from lfrac.adaptive import projection
-from lfrac.adaptive.gradients import Estimate
+from lfrac.adaptive.gradients import GradientEstimate
 from lfrac.adaptive.steps import StepRule
 from lfrac.linear.features import Features
 from lfrac.linear.losses import LOSSES
@@ -41,7 +41,7 @@ class Step(NamedTuple):
 
 def descend(
     here: Iterate,
-    estimate_gradient: Callable[[Iterate, float], Estimate],
+    estimate_gradient: Callable[[Iterate, float], GradientEstimate],
     step_rule: StepRule,
     project: Callable[[Array, Iterate], Iterate],
     max_iter: int,

@@ -22,7 +22,7 @@ KINK_WIDTH = 0.3  # the hinge has no curvature until it is smoothed
 FURTHEST_SHIFT = 10  # in units of ``scale``; a loss cannot fall below zero, so a goal may be out of reach
 
 
-class Estimate(NamedTuple):
+class GradientEstimate(NamedTuple):
     gradient: Array
     losses: Array  # the profile of each perturbation
     values: Array  # and its metric
@@ -30,7 +30,7 @@ class Estimate(NamedTuple):
 
 def interpolation(
     profile: Profile, measure: Measure, theta: Array, scale: float, count: int, rng: Generator
-) -> Estimate:
+) -> GradientEstimate:
     """Perturb θ by ``count`` Gaussians, and fit the changes of M to those of ℓ by least squares, with g ≥ 0.
 
     ``measure`` takes a matrix with a model in each row, and returns their metrics as losses. The result has
@@ -44,12 +44,12 @@ def interpolation(
     losses, values = _probe(profile, measure, count, perturbed)
     change = values - values[0]  # exactly zero for a flat metric
     gradient = regress(losses - losses.mean(axis=0), change - change.mean(), increasing=True)
-    return Estimate(gradient, losses, values)
+    return GradientEstimate(gradient, losses, values)
 
 
 def finite_differences(
     profile: SurrogateProfile, measure: Measure, theta: Array, scale: float, count: int, rng: Generator
-) -> Estimate:
+) -> GradientEstimate:
     """Shift the scores behind each loss so that ℓ moves by ±σZ, with Z ~ N(0, I), and average Z·ΔM/(2σ).
 
     No θ need give the shifted scores, so ``measure`` takes a matrix of scores, as ``profile.risks`` does.
@@ -79,7 +79,7 @@ def finite_differences(
         scores = point.scores + profile.sign * profile.spread(shifts)
         losses[j] = profile.risks(scores[None])[0] + profile.ridge(theta)
         values[j] = measure(scores[None])[0]
-    return Estimate(_differences(values) @ Z / (2 * sigma * len(Z)), losses, values)
+    return GradientEstimate(_differences(values) @ Z / (2 * sigma * len(Z)), losses, values)
 
 
 def along_frontier(
@@ -90,7 +90,7 @@ def along_frontier(
     count: int,
     rng: Generator,
     weights: Array,
-) -> Estimate:
+) -> GradientEstimate:
     """Linear interpolation from perturbations in the K - 1 directions in which a projection can move θ.
 
     θ minimises ``weights @ ℓ``, and other weights would move it along H⁻¹∇ℓ_k. Perturbing only there finds
@@ -113,7 +113,7 @@ def along_frontier(
     slope = tangent @ regress(_differences(losses) @ tangent, _differences(values), increasing=False)
     slope = tangential(slope, weights)
     # ψ also rises away from the frontier, at a rate that is not measured. Take it to be the same.
-    return Estimate(slope + np.linalg.norm(slope) * normal, losses, values)
+    return GradientEstimate(slope + np.linalg.norm(slope) * normal, losses, values)
 
 
 def tangential(gradient: Array, weights: Array) -> Array:

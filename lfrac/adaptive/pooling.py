@@ -19,28 +19,28 @@ AS_GOOD = 2  # nats: of the pools whose held-out loss is this near the least, th
 HEAD_START = 3  # nats, for the pool: it has more rows to set a threshold by, which a likelihood does not see
 
 
-class Rows(NamedTuple):
+class Examples(NamedTuple):
     X: Matrix
     y: Array
     weight: Array
 
-    def take(self, which: Array) -> "Rows":
-        return Rows(self.X[which], self.y[which], self.weight[which])
+    def take(self, which: Array) -> "Examples":
+        return Examples(self.X[which], self.y[which], self.weight[which])
 
-    def join(self, other: "Rows") -> "Rows":
+    def join(self, other: "Examples") -> "Examples":
         parts = [self.X, other.X]
         is_sparse = any(map(sparse.issparse, parts))
         X = sparse.vstack([*map(sparse.csr_array, parts)], "csr") if is_sparse else np.vstack(parts)
-        return Rows(X, np.append(self.y, other.y), np.append(self.weight, other.weight))
+        return Examples(X, np.append(self.y, other.y), np.append(self.weight, other.weight))
 
 
 class Pool(NamedTuple):
     groups: tuple[int, ...]
-    rows: Rows  # theirs, and the clean ones
+    rows: Examples  # theirs, and the clean ones
     trust: float  # from 0 to 1: the share of the final model that should rest on these rows
 
 
-def best_pool(noisy: Rows, found: Groups, clean: Rows, rival: Array, standardize: bool) -> Pool:
+def best_pool(noisy: Examples, found: Groups, clean: Examples, rival: Array, standardize: bool) -> Pool:
     """Try each set of groups: fit it together with some clean rows, and predict the other clean rows.
 
     ``rival`` holds the held-out log-odds of the clean rows under a model that pools nothing.
@@ -60,7 +60,7 @@ def best_pool(noisy: Rows, found: Groups, clean: Rows, rival: Array, standardize
     return Pool(chosen, noisy.take(members[chosen]).join(weighted), float(expit(lead / TEMPERATURE)))
 
 
-def _held_out_loss(lent: Rows, clean: Rows, standardize: bool) -> float:
+def _held_out_loss(lent: Examples, clean: Examples, standardize: bool) -> float:
     folds = StratifiedKFold(min(FOLDS, np.bincount(clean.y).min()), shuffle=True, random_state=0)
     held_out = np.empty(len(clean.y))
     for train, test in folds.split(clean.y, clean.y):

@@ -3,7 +3,7 @@
 import numpy as np
 
 from lfrac._arrays import Array
-from lfrac.adaptive.gradients import Estimate, tangential
+from lfrac.adaptive.gradients import GradientEstimate, tangential
 
 FIRST_RADIUS = 0.7
 LARGEST_RADIUS = 3.0  # a logistic model's probabilities change out of recognition over this
@@ -42,7 +42,7 @@ class StepRule:
     def finished(self) -> bool:
         return self.settled
 
-    def size(self, estimate: Estimate, losses: Array, value: float, weights: Array) -> float:
+    def size(self, estimate: GradientEstimate, losses: Array, value: float, weights: Array) -> float:
         """η, for an estimate made at the model with these losses, metric and weights of the losses."""
         varied = bool((estimate.values != value).any())
         self.metric_varied |= varied
@@ -70,7 +70,7 @@ class StepRule:
             self.radius = 0.0
 
 
-class ConstantStep(StepRule):
+class ConstantEta(StepRule):
     """The paper's rule. The radius sets only the perturbations, and only a flat metric ends the descent."""
 
     def __init__(self, eta: float, fixed_width: float | None = None) -> None:
@@ -81,6 +81,6 @@ class ConstantStep(StepRule):
     def finished(self) -> bool:
         return self.radius == 0
 
-    def size(self, estimate: Estimate, losses: Array, value: float, weights: Array) -> float:
+    def size(self, estimate: GradientEstimate, losses: Array, value: float, weights: Array) -> float:
         super().size(estimate, losses, value, weights)
         return self.eta

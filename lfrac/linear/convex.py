@@ -40,7 +40,7 @@ def cell_risks(profile: SurrogateProfile, f: cp.Expression) -> list[cp.Expressio
     return [profile.unit[c] @ _phi(profile.loss, cp.multiply(profile.sign[c], f[c])) for c in profile.cells]
 
 
-class Model:
+class Formulation:
     """A profile's values as expressions of θ, rescaled for columns of size one, as the solvers need."""
 
     def __init__(self, profile: Profile, risks: Callable[..., list[cp.Expression]] = cell_risks) -> None:

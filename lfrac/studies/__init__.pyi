@@ -6,10 +6,10 @@ from .figures import panels as panels
 from .figures import sliders as sliders
 from .results import load as load
 from .results import stored as stored
-from .runner import Study as Study
 from .runner import dataset as dataset
 from .runner import recompute as recompute
 from .runner import reproduce as reproduce
+from .study import Study as Study
 from .summaries import gains as gains
 from .summaries import means as means
 from .summaries import summarise as summarise

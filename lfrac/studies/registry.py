@@ -1,12 +1,9 @@
 """The studies that `lfrac reproduce` knows, in the order in which it runs them."""
 
 from importlib import import_module
-from typing import TYPE_CHECKING
 
 from lfrac.studies import adaptive_surrogates, linear_fractional
-
-if TYPE_CHECKING:
-    from lfrac.studies.runner import Study
+from lfrac.studies.study import Study
 
 STUDIES = {
     name: f"{paper.__name__}.{place}"
@@ -15,7 +12,7 @@ STUDIES = {
 }
 
 
-def get_study(name: str) -> "Study":
+def get_study(name: str) -> Study:
     if name not in STUDIES:
         raise ValueError(f"unknown study {name!r}; the known ones are {', '.join(STUDIES)}")
     module, attribute = STUDIES[name].split(":")

@@ -16,7 +16,6 @@ from collections.abc import Sequence
 from functools import cache, partial
 from importlib.metadata import version
 from pathlib import Path
-from typing import Any
 
 import pandas as pd
 from filelock import FileLock
@@ -25,10 +24,10 @@ from lfrac import __version__
 from lfrac._checks import choice
 from lfrac.datasets.writing import atomic_path
 from lfrac.studies.registry import STUDIES
+from lfrac.studies.study import Row
 
 FORMAT = 1
 BOOKKEEPING = ("warnings", "study", "revision", "trial", "trial_rows", "settings", "versions", "format")
-Row = dict[str, Any]
 
 
 def label(trial: Row) -> str:

@@ -15,8 +15,7 @@ from lfrac.studies.adaptive_surrogates import tasks
 from lfrac.studies.adaptive_surrogates.tasks import Task
 from lfrac.studies.baselines import KarPRBEP, logistic
 from lfrac.studies.baselines.tuner import CS
-from lfrac.studies.results import Row
-from lfrac.studies.runner import Headline, Settings, Study, Trial
+from lfrac.studies.study import Headline, Row, Settings, Study, Trial
 from lfrac.studies.summaries import means, table
 
 ONE_PERCENT = 488  # of Adult's rows

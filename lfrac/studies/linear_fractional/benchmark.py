@@ -8,10 +8,10 @@ import pandas as pd
 
 from lfrac.datasets.catalogue import CATALOGUE, PAPER_SETS
 from lfrac.metrics.names import score
-from lfrac.studies.linear_fractional.protocol import Split, predictions, split
+from lfrac.studies.linear_fractional.protocol import TrainTest, predictions, split
 from lfrac.studies.linear_fractional.published import PUBLISHED, agreement, published_cells, rank_agreement
-from lfrac.studies.results import Row
-from lfrac.studies.runner import Headline, Settings, Study, Trial, dataset
+from lfrac.studies.runner import dataset
+from lfrac.studies.study import Headline, Row, Settings, Study, Trial
 from lfrac.studies.summaries import means
 
 METRICS = ("f1", "jaccard")
@@ -22,7 +22,7 @@ SIZES = (2_000, 10_000)  # rows; "splits" has a number for the sets up to each s
 
 
 @lru_cache(maxsize=1)
-def _rows(name: str, seed: int, train_size: float) -> Split:
+def _rows(name: str, seed: int, train_size: float) -> TrainTest:
     return split(*dataset(name), seed, train_size)
 
 

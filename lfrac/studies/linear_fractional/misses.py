@@ -6,8 +6,8 @@ from lfrac.metrics.names import score
 from lfrac.studies.baselines.inferred import erm
 from lfrac.studies.linear_fractional.benchmark import METRICS, seeds, text
 from lfrac.studies.linear_fractional.protocol import Hybrid, converged_svm, flags, split
-from lfrac.studies.results import Row
-from lfrac.studies.runner import Settings, Study, Trial, dataset
+from lfrac.studies.runner import dataset
+from lfrac.studies.study import Row, Settings, Study, Trial
 from lfrac.studies.summaries import means
 
 

@@ -32,21 +32,21 @@ SPARSE_SIZE, SPARSE_DENSITY = 1e6, 0.15  # a set so large and so sparse is train
 INFERRED = {"ERM": inferred.erm, "W-ERM": inferred.weighted_erm, "Plug-in": inferred.plug_in}
 
 
-class Split(NamedTuple):
+class TrainTest(NamedTuple):
     X: Matrix
     X_test: Matrix
     y: Array
     y_test: Array
 
 
-def split(X: Array, y: Array, seed: int, train_size: float = 0.8) -> Split:
+def split(X: Array, y: Array, seed: int, train_size: float = 0.8) -> TrainTest:
     """A stratified split, scaled to [0, 1] by its training rows."""
     X, X_test, y, y_test = train_test_split(X, y, train_size=train_size, stratify=y, random_state=seed)
     scaler = MinMaxScaler().fit(X)
     X, X_test = scaler.transform(X), scaler.transform(X_test)
     if X.size > SPARSE_SIZE and np.count_nonzero(X) < SPARSE_DENSITY * X.size:
-        return Split(sparse.csr_array(X), sparse.csr_array(X_test), y, y_test)
-    return Split(X, X_test, y, y_test)
+        return TrainTest(sparse.csr_array(X), sparse.csr_array(X_test), y, y_test)
+    return TrainTest(X, X_test, y, y_test)
 
 
 def flags(theta: Array, X: Matrix) -> Array:
@@ -87,7 +87,7 @@ def estimator(method: str, metric: str, seed: int) -> BaseEstimator:
 
 
 def predictions(
-    method: str, rows: Split, metrics: Sequence[str], seed: int, converged: bool = False
+    method: str, rows: TrainTest, metrics: Sequence[str], seed: int, converged: bool = False
 ) -> Iterator[Array]:
     """On the test rows, of the method trained for each metric in turn.
 
