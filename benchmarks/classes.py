@@ -24,6 +24,7 @@ from sklearn.preprocessing import StandardScaler
 
 import lfrac
 from lfrac import studies
+from lfrac.linear.scikit import inverse_ridge
 
 OURS = "MetricClassifier"
 INVERSE_RIDGES = (0.001, 0.01, 0.1, 1.0, 10.0)
@@ -97,7 +98,7 @@ def maybe_sparse(X: np.ndarray, X_test: np.ndarray) -> tuple[Any, Any]:
 def label_probabilities(X: Any, y: np.ndarray, X_test: Any, C: float) -> np.ndarray:
     """By one logistic regression for each label, on standardised columns."""
     scale = StandardScaler(with_mean=not sparse.issparse(X))
-    model = make_pipeline(scale, OneVsRestClassifier(LogisticRegression(C=C, max_iter=1000)))
+    model = make_pipeline(scale, OneVsRestClassifier(LogisticRegression(**inverse_ridge(C), max_iter=1000)))
     y = y.astype(int)  # OneVsRestClassifier scrambles an int8 matrix of more than 127 labels
     return model.fit(X, y).predict_proba(X_test)
 
@@ -150,7 +151,7 @@ def time(options: Namespace) -> None:
         if y.ndim == 2:
             X, peer = maybe_sparse(X, X_test)[0], one_for_each_label
         else:
-            peer = make_pipeline(StandardScaler(), LogisticRegressionCV()).fit
+            peer = make_pipeline(StandardScaler(), LogisticRegressionCV(scoring="accuracy")).fit
         fit = lfrac.MetricClassifier("f1_macro").fit if method == OURS else peer
         return {"seconds": timed(fit, X, y)[1]}
 

@@ -14,6 +14,7 @@ from lfrac import AdaptiveSurrogateClassifier as Adaptive
 from lfrac.adaptive import clean, diagnosis
 from lfrac.adaptive.descent import Oracle
 from lfrac.linear.design import Design
+from lfrac.linear.scikit import inverse_ridge
 from lfrac.metrics.names import resolve
 from lfrac.studies.adaptive_surrogates import tasks
 
@@ -154,7 +155,7 @@ def test_without_guides_and_at_one_ridge_the_clean_fit_is_scikit_learns(monkeypa
     theta = clean.fit_clean_rows(
         Oracle(lfrac.metrics.cost(fp=1, fn=1), features, slice(None), Y_VAL == 1)
     ).theta
-    peer = LogisticRegression(C=1 / 4, tol=1e-8).fit(X_VAL, Y_VAL)
+    peer = LogisticRegression(**inverse_ridge(1 / 4), tol=1e-8).fit(X_VAL, Y_VAL)
     assert theta == pytest.approx(np.append(peer.coef_, peer.intercept_), abs=1e-3)
 
 

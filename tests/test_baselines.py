@@ -10,6 +10,7 @@ from sklearn.preprocessing import StandardScaler, minmax_scale
 from sklearn.svm import SVC
 
 import lfrac
+from lfrac.linear.scikit import inverse_ridge
 from lfrac.studies.baselines import (
     ERM,
     HoldOutThreshold,
@@ -46,7 +47,9 @@ def test_hinge_baselines_reach_the_optimum_of_libsvm(data, model):
 def test_plug_in_is_logistic_regression_cut_at_its_level(data):
     X, y = data
     model = HoldOutThreshold().fit(X, y)
-    peer = LogisticRegression(C=1 / (model.alpha_ * len(y)), tol=1e-10, solver="newton-cholesky").fit(X, y)
+    peer = LogisticRegression(
+        **inverse_ridge(1 / (model.alpha_ * len(y))), tol=1e-10, solver="newton-cholesky"
+    ).fit(X, y)
     np.testing.assert_allclose(model.coef_, peer.coef_, atol=1e-4)
     np.testing.assert_array_equal(model.predict(X), peer.predict_proba(X)[:, 1] > model.level_)
 

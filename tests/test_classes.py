@@ -16,6 +16,7 @@ from sklearn.multiclass import OneVsRestClassifier
 
 import lfrac
 from lfrac import MetricClassifier, MetricEnsembleClassifier, PluginClassifier, metrics, score
+from lfrac.linear.scikit import inverse_ridge
 
 KINDS = {
     "linear": MetricClassifier,
@@ -129,7 +130,9 @@ def test_each_label_gets_the_logistic_regression_of_its_own_ridge(form):
     model = lfrac.MetricClassifier("f1_macro", cv=cv, refine=False).fit(form(X), y)
     ridges = model.alpha_ * np.log(2) * np.sqrt(y.mean(axis=0) / y.mean())
     for label, ridge, weights in zip(y.T, ridges, model.coef_ * X.std(axis=0), strict=True):
-        expected = LogisticRegression(C=1 / (800 * ridge), tol=1e-8).fit(X / X.std(axis=0), label)
+        expected = LogisticRegression(**inverse_ridge(1 / (800 * ridge)), tol=1e-8).fit(
+            X / X.std(axis=0), label
+        )
         assert weights == pytest.approx(expected.coef_[0], abs=0.02)
 
 

@@ -16,6 +16,7 @@ from sklearn.model_selection import PredefinedSplit, RepeatedStratifiedKFold, St
 
 import lfrac
 from lfrac import Constraint, MetricClassifier, MetricEnsembleClassifier, PluginClassifier, metrics
+from lfrac.linear.scikit import inverse_ridge
 from lfrac.metrics.goals import Goal
 from lfrac.metrics.targets import Target
 from lfrac.studies.baselines import TunedThreshold
@@ -94,7 +95,9 @@ def test_the_logistic_path_is_scikit_learns_model_on_every_fold():
     for theta, rows in zip(
         found.model[:, 0], [*(pair.train for pair in folds.pairs), folds.rows], strict=True
     ):
-        reference = LogisticRegression(C=1 / (found.alpha * len(rows)), tol=1e-8).fit(X[rows], y[rows])
+        reference = LogisticRegression(**inverse_ridge(1 / (found.alpha * len(rows))), tol=1e-8).fit(
+            X[rows], y[rows]
+        )
         assert theta == pytest.approx(np.append(reference.coef_, reference.intercept_), abs=0.02)
 
 

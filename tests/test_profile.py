@@ -13,6 +13,7 @@ from lfrac.linear.design import Design
 from lfrac.linear.features import Features
 from lfrac.linear.losses import LN2, LOSSES
 from lfrac.linear.newton import weighted_fit
+from lfrac.linear.scikit import inverse_ridge
 from lfrac.tuning.lbfgs import lbfgs
 
 FORMULAS = {
@@ -85,7 +86,9 @@ def test_the_engine_fits_logistic_regression(n, d, density):
     """By Cholesky, with a sampled Hessian, and by conjugate gradients on dense and sparse rows."""
     X, y, _ = sample(n, d, density)
     profile = SurrogateProfile(X if density == 1 else sparse.csr_array(X), y, alpha=0.01)
-    reference = LogisticRegression(C=1 / (0.01 * n * LN2), tol=1e-10, solver="newton-cg").fit(X, y)
+    reference = LogisticRegression(**inverse_ridge(1 / (0.01 * n * LN2)), tol=1e-10, solver="newton-cg").fit(
+        X, y
+    )
     descent = weighted_fit(profile, profile.masses, tol=1e-13)
     assert descent.converged and profile.design.features.narrow == (d < 100)
     assert descent.point.theta == pytest.approx(np.append(reference.coef_, reference.intercept_), abs=1e-4)

@@ -14,6 +14,7 @@ from sklearn.preprocessing import FunctionTransformer, MaxAbsScaler, StandardSca
 
 from lfrac._arrays import Array, Matrix
 from lfrac.linear.design import distinct_rows
+from lfrac.linear.scikit import inverse_ridge
 from lfrac.metrics.goals import Goal
 from lfrac.tuning import fitting
 from lfrac.tuning.bins import Bins
@@ -80,7 +81,7 @@ def default_members(X: Matrix, goal: Goal, rows: int, seed: int) -> list[Member]
 
 
 def _ridges(first: int) -> tuple[dict[str, Any], ...]:
-    return tuple({"model__C": C} for C in INVERSE_RIDGES[first:])
+    return tuple(inverse_ridge(C, "model__") for C in INVERSE_RIDGES[first:])
 
 
 def _linear(X: Matrix) -> Pipeline:

@@ -236,7 +236,7 @@ def _prbep(trial: Trial, settings: Settings) -> list[Row]:
     """The metric is known on the training rows, so the validation rows only choose a setting."""
     seed = trial["seed"]
     task = tasks.ranking(trial["dataset"], seed)
-    regressions = (logistic().set_params(logisticregression__C=C).fit(task.X, task.y) for C in CS[2:-1])
+    regressions = (logistic(C=C).fit(task.X, task.y) for C in CS[2:-1])
     window = AdaptiveSurrogateClassifier(
         "prbep", surrogates="precision_at_recall", window=0.15, random_state=seed
     )

@@ -13,6 +13,7 @@ from sklearn import config_context
 from sklearn.linear_model import LogisticRegression, SGDClassifier
 
 from lfrac._arrays import Array, Matrix
+from lfrac.linear.scikit import inverse_ridge
 from lfrac.metrics.names import resolve
 from lfrac.studies.baselines.erm import ALPHAS, LEVELS
 from lfrac.studies.baselines.fits import best_option, hold_out, linear_scores
@@ -39,7 +40,7 @@ def _weighted_svms(X: Matrix, y: Array, alpha: float, costs: Array, seed: int) -
 
 
 def _cut_logistic(X: Matrix, y: Array, alpha: float, thresholds: Array) -> Array:
-    model = LogisticRegression(C=1 / (alpha * len(y)), max_iter=1000).fit(X, y)
+    model = LogisticRegression(**inverse_ridge(1 / (alpha * len(y))), max_iter=1000).fit(X, y)
     thetas = np.tile(_theta(model), (len(thresholds), 1))
     thetas[:, -1] -= logit(thresholds)
     return thetas

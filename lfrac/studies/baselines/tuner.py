@@ -21,6 +21,7 @@ from lfrac._arrays import Array
 from lfrac._base import Classifier
 from lfrac._checks import positives
 from lfrac._paths import public
+from lfrac.linear.scikit import inverse_ridge
 from lfrac.metrics.names import MetricLike, resolve
 from lfrac.metrics.scorers import scorer
 
@@ -31,9 +32,10 @@ SCIKIT_LEARN_SCORERS = {
 }
 
 
-def logistic(*, centre: bool = True) -> Pipeline:
+def logistic(*, centre: bool = True, C: float = 1.0) -> Pipeline:
     """Logistic regression on standardised features. Sparse ones need ``centre=False``."""
-    return make_pipeline(StandardScaler(with_mean=centre), LogisticRegression(max_iter=1000))
+    regression = LogisticRegression(**inverse_ridge(C), max_iter=1000)
+    return make_pipeline(StandardScaler(with_mean=centre), regression)
 
 
 @public("lfrac.studies.baselines")
@@ -85,14 +87,16 @@ class TunedThreshold(Classifier):
                     step.set_fit_request(sample_weight=True)
                 scoring.set_score_request(sample_weight=True)
                 log_loss.set_score_request(sample_weight=True)
+            C = 1.0
             if self.tune_C:
-                search = GridSearchCV(
-                    model, {"logisticregression__C": CS}, scoring=log_loss, cv=cv, refit=False
-                )
-                model.set_params(**search.fit(X, y, **weights).best_params_)
+                ridges = [inverse_ridge(each, "logisticregression__") for each in CS]
+                grid = [{name: [value] for name, value in ridge.items()} for ridge in ridges]
+                search = GridSearchCV(model, grid, scoring=log_loss, cv=cv, refit=False).fit(X, y, **weights)
+                model.set_params(**search.best_params_)
+                C = CS[search.best_index_]
             self.tuner_ = TunedThresholdClassifierCV(model, scoring=scoring, cv=cv).fit(X, y, **weights)
         self.tuner_.cv = folds  # in place of the lists of rows
-        self.C_ = model[-1].C if self.estimator is None else None
+        self.C_ = C if self.estimator is None else None
         self.threshold_ = self.tuner_.best_threshold_
         return self
 
