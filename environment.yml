@@ -7,8 +7,8 @@ dependencies:
   - python>=3.11
   - numpy>=2.0
   - scipy>=1.13
-  - scikit-learn>=1.7
-  - pandas>=2.2.2
+  - scikit-learn>=1.8
+  - pandas>=2.3
   - cvxpy>=1.6
   - joblib>=1.4
   - threadpoolctl>=3.5
@@ -19,7 +19,7 @@ dependencies:
   - charset-normalizer>=3.3
   - filelock>=3.13
   - lazy-loader>=0.4
-  - skrub>=0.6
+  - skrub>=0.8
   - lightgbm>=4.5
   - ipywidgets>=8.1
   - jupyterlab>=4.2

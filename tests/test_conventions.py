@@ -162,7 +162,7 @@ def test_the_tuners_bad_arguments_are_ours(options, error, cause):
     ],
     ids=lambda model: type(model).__name__,
 )
-@pytest.mark.filterwarnings("ignore")
+@pytest.mark.filterwarnings("ignore::UserWarning")
 def test_a_model_survives_skops_and_its_pickle_names_public_paths(model):
     X, y = payments(120)
     saved = skops.io.dumps(model.fit(X, y))

@@ -175,7 +175,7 @@ def test_bad_input_names_its_cause(options, cell, cause):
 
 @pytest.mark.parametrize("metric", ["f1", "f1_macro"])
 def test_to_the_default_members_a_weight_is_a_repeated_row(metric):
-    with warnings.catch_warnings(action="ignore"):
+    with warnings.catch_warnings(action="ignore", category=UserWarning):
         check_sample_weight_equivalence_on_dense_data("ensemble", Ensemble(metric))
 
 

@@ -37,7 +37,7 @@ def expected_failures(model):
     return {}
 
 
-@pytest.mark.filterwarnings("ignore")
+@pytest.mark.filterwarnings("ignore::UserWarning")
 @parametrize_with_checks([*ALL, *MANY], expected_failed_checks=expected_failures)
 def test_scikit_learn_checks(estimator, check):
     check(estimator)

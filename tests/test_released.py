@@ -19,7 +19,7 @@ from sklearn.base import clone
 import lfrac
 
 FILES = Path(__file__).parent / "released"
-pytestmark = pytest.mark.filterwarnings("ignore")
+pytestmark = pytest.mark.filterwarnings("ignore::UserWarning")
 
 
 def unpickled(name):

@@ -280,14 +280,14 @@ def maximiser(eta, mass, tau):
     return model.utility_, np.sign(model.decision_function(points).round(2))
 
 
-@pytest.mark.filterwarnings("ignore")
+@pytest.mark.filterwarnings("ignore::UserWarning")
 def test_four_points_meet_the_condition_and_the_middle_two_are_not_parted():
     utility, signs = maximiser([0, 0.2, 0.6, 1], np.array([0.4, 0.1, 0.1, 0.4]), tau=0.1)
     assert utility == pytest.approx(20 / 29, abs=1e-5) and check_calibration("f1", 0.1, utility).holds
     assert signs.tolist() == [-1, 0, 0, 1]
 
 
-@pytest.mark.filterwarnings("ignore")
+@pytest.mark.filterwarnings("ignore::UserWarning")
 @pytest.mark.parametrize("tau", [0.1, 1 / 3, 0.5])
 def test_the_solver_scores_zero_on_the_dead_zone_and_nowhere_else(tau):
     eta = 1 / (1 + np.exp(-np.linspace(-8, 6, 29)))

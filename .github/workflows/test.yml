@@ -15,12 +15,15 @@ jobs:
     strategy:
       fail-fast: false
       matrix:
-        target: [test, test-lowest]
+        include:
+          - { target: test, python: "3.11" }
+          - { target: test-lowest, python: "3.11" }
+          - { target: test-newest, python: "3.14" }  # the newest for which every dependency has a wheel
     steps:
       - uses: actions/checkout@v5
       - uses: actions/setup-python@v6
         with:
-          python-version: "3.11"
+          python-version: ${{ matrix.python }}
           cache: pip
           cache-dependency-path: pyproject.toml
       - run: make ${{ matrix.target }}
