@@ -144,10 +144,28 @@ def test_no_member_is_fitted_on_a_row_that_it_scores():
         assert Ensemble("accuracy", estimators=[Memory()], cv=cv).fit(X, y).best_score_ < 0.52
 
 
-@pytest.mark.parametrize("metric", ["prbep", "roc_auc", "neg_log_loss", lambda y, p: (y == p).mean()])
-def test_any_metric(metric, heart):
+any_metric = pytest.mark.parametrize(
+    "metric", ["f1", "prbep", "roc_auc", "neg_log_loss", lambda y, p: (y == p).mean()]
+)
+
+
+@any_metric
+def test_best_score_is_true_of_fresh_rows_for_any_metric(metric):
+    """With so many idle columns, the training rows flatter the model by more than the tolerance."""
+    rng = np.random.default_rng(0)
+    y = rng.random(12_000) < 0.4
+    X = rng.normal(size=(12_000, 300))
+    X[:, :4] += 0.5 * y[:, None]
+    model = Ensemble(metric, estimators=[LogisticRegression()]).fit(X[:2000], y[:2000])
+    sign = lfrac.metrics.resolve(metric).sign
+    fresh = sign * model.score(X[2000:], y[2000:])
+    assert model.best_score_ == pytest.approx(fresh, abs=0.035)
+    assert sign * model.score(X[:2000], y[:2000]) != pytest.approx(fresh, abs=0.06)
+
+
+@any_metric
+def test_a_lone_member_has_the_value_of_the_blend(metric, heart):
     model = Ensemble(metric, estimators=[LogisticRegression()]).fit(*heart)
-    assert model.best_score_ == pytest.approx(model.score(*heart), abs=0.08)
     assert model.members_[0]["value"] == pytest.approx(model.best_score_, abs=0.03)
 
 

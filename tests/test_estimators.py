@@ -9,7 +9,7 @@ import pandas as pd
 import pytest
 from scipy import sparse
 from sklearn.base import clone
-from sklearn.datasets import load_iris
+from sklearn.datasets import load_iris, make_blobs
 from sklearn.ensemble import StackingClassifier
 from sklearn.exceptions import NotFittedError
 from sklearn.linear_model import LogisticRegression
@@ -41,6 +41,37 @@ def expected_failures(model):
 @parametrize_with_checks([*ALL, *MANY], expected_failed_checks=expected_failures)
 def test_scikit_learn_checks(estimator, check):
     check(estimator)
+
+
+@pytest.mark.filterwarnings("ignore::UserWarning")
+@pytest.mark.parametrize("dtype", [np.float64, np.float32])
+@pytest.mark.parametrize(
+    ("model", "classes"),
+    [(model, 2) for model in ALL if expected_failures(model)]
+    + [(model, 3) for model in MANY if expected_failures(model)],
+    ids=lambda value: value if isinstance(value, int) else type(value).__name__,
+)
+def test_the_rest_of_the_check_that_is_expected_to_fail(model, classes, dtype):
+    """All of `check_classifiers_train`, but that `predict` gives the most probable class."""
+    X, y = make_blobs(n_samples=300, random_state=0)
+    X, y = StandardScaler().fit_transform(X).astype(dtype)[y < classes], y[y < classes]
+    X.flags.writeable = y.flags.writeable = False
+    with pytest.raises(ValueError, match="lengths"):
+        clone(model).fit(X, y[:-1])
+    model = clone(model).fit(X, y)
+    predicted, decisions, p = model.predict(X), model.decision_function(X), model.predict_proba(X)
+    assert model.classes_.tolist() == list(range(classes))
+    assert predicted.shape == y.shape and np.mean(predicted == y) > 0.83
+    assert np.mean(clone(model).fit(X.tolist(), y.tolist()).predict(X) == predicted) > 0.98
+    assert decisions.shape == (y.shape if classes == 2 else (len(y), classes))
+    np.testing.assert_array_equal(decisions > 0 if classes == 2 else decisions.argmax(axis=1), predicted)
+    assert p.shape == (len(y), classes) and np.mean(p.argmax(axis=1) == y) > 0.83
+    np.testing.assert_allclose(p.sum(axis=1), 1, atol=1e-6)
+    if hasattr(model, "predict_log_proba"):
+        np.testing.assert_allclose(np.exp(model.predict_log_proba(X)), p, atol=1e-6)
+    for method in (model.predict, model.decision_function, model.predict_proba):
+        with pytest.raises(ValueError, match="features"):
+            method(X.T)
 
 
 @every
@@ -91,7 +122,7 @@ def test_containers_give_the_same_model_and_are_left_unchanged(model, container,
 
 @pytest.mark.parametrize("model", LINEAR, ids=str)
 def test_a_sparse_matrix_too_large_to_densify(model):
-    rng, n, d = np.random.default_rng(0), 400, 200_000
+    rng, n, d = np.random.default_rng(0), 8000, 20_000
     y = np.arange(n) % 4 == 0
     X = sparse.csr_array((np.ones(3 * n), (np.arange(3 * n) // 3, rng.integers(d, size=3 * n))), (n, d))
     X = sparse.hstack([X, sparse.csr_array(rng.normal(3.0 * y)[:, None])])
@@ -99,7 +130,8 @@ def test_a_sparse_matrix_too_large_to_densify(model):
     model = clone(model).set_params(standardize=False).fit(X, y)
     peak = tracemalloc.get_traced_memory()[1]
     tracemalloc.stop()
-    assert peak < n * d * 8 * 0.7 and model.score(X, y) > 0.8
+    assert peak < n * d  # a dense copy takes at least a byte a cell
+    assert model.score(X, y) > 0.8
 
 
 @every

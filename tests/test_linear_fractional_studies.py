@@ -102,17 +102,23 @@ def test_the_stored_results_hold_every_trial_of_the_full_study(name):
     assert trials["value"].between(0, 1).all()
 
 
-@pytest.mark.parametrize("name", ["f1-jaccard", "converged-svms"])
-def test_the_stored_tables_are_what_the_code_gives(name):
-    assert len(recompute(name, stored(name), tolerance=0.02, dataset="breast-cancer", seed=0)) >= 10
-
-
 @pytest.mark.parametrize(
     ("name", "where"),
-    [("small-samples", {"dataset": "diabetes", "rows": 50}), ("table-misses", {"dataset": "german.numer"})],
+    [
+        ("f1-jaccard", {"dataset": "diabetes"}),
+        ("converged-svms", {"dataset": "diabetes"}),
+        ("small-samples", {"dataset": "diabetes", "rows": 50}),
+        ("table-misses", {"dataset": "german.numer"}),
+    ],
 )
-def test_the_stored_side_studies_are_what_the_code_gives(name, where):
-    assert len(recompute(name, stored(name), tolerance=0.02, seed=0, **where)) >= 10
+def test_the_stored_trials_are_what_the_code_gives(name, where):
+    """The methods lie far apart on these sets. Another processor may tip one test row of one fit."""
+    trials = stored(name)
+    for column, value in (where | {"seed": 0}).items():
+        trials = trials[trials[column] == value]
+    again = recompute(name, trials, tolerance=0.01)
+    assert len(again) >= 10 and np.ptp(again["value"]) > 0.08
+    assert np.sum(~np.isclose(again["value"], trials["value"], rtol=0, atol=1e-9)) <= 1
 
 
 def test_the_inferred_erm_is_near_the_published_one_and_the_converged_one_is_not(cells):
