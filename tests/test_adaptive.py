@@ -165,9 +165,7 @@ def test_queries_reach_the_metric_and_the_cut_is_at_the_best_f1(german):
 def test_a_pipeline_transforms_the_validation_rows_when_told_to(german):
     X, y, X_val, y_val = *(part[:700] for part in german), *(part[700:] for part in german)
     with pytest.warns(UserWarning, match="transform_input"):
-        make_pipeline(StandardScaler(), Adaptive()).fit(
-            X, y, adaptivesurrogateclassifier__X_val=X_val, adaptivesurrogateclassifier__y_val=y_val
-        )
+        Adaptive().fit(StandardScaler().fit_transform(X), y, X_val=X_val, y_val=y_val)
     with sklearn.config_context(enable_metadata_routing=True):
         final = Adaptive().set_fit_request(X_val=True, y_val=True)
         pipeline = make_pipeline(StandardScaler(), final, transform_input=["X_val"]).fit(

@@ -109,7 +109,7 @@ def test_metadata_is_routed_as_by_the_tuner():
         tuner = TunedThresholdClassifierCV(listener, scoring=scoring, cv=GroupKFold(3)).fit(X, y, **given)
         default = PluginClassifier().fit(X, y, sample_weight=weight)
         with pytest.raises(UnsetMetadataPassedError):
-            PluginClassifier(Listener()).fit(X, y, sample_weight=weight)
+            PluginClassifier(Listener()).fit(X, y, eval_set="held")
     for model in (unrouted, routed, tuner):
         assert (model.estimator_.heard_[0] == weight).all() and model.estimator_.heard_[1] == "held"
     assert routed.threshold_ == unrouted.threshold_

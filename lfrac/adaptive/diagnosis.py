@@ -35,7 +35,7 @@ def warn_if_clean_rows_win(clean: Oracle, scores: Array, auto: bool) -> None:
     if not alone < model:
         return
     if clean.metric.response == "scores":  # give both the same values, each in its own order
-        pair[1] = np.sort(scores)[rankdata(pair[1], "min") - 1]
+        pair[1] = np.sort(scores)[rankdata(pair[1], "min").astype(int) - 1]
     swaps = np.random.default_rng(0).random((SWAPS, 1, len(scores))) < 0.5
     noise = np.array([np.subtract(*clean.where_defined(np.where(s, pair[::-1], pair))) for s in swaps])
     noise = noise[np.isfinite(noise)]
