@@ -6,7 +6,7 @@ each is imported on first use, so that the command line starts at once.
 
 import lazy_loader
 
-from lfrac import _paths  # noqa: F401 (it lets the pickles of earlier releases load)
+from lfrac import _migrations  # noqa: F401 (it lets the pickles of earlier releases load)
 
 __version__ = "0.2.0"
 __getattr__, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)

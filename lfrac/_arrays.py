@@ -15,7 +15,11 @@ def blocks(n: int, size: int) -> list[slice]:
     return [slice(start, start + size) for start in range(0, n, size)]
 
 
-def counted(weight: Array | None, *arrays: Any) -> list[Any]:
+def count_rows(X: Any) -> int:
+    return X.shape[0] if hasattr(X, "shape") else len(X)
+
+
+def with_weight(weight: Array | None, *arrays: Any) -> list[Any]:
     """The weights and the arrays, without the rows of weight zero."""
     if weight is None or weight.all():
         return [weight, *arrays]

@@ -1,7 +1,11 @@
-"""Checks on labels, weights, scores and options, with errors that name the cause."""
+"""Checks on labels, weights, scores and options, with errors that name the cause; and warnings."""
 
+import sys
 import warnings
-from collections.abc import Collection, Iterable
+from collections.abc import Collection, Iterable, Iterator
+from contextlib import contextmanager
+from contextvars import ContextVar
+from itertools import combinations
 from numbers import Integral, Real
 from typing import Any
 
@@ -10,7 +14,44 @@ from numpy.typing import ArrayLike
 
 from lfrac._arrays import Array
 
+TRUTH = dict.fromkeys(["yes", "y", "true", "t", "1"], 1) | dict.fromkeys(["no", "n", "false", "f", "0"], 0)
 FAR_FROM_ROWS = 4  # weights that sum to so many times more or fewer rows than there are draw a warning
+
+_hushed: ContextVar[type[Warning] | tuple[()]] = ContextVar("hushed", default=())
+
+
+def warn(message: str, category: type[Warning] = UserWarning) -> None:
+    """Warn, at the line that called the package."""
+    frame, level = sys._getframe(), 1
+    while frame.f_back and frame.f_globals.get("__name__", "").startswith("lfrac."):
+        frame, level = frame.f_back, level + 1
+    if not issubclass(category, _hushed.get()):
+        warnings.warn(message, category, stacklevel=level)
+
+
+@contextmanager
+def hushed(category: type[Warning]) -> Iterator[None]:
+    """Keep `warn` from giving such warnings, in this thread. Python's own filters are the whole process's."""
+    token = _hushed.set(category)
+    try:
+        yield
+    finally:
+        _hushed.reset(token)
+
+
+def same_rows(**given: Any) -> None:
+    """Refuse pandas input whose indexes name the same rows in other orders. Rows are matched by place."""
+    indexes = {name: one.index for name, one in given.items() if hasattr(one, "iloc")}
+    for (name, index), (other_name, other) in combinations(indexes.items(), 2):
+        if len(index) != len(other) or index.equals(other):
+            continue
+        shared = index.isin(other)
+        numbered = any(np.array_equal(one, np.arange(len(one))) for one in (index, other))
+        if shared.all() if numbered else shared.any():
+            raise ValueError(
+                f"The indexes of {name} and {other_name} differ, so their rows would be mismatched. Align "
+                f"them, as by {other_name}.loc[{name}.index], or pass an array if the order is right."
+            )
 
 
 def vector(values: ArrayLike, name: str, length: int | None = None) -> Array:
@@ -44,7 +85,7 @@ def numbers(values: ArrayLike, name: str, length: int | None = None) -> Array:
     return floats if array.dtype.kind in "fiub" else vector(floats, name)
 
 
-def frequencies(sample_weight: ArrayLike | None, length: int) -> Array | None:
+def weights(sample_weight: ArrayLike | None, length: int) -> Array | None:
     """Sample weights as floats, or None if there are none."""
     if sample_weight is None:
         return None
@@ -75,9 +116,9 @@ def distinct(labels: Array) -> list[Any]:
     return sorted(set(labels.tolist()), key=str)
 
 
-def conventional(labels: Collection[Any]) -> bool:
-    """Whether the labels say by themselves that 1 is positive."""
-    return set(labels) <= {0, 1} or set(labels) <= {-1, 1}
+def truth_of(label: Any) -> int | None:
+    """What a label such as "Yes" or "0" says; None for any other word."""
+    return TRUTH.get(str(label).strip().rstrip(".").casefold().removesuffix(".0").lstrip("+"))
 
 
 def listing(names: Iterable[Any], most: int = 8) -> str:
@@ -85,37 +126,9 @@ def listing(names: Iterable[Any], most: int = 8) -> str:
     return ", ".join(shown[:most]) + (f" and {len(shown) - most} more" if len(shown) > most else "")
 
 
-def rarer_label(labels: list[Any], second_share: float) -> Any:
-    """The rarer of two sorted labels, given the second one's share of the rows. The second wins a tie."""
-    return labels[1] if second_share <= 0.5 else labels[0]
-
-
-def positive_label(labels: list[Any], pos_label: Any) -> Any:
-    """The positive one of at most two labels."""
-    if len(labels) > 2:
-        raise ValueError(
-            f"Only binary classification is supported. Found {len(labels)} classes: {listing(labels)}."
-        )
-    if pos_label is None:
-        if not conventional(labels):
-            raise ValueError(f"Pass pos_label to say which label is positive: {listing(labels)}.")
-        return 1
-    if pos_label not in labels and (
-        len(labels) == 2 or isinstance(pos_label, str) != isinstance(labels[0], str)
-    ):
-        raise ValueError(f"pos_label={pos_label!r} is not one of the labels: {listing(labels)}.")
-    return pos_label
-
-
-def positives(y: ArrayLike, pos_label: Any = None, name: str = "y_true", length: int | None = None) -> Array:
-    """Which rows are positive."""
-    labels = vector(y, name, length)
-    return labels == positive_label(distinct(labels), pos_label)
-
-
 def both_classes(y: Array, weight: Array | None, name: str) -> None:
-    counted = y if weight is None else y[weight > 0]
-    if counted.all() or not counted.any():
+    kept = y if weight is None else y[weight > 0]
+    if kept.all() or not kept.any():
         among = "" if weight is None else " among the rows of positive weight"
         raise ValueError(f"{name} has only one class{among}; both are needed.")
 
@@ -152,10 +165,9 @@ def warn_unless_frequencies(weight: Array | None) -> None:
     shares = total < effective / FAR_FROM_ROWS
     amounts = total > FAR_FROM_ROWS * len(weight) and not np.allclose(weight, weight.round(), rtol=1e-9)
     if shares or amounts:
-        warnings.warn(
+        warn(
             f"sample_weight sums to {total:.4g} on {len(weight):,} rows. Weights are frequencies, so that "
             "sum is taken as the size of the sample, for the ridge, the standard errors and any confidence "
             f"level. If they are not, multiply them by {effective / total:.4g}. "
-            "Money belongs in lfrac.metrics.cost.",
-            stacklevel=4,
+            "Money belongs in lfrac.metrics.cost."
         )

@@ -8,17 +8,16 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.ticker import MaxNLocator
 from numpy.typing import ArrayLike
-from sklearn.base import clone
 
 from lfrac import _checks as checks
 from lfrac._arrays import Array
-from lfrac.metrics import targets
-from lfrac.metrics.averages import average
-from lfrac.metrics.constraints import Constraint
+from lfrac.decisions.constraints import Constraint
+from lfrac.decisions.targets import column_names, labels_or_matrix, sorted_classes
+from lfrac.decisions.thresholds import Curve, given_scores
+from lfrac.metrics.averages import Average
 from lfrac.metrics.counts import CountMetric
 from lfrac.metrics.names import MetricLike, resolve
 from lfrac.metrics.tables import Tables
-from lfrac.metrics.thresholds import Curve, checked_goal
 
 __all__ = ["class_gains", "precision_recall", "threshold_curve", "trade_off"]
 
@@ -108,12 +107,11 @@ def trade_off(
     gap changes its scores too, and can do far better than any threshold.
     """
     options = {"constraint": constraint, "sensitive_features": sensitive_features, "groups": groups, "X": X}
-    goal = checked_goal(y_true, metric, sample_weight, pos_label, **options)
+    goal, scores = given_scores(y_true, scores, metric, sample_weight, pos_label, **options)
     limit = _only_limit(goal.constraints)
-    scores = checks.numbers(scores, "scores", len(goal.y))
-    curve, moving = Curve(goal, scores), clone(goal.constraints[0])
+    curve, moving = Curve(goal, scores), goal.constraints[0]
     given, others = getattr(moving, limit), curve.met[1:].all(axis=0)
-    utility = goal.metric.sign * Curve(replace(goal, constraints=[]), scores, MOST_CALLS).value
+    utility = goal.metric.sign * Curve(replace(goal, constraints=()), scores, MOST_CALLS).value
 
     def best(bound: float) -> float:
         allowed = others & moving.set_params(**{limit: bound}).met(curve.evidence)
@@ -132,7 +130,7 @@ def trade_off(
     return ax
 
 
-def _only_limit(constraints: list[Constraint]) -> str:
+def _only_limit(constraints: tuple[Constraint, ...]) -> str:
     names = ("at_least", "at_most", "max_gap")
     limits = [name for first in constraints[:1] for name in names if getattr(first, name) is not None]
     if len(limits) != 1:
@@ -168,8 +166,8 @@ def class_gains(
     """
     checks.whole(most, "most")
     metric = resolve(metric)
-    metric = (metric if isinstance(metric, average) else average(metric, "macro")).metric
-    names, counts = _class_counts(metric, y_true, before, after, sample_weight)
+    metric = (metric if isinstance(metric, Average) else Average(metric, "macro")).metric
+    names, counts = _class_counts(y_true, before, after, sample_weight)
     (old, new), rows = metric.reported(metric.of_counts(counts)), counts[0, 0] + counts[2, 0]
     shown = np.argsort(-np.abs(new - old), kind="stable")[:most]
     shown = shown[np.lexsort((shown, -rows[shown]))]
@@ -190,25 +188,20 @@ def class_gains(
     return ax
 
 
-def _class_counts(
-    metric: CountMetric, y_true: Any, before: Any, after: Any, sample_weight: ArrayLike | None
-) -> tuple[list[Any], Array]:
+def _class_counts(y_true: Any, before: Any, after: Any, sample_weight: Any) -> tuple[list[Any], Array]:
     """The names of the K classes or labels, and their counts before and after, of shape (4, 2, K)."""
-    truth = targets.labels_or_matrix(y_true, "y_true")
-    both = [targets.labels_or_matrix(y, name, truth) for y, name in ((before, "before"), (after, "after"))]
-    names = checks.distinct(truth) if truth.ndim == 1 else []
-    for predicted in both:
-        names = targets.with_predicted(metric, names, predicted)
-    true, *flags = (targets.Target.of_many(y, names).truth for y in (truth, *both))
-    counts = Tables.of(true).counts(np.array(flags), checks.frequencies(sample_weight, len(truth)))
-    return names or list(getattr(y_true, "columns", range(len(true)))), counts
+    checks.same_rows(y_true=y_true, before=before, after=after, sample_weight=sample_weight)
+    y, names = labels_or_matrix(y_true, "y_true"), column_names(y_true)
+    both = [labels_or_matrix(one, name, y, names) for one, name in ((before, "before"), (after, "after"))]
+    classes = sorted_classes(y, *both) if y.ndim == 1 else names or list(range(y.shape[1]))
+    true, *flags = (np.array(classes, object)[:, None] == one if y.ndim == 1 else one.T for one in (y, *both))
+    return classes, Tables.of(true).counts(np.array(flags), checks.weights(sample_weight, len(y)))
 
 
 def _curve(
     y_true: ArrayLike, scores: ArrayLike, metric: MetricLike, sample_weight: ArrayLike | None, pos_label: Any
 ) -> Curve:
-    goal = checked_goal(y_true, metric, sample_weight, pos_label)
-    return Curve(goal, checks.numbers(scores, "scores", len(goal.y)), MOST_CALLS)
+    return Curve(*given_scores(y_true, scores, metric, sample_weight, pos_label), MOST_CALLS)
 
 
 def _chosen(curve: Curve, threshold: float | None) -> tuple[int, float, float]:

@@ -14,7 +14,6 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import OneHotEncoder
 
 import lfrac
-from lfrac.comparison import methods
 from lfrac.studies.baselines import TunedThreshold, logistic
 
 SEEN = []
@@ -100,10 +99,11 @@ def test_a_failing_method_never_costs_the_table(heart, fault):
 
 
 def test_a_dict_adds_to_the_methods_that_are_quick_enough(heart, monkeypatch):
-    slow = ["ensemble", "metric", "adaptive", "gd", "bfgs", "cvxpy", "w-erm", "tuner", "tuner-c", "boosting"]
-    monkeypatch.setattr(methods, "MOST_WORK", dict.fromkeys(slow, 0))
+    monkeypatch.setattr("lfrac.comparison.problem.measure_work", lambda encoded: 1e7)
+    quick = {"ensemble", "metric", "plugin", "adaptive", "newton", "erm", "plug-in-20", "logistic"}
+    quick |= {"tuner", "boosting"}
     result = lfrac.compare(*heart, methods={"own": Spy()}, splits=2)
-    assert set(result.table.index) == {"own", "plugin", "newton", "erm", "plug-in-20", "logistic"}
+    assert set(result.table.index) == quick | {"own"}
     assert "methods= runs one" in result.left_out["gd"]
     assert lfrac.compare(*heart, methods=["gd"], splits=2).best_ == "gd"
 

@@ -1,7 +1,5 @@
 """scikit-learn's conventions: its metrics, its metadata routing, its tuner's arguments, and safe saving."""
 
-import pickle
-import pickletools
 from functools import partial
 
 import numpy as np
@@ -163,14 +161,12 @@ def test_the_tuners_bad_arguments_are_ours(options, error, cause):
     ids=lambda model: type(model).__name__,
 )
 @pytest.mark.filterwarnings("ignore::UserWarning")
-def test_a_model_survives_skops_and_its_pickle_names_public_paths(model):
+def test_a_model_survives_skops(model):
     X, y = payments(120)
     saved = skops.io.dumps(model.fit(X, y))
     loaded = skops.io.loads(saved, trusted=skops.io.get_untrusted_types(data=saved))
     assert (loaded.decision_function(X) == model.decision_function(X)).all()
     assert loaded.score(X, y) == model.score(X, y)
-    words = {word for _, word, _ in pickletools.genops(pickle.dumps(model)) if isinstance(word, str)}
-    assert {word for word in words if word.startswith("lfrac")} <= {"lfrac", "lfrac.metrics", "lfrac.tuning"}
 
 
 def test_a_ranking_function_is_given_scores():

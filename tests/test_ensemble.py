@@ -24,7 +24,7 @@ from threadpoolctl import threadpool_info, threadpool_limits
 
 import lfrac
 from lfrac import MetricEnsembleClassifier as Ensemble
-from lfrac.tuning import Bins
+from lfrac.ensemble.bins import Bins
 
 pytestmark = pytest.mark.filterwarnings("error")
 

@@ -16,13 +16,13 @@ from sklearn.model_selection import PredefinedSplit, RepeatedStratifiedKFold, St
 
 import lfrac
 from lfrac import Constraint, MetricClassifier, MetricEnsembleClassifier, PluginClassifier, metrics
+from lfrac.decisions.goals import Goal
+from lfrac.decisions.targets import Target
 from lfrac.linear.scikit import inverse_ridge
-from lfrac.metrics.goals import Goal
-from lfrac.metrics.targets import Target
 from lfrac.studies.baselines import TunedThreshold
 from lfrac.tuning import candidates, linear, refinement
 from lfrac.tuning.batch import Batch
-from lfrac.tuning.folds import Folds, Split, folds_for
+from lfrac.tuning.folds import Folds, Split
 
 both = pytest.mark.parametrize("kind", [MetricClassifier, PluginClassifier])
 
@@ -71,10 +71,12 @@ def test_the_ensemble_finds_nothing_in_noise():
 
 def test_a_folds_model_does_not_depend_on_its_test_labels():
     X, y = gauss(80, 60, 0.4)
-    folds = Folds(np.arange(80), [Split(np.arange(60), np.arange(60, 80))])
+    pairs = [Split(np.arange(60), np.arange(60, 80))]
 
     def first_folds_model(y):
-        batch = Batch(X, Goal(metrics.resolve("f1"), Target.of_two(y == 1)), folds, True, None)
+        batch = Batch(
+            X, Folds(Goal(metrics.resolve("f1"), Target.of_two(y == 1)), np.arange(80), pairs), True, None
+        )
         logistic = refinement.logistic_path(batch, max_iter=2)  # so early that a preconditioner would show
         return logistic.alpha, logistic.model[0, 0]
 
@@ -90,8 +92,8 @@ def test_the_logistic_path_is_scikit_learns_model_on_every_fold():
     X, y = gauss(300)
     X = (X - X.mean(axis=0)) / X.std(axis=0)
     goal = Goal(metrics.resolve("f1"), Target.of_two(y == 1))
-    folds = folds_for(goal, 3, X, 0)
-    found = refinement.logistic_path(Batch(X, goal, folds, True, None), 100)
+    folds = Folds.of(goal, 3, X, 0)
+    found = refinement.logistic_path(Batch(X, folds, True, None), 100)
     for theta, rows in zip(
         found.model[:, 0], [*(pair.train for pair in folds.pairs), folds.rows], strict=True
     ):
@@ -185,12 +187,12 @@ def test_standard_errors_are_those_of_new_samples_and_count_groups_and_repeats_o
 
 def test_the_standard_error_of_a_ranking_metric_counts_repeated_folds_once():
     X, y = gauss(400)
-    goal = Goal(metrics.resolve("roc_auc"), Target("binary", np.arange(2), (y == 1)[None]), None)
+    goal = Goal(metrics.resolve("roc_auc"), Target.of_two(y == 1))
 
     def error(repeats):
-        folds = folds_for(goal, RepeatedStratifiedKFold(n_repeats=repeats, random_state=0), X, 0)
+        folds = Folds.of(goal, RepeatedStratifiedKFold(n_repeats=repeats, random_state=0), X, 0)
         scores = X[folds.tested, 0][None, None]
-        (record,) = candidates.weigh(["threshold"], goal.on(folds.tested), folds, scores, np.array([True]))
+        (record,) = candidates.weigh(["threshold"], folds, scores, np.array([True]))
         return record["standard_error"]
 
     assert error(40) == pytest.approx(error(10), rel=0.25)
@@ -198,14 +200,12 @@ def test_the_standard_error_of_a_ranking_metric_counts_repeated_folds_once():
 
 def test_a_candidate_needs_more_than_noise_to_outweigh_the_threshold():
     y = np.arange(400) % 2 == 0
-    pool, folds = (
-        Goal(metrics.resolve("accuracy"), Target.of_two(y)),
-        Folds(np.arange(400), [Split([0], np.arange(400))]),
-    )
+    goal = Goal(metrics.resolve("accuracy"), Target.of_two(y))
+    folds = Folds(goal, np.arange(400), [Split([0], np.arange(400))])
 
     def heaviest(wrong):
         scores = np.where([np.isin(np.arange(400), rows) for rows in (range(50), wrong)], -1, 1) * (2 * y - 1)
-        records = candidates.weigh(["threshold", "free"], pool, folds, scores[:, None], np.ones(2, bool))
+        records = candidates.weigh(["threshold", "free"], folds, scores[:, None], np.ones(2, bool))
         return max(records, key=lambda record: record["weight"])["name"]
 
     assert heaviest(range(50, 95)) == "threshold" and heaviest(range(50, 70)) == "free"

@@ -8,7 +8,8 @@ from scipy.special import ndtr
 from scipy.stats import binom, binomtest
 
 from lfrac import Constraint, best_threshold, operating_point
-from lfrac.metrics import cost, operating
+from lfrac.decisions import operating
+from lfrac.metrics import cost
 
 
 def sample(n=300, seed=0, prior=0.3, shift=1.5):

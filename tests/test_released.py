@@ -6,7 +6,7 @@
 import lzma
 import pickle
 import pickletools
-from importlib import import_module, metadata
+from importlib import metadata
 from pathlib import Path
 
 import numpy as np
@@ -70,11 +70,14 @@ def test_result_files_open_whole(file):
     pd.testing.assert_frame_equal(lfrac.studies.load(file), pd.read_csv(file))
 
 
-def test_new_pickles_name_public_paths_only(heart):
+def test_new_pickles_name_these_paths_only(heart):
+    """If one of them moves, `lfrac._migrations` must learn where it went."""
     models = [clone(model).fit(*heart) for model in unpickled("models")["models"][:3]]
-    paths = paths_named_by(models)
-    assert ("lfrac", "MetricClassifier") in paths
-    assert [path for path in paths if path[1] not in getattr(import_module(path[0]), "__all__", ())] == []
+    assert paths_named_by(models) == {
+        ("lfrac.tuning.linear", "MetricClassifier"),
+        ("lfrac.decisions.constraints", "Constraint"),
+        ("lfrac.metrics.catalogue", "cost"),
+    }
 
 
 def unpacked(file):

@@ -7,8 +7,8 @@ from sklearn.metrics import f1_score, precision_recall_curve
 
 import lfrac
 from lfrac import best_threshold, plots, score
+from lfrac.decisions.thresholds import Sweep
 from lfrac.metrics.names import resolve
-from lfrac.metrics.thresholds import Sweep
 
 
 @pytest.mark.parametrize("metric", ["f1", f1_score], ids=["built in", "function"])

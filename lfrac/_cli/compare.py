@@ -1,12 +1,8 @@
 """`lfrac compare`: read the data, call `lfrac.compare`, and print the report and Python for the best."""
 
-import logging
 import re
 import sys
-import warnings
 from argparse import Namespace
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
 from inspect import signature
 from pathlib import Path
 from typing import Any
@@ -14,15 +10,17 @@ from typing import Any
 import pandas as pd
 
 from lfrac._arrays import Array
-from lfrac._checks import distinct, listing
+from lfrac._checks import distinct, listing, truth_of
 from lfrac._cli.main import one_line
 from lfrac._cli.source import Source, Variable, parse_constraint, parse_metric
-from lfrac.comparison.methods import fit_keywords
+from lfrac._messages import Note, option
+from lfrac.comparison import trials
+from lfrac.comparison.methods import choose_methods, fit_keywords
+from lfrac.comparison.problem import Problem, make_splits
 from lfrac.comparison.report import Comparison
-from lfrac.comparison.trials import compare
 from lfrac.datasets.catalogue import CATALOGUE, load_dataset
-from lfrac.datasets.cells import TRUTH, label_key
-from lfrac.datasets.reading import find_column, read_data
+from lfrac.datasets.cells import label_key
+from lfrac.datasets.reading import find_column, read, read_data
 from lfrac.datasets.writing import atomic_path, check_writable, write_csv
 
 READING = [name for name in signature(read_data).parameters if name not in ("path", "like")]  # each is a flag
@@ -40,7 +38,7 @@ def run(options: Namespace) -> None:
         key: getattr(options, flag) for flag, key in PER_ROW.items() if getattr(options, flag) is not None
     }
     if asked and not isinstance(X, pd.DataFrame):
-        raise ValueError(f"{min(asked)}= names a column, and this data has no named columns")
+        raise ValueError(f"{option(min(asked))} names a column, and this data has no named columns")
     columns = {key: find_column(name, X, key) for key, name in asked.items()}
     per_row = {key: X[name] for key, name in columns.items()}
     X = X.drop(columns=list(columns.values())) if columns else X
@@ -48,8 +46,10 @@ def run(options: Namespace) -> None:
     keywords |= {"pos_label": _match_label(options.positive, y), "n_jobs": options.jobs}
     bounds = [constraint for constraint, _ in constraints]
     name = ", ".join(options.data)
-    with _listening(lambda found: _say(*_description(name, X, list(columns.values()), notes, found))):
-        result = compare(X, y, metric, constraint=bounds, verbose=True, **per_row, **keywords)
+    problem = Problem.of(X, y, metric, bounds, keywords["pos_label"], options.seed, **per_row)
+    methods, splits = choose_methods(problem, keywords["methods"]), make_splits(problem, None, options.splits)
+    _say(*map(one_line, _description(name, problem, list(columns.values()), notes)), "")
+    result = trials.run(problem, methods, splits, options.jobs, verbose=True)
     try:
         if options.out:
             write_csv(result.trials.assign(data=name), options.out)
@@ -62,34 +62,16 @@ def run(options: Namespace) -> None:
     _say(_python(result, options, reading, columns, goal, keywords))
 
 
-@contextmanager
-def _listening(hear: Callable[[str], None]) -> Iterator[None]:
-    """Pass on what the package logs."""
-
-    def intercept(record: logging.LogRecord) -> bool:
-        hear(record.getMessage())
-        return False
-
-    log = logging.getLogger("lfrac")
-    level = log.level
-    log.setLevel(logging.INFO)
-    log.addFilter(intercept)
-    try:
-        yield
-    finally:
-        log.removeFilter(intercept)
-        log.setLevel(level)
-
-
-def _description(name: str, X: Any, spent: list[str], read: list[str], found: str) -> list[str]:
-    """What the reader and `compare` said of the data. Dates and ids need no warning that they are text."""
-    classes, *hints = found.split("\n")
-    if target := getattr(X, "attrs", {}).get("target"):
-        classes = re.sub(r"(?=, [\d,]+ rows \(|, of )", lambda _: f" in {target!r}", classes, count=1)
-    settled = listing(spent) + "".join(hint for hint in hints if hint.startswith("- dates in"))
-    read = [note for note in read if note.removeprefix("column ").partition(" is read as ")[0] not in settled]
-    size = f"{name}: {X.shape[0]:,} rows, {X.shape[1]:,} feature{'s' * (X.shape[1] > 1)}"
-    return [*map(one_line, [size, classes, *(f"- {note}" for note in read), *hints]), ""]
+def _description(name: str, problem: Problem, spent: list[str], notes: list[Note]) -> list[str]:
+    """What the reader and `compare` found. Dates and ids need no warning of how they were read."""
+    rows, columns = problem.X.shape
+    settled = {*spent, *problem.dates}
+    read = [note.text for note in notes if not (note.topic and settled.issuperset(note.columns))]
+    return [
+        f"{name}: {rows:,} rows, {columns:,} feature{'s' * (columns > 1)}",
+        problem.classes(getattr(problem.X, "attrs", {}).get("target")),
+        *(f"- {text}" for text in read + problem.hints),
+    ]
 
 
 def _say(*lines: str) -> None:
@@ -116,20 +98,20 @@ def _is_named_set(data: list[str]) -> bool:
     return len(data) == 1 and data[0] in CATALOGUE and not Path(data[0]).is_file()
 
 
-def _read(options: Namespace, reading: dict[str, Any]) -> tuple[Any, Array, list[str]]:
+def _read(options: Namespace, reading: dict[str, Any]) -> tuple[Any, Array, list[Note]]:
     """X, y, and what the reader noted or warned of."""
     if _is_named_set(options.data):
         if reading:
-            raise ValueError(f"{min(reading)}= is for a file, and {options.data[0]} is a named data set")
+            raise ValueError(
+                f"{option(min(reading))} is for a file, and {options.data[0]} is a named data set"
+            )
         return *load_dataset(options.data[0]), []
     for name in options.data:
         if not Path(name).expanduser().exists():
             sets = f", and no such set; the sets are {', '.join(CATALOGUE)}" if len(options.data) == 1 else ""
             raise ValueError(f"no file {name!r}{sets}")
-    notes = [f"dropped {listing(options.drop)}, as asked"] if options.drop else []
-    with _listening(notes.append), warnings.catch_warnings(record=True, action="always") as caught:
-        X, y = read_data(options.data, **reading)
-    return X, y, notes + [str(warning.message) for warning in caught or ()]
+    X, y, notes = read(options.data, **reading)
+    return X, y, [Note(f"dropped {listing(options.drop)}, as asked"), *notes] if options.drop else notes
 
 
 def _match_label(text: str | None, y: Array) -> Any:
@@ -138,8 +120,8 @@ def _match_label(text: str | None, y: Array) -> Any:
         return None
     classes, key = distinct(y), label_key(text)
     same = [label for label in classes if label_key(label) == key]
-    if not same and key in TRUTH and all(label_key(label) in TRUTH for label in classes):
-        same = [label for label in classes if TRUTH[label_key(label)] == TRUTH[key]]
+    if not same and None not in map(truth_of, [text, *classes]):
+        same = [label for label in classes if truth_of(label) == truth_of(text)]
     if len(same) != 1:
         raise ValueError(f"no one class is called {text!r}; the labels are {listing(classes)}")
     return same[0]

@@ -4,17 +4,15 @@ import argparse
 import errno
 import io
 import os
-import re
 import sys
 from collections.abc import Callable, Sequence
 from importlib import import_module
 from typing import NoReturn
 
 from lfrac import __version__
+from lfrac._messages import SPELLING
 from lfrac.studies.registry import STUDIES
 
-# Messages name a keyword as "sep=", with no value. Quoted text is the user's, and is passed over.
-KEYWORD = re.compile(r"""(?<!\w)('[^']*'|"[^"]*")|(?<![^\s(])(?P<keyword>[a-z_]+)=(?![^\s,;)])""")
 FLAGS = {"groups": "group", "methods": "method", "pos_label": "positive"}
 FLAGS |= {"sample_weight": "weight", "sensitive_features": "sensitive"}
 
@@ -23,6 +21,7 @@ def main(argv: Sequence[str] | None = None) -> int:
     for stream in (sys.stdout, sys.stderr):
         if isinstance(stream, io.TextIOWrapper):
             stream.reconfigure(errors="backslashreplace")
+    spelling = SPELLING.set(_flag)
     try:
         parser = _parser()
         options = parser.parse_args(argv)
@@ -43,17 +42,18 @@ def main(argv: Sequence[str] | None = None) -> int:
         message = f"cannot write to standard output: {error}" if is_output else str(error)
         print(f"lfrac: error: {one_line(message or 'there is not enough memory')}", file=sys.stderr)
         return 2
+    finally:
+        SPELLING.reset(spelling)
 
 
 def one_line(text: str) -> str:
-    """With flags for Python's keywords, and without line breaks or anything else that steers a terminal."""
-    joined = KEYWORD.sub(_as_flag, " ".join(line.strip() for line in text.splitlines()))
+    """Without line breaks or anything else that steers a terminal."""
+    joined = " ".join(line.strip() for line in text.splitlines())
     return "".join(char if char.isprintable() else ascii(char)[1:-1] for char in joined)
 
 
-def _as_flag(found: re.Match[str]) -> str:
-    keyword = found["keyword"]
-    return f"--{FLAGS.get(keyword, keyword).replace('_', '-')}" if keyword else found[0]
+def _flag(keyword: str) -> str:
+    return f"--{FLAGS.get(keyword, keyword).replace('_', '-')}"
 
 
 class _Parser(argparse.ArgumentParser):

@@ -10,8 +10,8 @@ from sklearn.pipeline import Pipeline
 
 import lfrac
 from lfrac import metrics
+from lfrac.decisions.constraints import Constraint
 from lfrac.metrics.base import Metric
-from lfrac.metrics.constraints import Constraint
 
 FACTORIES = {name: getattr(metrics, name) for name in metrics.__all__ if name not in ("NAMES", "resolve")}
 WIDTH = 88
@@ -123,6 +123,7 @@ class Source:
             return f"lfrac.{name}"
         public = ".".join(module.split(".")[:2]) if module.startswith("sklearn.") else module
         public = "skrub" if module.startswith("skrub") else public
+        public = "lfrac.studies.baselines" if name in lfrac.studies.baselines.__all__ else public
         self.imports.setdefault(public, set()).add(name)
         return name
 

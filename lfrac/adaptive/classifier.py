@@ -1,6 +1,5 @@
 """The method of Jiang et al. as an estimator."""
 
-import warnings
 from collections.abc import Callable, Sequence
 from functools import partial
 from typing import Any, Self
@@ -13,9 +12,8 @@ from sklearn.utils.validation import validate_data
 from tqdm import tqdm
 
 from lfrac import _checks as checks
-from lfrac._arrays import Array, Matrix, counted, generator
+from lfrac._arrays import Array, Matrix, generator, with_weight
 from lfrac._base import LINEAR_INPUT, LinearClassifier
-from lfrac._paths import public
 from lfrac._threads import one_thread
 from lfrac.adaptive import diagnosis, gradients
 from lfrac.adaptive.clean import CUTS, CleanFit, fit_clean_rows, logistic_fit
@@ -25,6 +23,7 @@ from lfrac.adaptive.pooling import Examples, best_pool
 from lfrac.adaptive.projection import SOLVERS
 from lfrac.adaptive.quantiles import RecallProfile
 from lfrac.adaptive.steps import ConstantEta, StepRule
+from lfrac.decisions.thresholds import ranking_threshold
 from lfrac.linear.design import Design
 from lfrac.linear.diagnosis import warn_of_poor_fit
 from lfrac.linear.losses import LOSSES
@@ -32,7 +31,6 @@ from lfrac.linear.profile import Profile, SmoothProfile, SurrogateProfile, group
 from lfrac.metrics.base import Metric
 from lfrac.metrics.counts import CountMetric
 from lfrac.metrics.names import MetricLike
-from lfrac.metrics.thresholds import ranking_threshold
 
 RIDGE = 15  # α times the number of rows
 POOLED_RIDGE = 3  # the same, for the sigmoid losses of the rows that "auto" trusts
@@ -41,7 +39,6 @@ FRONTIER_PERTURBATIONS = 4  # a step, for each loss
 FEWEST_STEPS = 10  # that a budget of calls should leave room for
 
 
-@public("lfrac")
 class AdaptiveSurrogateClassifier(LinearClassifier):
     """Train for a metric that can only be evaluated, by descent in the space of K surrogates (Jiang et al.).
 
@@ -169,17 +166,16 @@ class AdaptiveSurrogateClassifier(LinearClassifier):
         ``max_calls``, groups that prove as good as clean are also pooled with the clean rows, and the metric
         is trained for on that pool. ``groups_`` shows what it found.
         """
-        metric = self._objective()
+        checks.same_rows(X=X, surrogate_groups=surrogate_groups, qid=qid)
+        checks.same_rows(X_val=X_val, y_val=y_val, qid_val=qid_val)
+        metric, X, positive, weight = self._two_classes(X, y, sample_weight)
         self._check_options()
         validated = X_val is not None
         auto = isinstance(surrogate_groups, str)
         _check_arguments(surrogate_groups, qid, X_val, y_val, qid_val)
-        X = self._numbers(X, reset=True)
-        positive, weight = self._labels(y, sample_weight, X.shape[0])
-        metric = self._between_classes(metric)
         names, group = group_codes(None if auto else surrogate_groups, "surrogate_groups", len(positive))
         queries = None if qid is None else checks.codes(qid, "qid", len(positive))[1]
-        weight, X, positive, group, queries = counted(weight, X, positive, group, queries)
+        weight, X, positive, group, queries = with_weight(weight, X, positive, group, queries)
         arrange = partial(Design, X, positive, weight, centre=self.standardize, scale=self.standardize)
         with one_thread():
             design = arrange(group)
@@ -205,7 +201,7 @@ class AdaptiveSurrogateClassifier(LinearClassifier):
                 rows = Examples(X, positive, np.ones(len(positive)) if weight is None else weight)
                 theta, scores = self._pool(guided, rows, found, clean, design, oracle)
             self._compare(oracle, validated, auto, scores, best.value)
-            if metric.response == "scores":
+            if metric.ranks:
                 ranked = oracle.features.scores(theta)[oracle.rows]
                 theta[-1] -= ranking_threshold(metric, oracle.y, ranked, oracle.weight, oracle.qid)
             self._set_model(design.original(theta))
@@ -294,7 +290,7 @@ class AdaptiveSurrogateClassifier(LinearClassifier):
             random_state=self.random_state,
             alpha=POOLED_RIDGE / pool.rows.weight.sum(),
         )
-        with warnings.catch_warnings(action="ignore", category=UserWarning):  # the blend is checked instead
+        with checks.hushed(UserWarning):  # the blend is checked instead
             model.fit(*pool.rows)
         oracle.calls += model.n_calls_
         pooled = design.scaled(np.append(model.coef_, model.intercept_))
@@ -369,9 +365,9 @@ class AdaptiveSurrogateClassifier(LinearClassifier):
         self.n_iter_ = len(self.history_) - 1
         if self.n_iter_ and not rule.metric_varied:
             message = f"The metric {oracle.metric.name} never changed, so the starting model is returned."
-            warnings.warn(message, stacklevel=3)
+            checks.warn(message)
         elif stall := self._stall(rule, max_iter, best):
-            warnings.warn(stall, ConvergenceWarning, stacklevel=3)
+            checks.warn(stall, ConvergenceWarning)
         return best
 
     def _stall(self, rule: StepRule, max_iter: int, best: Iterate) -> str | None:
@@ -391,7 +387,7 @@ class AdaptiveSurrogateClassifier(LinearClassifier):
 
 def default_adaptive(metric: Metric, **options: Any) -> AdaptiveSurrogateClassifier:
     """The estimator with the surrogates that suit the metric: for a ranking, precision at recall."""
-    if metric.response == "scores":
+    if metric.ranks:
         options = {"surrogates": "precision_at_recall", "window": 0.15} | options
     return AdaptiveSurrogateClassifier(metric, **options)
 

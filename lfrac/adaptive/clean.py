@@ -10,6 +10,7 @@ from sklearn.model_selection import StratifiedKFold
 
 from lfrac._arrays import Array, Matrix
 from lfrac.adaptive.descent import Oracle
+from lfrac.decisions.thresholds import best_cuts
 from lfrac.linear.design import Design
 from lfrac.linear.losses import LN2, LOSSES
 from lfrac.linear.newton import weighted_fit
@@ -99,5 +100,4 @@ def _smoothed_cut(clean: Oracle, scores: Array, count: int) -> float:
         return 0.0
     width = CUT_SMOOTHING * min(scores.std(), 1) + 1e-12
     kernel = softmax(-(((cuts - cuts[:, None]) / width) ** 2) / 2, axis=1)
-    smoothed = kernel @ values
-    return float(np.median(cuts[smoothed == smoothed.min()]))
+    return float(np.median(cuts[best_cuts(-kernel @ values)]))

@@ -1,6 +1,5 @@
 """The algorithm of Jiang et al.: projected gradient descent in the space of surrogates."""
 
-import warnings
 from collections.abc import Callable, Iterator
 from contextlib import suppress
 from dataclasses import dataclass
@@ -92,7 +91,7 @@ class Oracle:
         """NaN where a black box fails, as it may for a model that flags next to nothing."""
         values = np.full(len(scores), np.nan)
         for k, row in enumerate(scores):
-            with suppress(ValueError, ArithmeticError), warnings.catch_warnings(action="ignore"):
+            with suppress(ValueError, ArithmeticError), np.errstate(all="ignore"):
                 values[k] = self.of_scores(row[None])[0]
         return values
 

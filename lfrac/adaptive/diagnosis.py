@@ -1,12 +1,11 @@
 """Warnings that the validation rows are not what they should be, or that a simpler model does better."""
 
-import warnings
-
 import numpy as np
 from scipy import sparse
 from scipy.stats import rankdata
 
 from lfrac._arrays import Array
+from lfrac._checks import warn
 from lfrac.adaptive.clean import CUTS, FOLDS, fit_clean_rows
 from lfrac.adaptive.descent import Oracle
 from lfrac.linear.design import Design
@@ -34,7 +33,7 @@ def warn_if_clean_rows_win(clean: Oracle, scores: Array, auto: bool) -> None:
     model, alone = clean.where_defined(pair)
     if not alone < model:
         return
-    if clean.metric.response == "scores":  # give both the same values, each in its own order
+    if clean.metric.ranks:  # give both the same values, each in its own order
         pair[1] = np.sort(scores)[rankdata(pair[1], "min").astype(int) - 1]
     swaps = np.random.default_rng(0).random((SWAPS, 1, len(scores))) < 0.5
     noise = np.array([np.subtract(*clean.where_defined(np.where(s, pair[::-1], pair))) for s in swaps])
@@ -42,11 +41,10 @@ def warn_if_clean_rows_win(clean: Oracle, scores: Array, auto: bool) -> None:
     if len(noise) and model - alone > CLEARLY * np.sqrt(np.mean(noise**2)):
         sign = -clean.metric.sign
         other_groups = "" if auto else "try surrogate_groups='auto', or "
-        warnings.warn(
+        warn(
             f"The clean rows alone do clearly better: {clean.metric.name} is {sign * alone:.3g} for a model "
             f"cross-validated on X_val, and {sign * model:.3g} for this one. So {other_groups}"
-            "fit MetricClassifier to X_val and y_val.",
-            stacklevel=4,
+            "fit MetricClassifier to X_val and y_val."
         )
 
 
@@ -54,10 +52,9 @@ def warn_if_near_constant(clean: Oracle, scores: Array) -> None:
     """The clean rows are few and the model was chosen on them, so a narrow lead there may be none."""
     counts = Tables.of(clean.y[None]).counts(scores[None] > 0, None)[:, 0]
     if near_constant(clean.metric, counts):
-        warnings.warn(
+        warn(
             f"In {clean.metric.name} on X_val, the model is no better than a constant prediction, or would "
-            "not be after two more errors. Change alpha or surrogate_groups, or use MetricClassifier.",
-            stacklevel=4,
+            "not be after two more errors. Change alpha or surrogate_groups, or use MetricClassifier."
         )
 
 
@@ -65,10 +62,9 @@ def warn_if_constant_wins(oracle: Oracle, value: float) -> None:
     """Two calls of a metric of labels: for flagging every row, and for flagging none."""
     constants = np.outer([1.0, -1.0], np.ones(oracle.features.matrix.shape[0]))
     if (oracle.where_defined(constants) <= value).any():
-        warnings.warn(
+        warn(
             f"In {oracle.metric.name}, the model is no better than a constant prediction. Change alpha, or "
-            "use MetricClassifier, which tunes its ridge out of fold.",
-            stacklevel=4,
+            "use MetricClassifier, which tunes its ridge out of fold."
         )
 
 
@@ -77,7 +73,7 @@ def warn_of_dominant_column(design: Design) -> None:
     sizes = design.features.gram_diagonal(design.share)
     if sizes[:-1].max() > DOMINANT * sizes.sum():
         message = "One column is so large that the perturbations explore no other. Set standardize=True."
-        warnings.warn(message, stacklevel=4)
+        warn(message)
 
 
 def warn_of_scale(design: Design, validation: Features) -> None:
@@ -92,10 +88,9 @@ def warn_of_scale(design: Design, validation: Features) -> None:
     ratio = spread_val[varies] / spread[varies]
     unlike = (shift > 1 + 4 / np.sqrt(n)) | (ratio > WIDER) | (ratio < 1 / NARROWER)
     if varies.any() and (unlike.mean() > UNLIKE_SHARE or shift.max() > FAR_AWAY):
-        warnings.warn(
+        warn(
             "X_val is on a very different scale from X. A Pipeline does not transform X_val unless told to: "
-            "pass transform_input=['X_val'], with metadata routing enabled.",
-            stacklevel=4,
+            "pass transform_input=['X_val'], with metadata routing enabled."
         )
 
 

@@ -1,6 +1,5 @@
 """Projection onto the profiles that some model attains or beats: {u : u ≥ ℓ(θ) for some θ}."""
 
-import warnings
 from collections.abc import Callable
 from typing import NamedTuple
 from weakref import WeakKeyDictionary
@@ -11,7 +10,6 @@ from sklearn.exceptions import ConvergenceWarning
 
 from lfrac import _checks as checks
 from lfrac._arrays import Array
-from lfrac._paths import public
 from lfrac._threads import one_thread
 from lfrac.linear.newton import Link, anneal
 from lfrac.linear.profile import Profile, SmoothProfile
@@ -20,7 +18,6 @@ SOLVERS = ("auto", "newton", "cvxpy")
 _compiled: WeakKeyDictionary[Profile, Callable[..., Array]] = WeakKeyDictionary()  # cvxpy's problems
 
 
-@public("lfrac.adaptive")
 class Projection(NamedTuple):
     theta: Array
     distance: float
@@ -69,9 +66,7 @@ def project(
     with one_thread():
         projection, converged = solve(profile, target, solver, theta.copy(), tol, max_iter)
     if not converged:
-        warnings.warn(
-            "The projection stopped early. Raise max_iter or tol.", ConvergenceWarning, stacklevel=2
-        )
+        checks.warn("The projection stopped early. Raise max_iter or tol.", ConvergenceWarning)
     return projection
 
 

@@ -9,6 +9,7 @@ import pandas as pd
 
 from lfrac._arrays import Array
 from lfrac._checks import listing
+from lfrac._messages import option
 from lfrac.datasets.cells import is_text
 
 ID_NAME = re.compile(r"(?i:(^|[^a-z])(id|index|key|row|no|nr|customer|patient|subject|user)$)|[a-z]I[dD]$")
@@ -29,11 +30,12 @@ def hints(table: pd.DataFrame, y: Array, encoder: Any, grouped: bool, timed: boo
     kinds = getattr(encoder, "kind_to_columns_", {})
     yield from (text.format(listing(kinds[kind])) for kind, text in TREATMENTS.items() if kinds.get(kind))
     if (dates := kinds.get("datetime", [])) and not timed:
-        yield f"{dates[0]!r} holds dates; if the model is for later rows, split by it with time="
+        yield f"{dates[0]!r} holds dates; if the model is for later rows, split by it with {option('time')}"
     classes = [y == label for label in pd.unique(y)[1:]] if y.ndim == 1 else []
     cures = {
         "an id": "if it is one, leave it out",
-        "a repeated id": "if it is one, " + ("leave it out" if grouped else "split by it with groups="),
+        "a repeated id": "if it is one, "
+        + ("leave it out" if grouped else f"split by it with {option('groups')}"),
         "a copy of the target": "if it is unknown when you predict, leave it out",
     }
     for name, column in table.drop(columns=dates, errors="ignore").items():

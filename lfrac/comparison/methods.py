@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 from contextlib import suppress
+from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -13,26 +14,49 @@ from sklearn.utils.validation import has_fit_parameter
 
 from lfrac._arrays import Array
 from lfrac._checks import choice
+from lfrac._messages import option
 from lfrac.adaptive.classifier import default_adaptive
 from lfrac.comparison.problem import Problem
+from lfrac.decisions.constraints import as_list
+from lfrac.ensemble.classifier import MetricEnsembleClassifier
+from lfrac.ensemble.encoding import reads_tables
 from lfrac.studies.baselines import ERM, HoldOutThreshold, KarPRBEP, TunedThreshold, WeightedERM, logistic
-from lfrac.tuning.encoding import reads_tables
-from lfrac.tuning.ensemble import MetricEnsembleClassifier
+from lfrac.tuning.base import TunedClassifier
 from lfrac.tuning.linear import MetricClassifier
 from lfrac.tuning.plugin import PluginClassifier
 from lfrac.utility.bound import SurrogateUtility
 from lfrac.utility.classifier import SurrogateUtilityClassifier
 
-TO_USE = ("ensemble", "metric", "plugin")
-# The work beyond which a method runs only if it is asked for.
-MOST_WORK = dict.fromkeys(["adaptive", "erm", "plug-in-20", "kar"], 3e7)
-MOST_WORK |= dict.fromkeys(["gd", "bfgs", "w-erm", "tuner-c"], 5e6) | {"cvxpy": 1e4}
+# What a problem may need of a method, and what is said of one that does not support it.
+NEEDS = {
+    "classes": "for two classes only",
+    "labels": "for two classes only",
+    "constraint": "cannot honour a constraint",
+    "prices": "cannot honour a price for each row",
+    "ranking": "{} is a ranking metric, which no threshold changes",
+    "any metric": "the surrogate utility does not cover {}",
+    "decisions": "for ranking metrics only",
+    "weights": "cannot honour weights",
+    "sparse": "for dense data only",
+}
+ALL = frozenset(NEEDS)
+TWO_CLASSES = ALL - {"classes", "labels", "constraint", "prices"}
+CUT = TWO_CLASSES - {"ranking"}
+RANKING = TWO_CLASSES - {"decisions", "weights"}
+PLAIN = ALL - {"labels", "constraint"}
+HEAVY, HEAVIER = 3e7, 5e6  # amounts of work
 
 
 class Method(NamedTuple):
     title: str
     model: Any
     to_use: bool = False  # or else it is a baseline, or a paper's method
+    supports: frozenset[str] = ALL
+    most_work: float = np.inf  # beyond this it runs only if it is asked for
+
+    def objection(self, needs: list[str]) -> str:
+        """Why it does not suit a problem with these needs, or nothing if it does."""
+        return next((NEEDS[need] for need in needs if need not in self.supports), "")
 
     @property
     def takes_tables(self) -> bool:
@@ -46,12 +70,12 @@ def choose_methods(problem: Problem, asked: Any) -> tuple[dict[str, Method], dic
 
     A mapping of names to estimators adds to the usual methods, and a list replaces them.
     """
-    known = _known(problem)
-    reasons = {name: _unsuited(name, method, problem) for name, method in known.items()}
+    known, needs = _known(problem), _needs(problem)
+    reasons = {name: method.objection(needs).format(problem.metric) for name, method in known.items()}
     methods, left_out = {}, {}
     if asked is None or isinstance(asked, Mapping):
-        slow = "slow on data of this size; methods= runs one all the same"
-        reasons |= {name: reasons[name] or slow for name, most in MOST_WORK.items() if problem.work > most}
+        slow = f"slow on data of this size; {option('methods')} runs one all the same"
+        reasons |= {name: reasons[name] or slow for name in known if problem.work > known[name].most_work}
         methods = {name: method for name, method in known.items() if not reasons[name]}
         left_out = {name: reason for name, reason in reasons.items() if reason}
         asked = list((asked or {}).items())
@@ -64,10 +88,12 @@ def choose_methods(problem: Problem, asked: Any) -> tuple[dict[str, Method], dic
             continue
         name, model = entry if isinstance(entry, tuple) else (type(last_step(entry)).__name__, entry)
         if isinstance(model, type) or not hasattr(model, "fit") or name in methods or name in left_out:
-            raise ValueError(f"methods= takes names, and estimators with names of their own, not {entry!r}")
+            raise ValueError(
+                f"{option('methods')} takes names, and estimators with names of their own, not {entry!r}"
+            )
         methods[name] = _own(model, problem)
     if not methods:
-        raise ValueError("methods= is empty")
+        raise ValueError(f"{option('methods')} is empty")
     return methods, left_out
 
 
@@ -90,10 +116,11 @@ def fit_keywords(model: Any, per_row: dict[str, Array]) -> dict[str, Array]:
 def _own(model: Any, problem: Problem) -> Method:
     """A user's estimator. Under a constraint it must meet it too, or its lead would mean nothing."""
     title = type(last_step(model)).__name__
-    if not problem.constraints or getattr(last_step(model), "constraint", None) is not None:
+    if not problem.constraints:
         return Method(title, model, to_use=True)
-    if hasattr(last_step(model), "constraint"):
-        last_step(model := clone(model)).set_params(constraint=problem.constraints)
+    if isinstance(last_step(model), TunedClassifier):
+        last = last_step(model := clone(model))
+        last.set_params(constraint=as_list(last.constraint) + problem.constraints)
         return Method(title, model, to_use=True)
     return Method(f"{title}, cut by PluginClassifier", _cut(model, problem), to_use=True)
 
@@ -108,63 +135,64 @@ def _cut(model: Any, problem: Problem) -> PluginClassifier:
 
 def _known(problem: Problem) -> dict[str, Method]:
     options = _options(problem)
-    unseeded: dict[str, Any] = {"metric": problem.metric, "pos_label": problem.pos_label}
     constrained: dict[str, Any] = options | {"constraint": problem.constraints or None}
-    trees = HistGradientBoostingClassifier(random_state=problem.seed)
-    boosting = Method(
-        "Boosting with TunedThresholdClassifierCV", TunedThreshold(estimator=trees, lean=True, **options)
-    )
-    if problem.metric.response == "scores" or problem.pos_label is None:
-        boosting = Method("HistGradientBoostingClassifier", trees)
-    elif problem.constraints or problem.metric.price_columns:
-        boosting = Method("Boosting, cut by PluginClassifier", _cut(trees, problem))
-    utility: dict[str, Any] = unseeded | {"bound": _bound(problem) or "paper"}
+    unseeded: dict[str, Any] = {"metric": problem.metric, "pos_label": problem.pos_label}
+    paper: dict[str, Any] = options | {"standardize": True}
+    tuner = partial(TunedThreshold, lean=True, **options)
+    unweighted = CUT - {"weights"}
+
+    def other(title: str, model: Any, supports: frozenset[str], most_work: float = np.inf) -> Method:
+        return Method(title, model, False, supports, most_work)
+
+    def utility(solver: str, most_work: float) -> Method:
+        model = SurrogateUtilityClassifier(solver=solver, bound=_bound(problem) or "paper", **unseeded)
+        return other(f"SurrogateUtilityClassifier, {solver}", model, TWO_CLASSES - {"any metric"}, most_work)
+
     return {
-        "ensemble": Method("MetricEnsembleClassifier", MetricEnsembleClassifier(**constrained), to_use=True),
-        "metric": Method("MetricClassifier", MetricClassifier(**constrained), to_use=True),
-        "plugin": Method("PluginClassifier", _cut(None, problem), to_use=True),
-        "adaptive": Method("AdaptiveSurrogateClassifier", default_adaptive(**options)),
-        **{
-            name: Method(
-                f"SurrogateUtilityClassifier, {name}", SurrogateUtilityClassifier(solver=name, **utility)
-            )
-            for name in ("newton", "gd", "bfgs", "cvxpy")
-        },
-        "erm": Method("ERM: a linear SVM", ERM(standardize=True, **unseeded)),
-        "w-erm": Method("W-ERM: an SVM with a tuned cost", WeightedERM(standardize=True, **options)),
-        "plug-in-20": Method(
-            "Plug-in: the best of 20 thresholds", HoldOutThreshold(standardize=True, **options)
+        "ensemble": Method("MetricEnsembleClassifier", MetricEnsembleClassifier(**constrained), True),
+        "metric": Method("MetricClassifier", MetricClassifier(**constrained), True),
+        "plugin": Method("PluginClassifier", _cut(None, problem), True, ALL - {"ranking"}),
+        "adaptive": other("AdaptiveSurrogateClassifier", default_adaptive(**options), TWO_CLASSES, HEAVY),
+        "newton": utility("newton", np.inf),
+        "gd": utility("gd", HEAVIER),
+        "bfgs": utility("bfgs", HEAVIER),
+        "cvxpy": utility("cvxpy", 1e4),
+        "erm": other("ERM: a linear SVM", ERM(standardize=True, **unseeded), unweighted, HEAVY),
+        "w-erm": other("W-ERM: an SVM with a tuned cost", WeightedERM(**paper), unweighted, HEAVIER),
+        "plug-in-20": other(
+            "Plug-in: the best of 20 thresholds", HoldOutThreshold(**paper), unweighted, HEAVY
         ),
-        "kar": Method("Kar et al.'s PRBEP surrogate", KarPRBEP(**options)),
-        "logistic": Method("LogisticRegression", logistic(centre=not sparse.issparse(problem.X))),
-        "tuner": Method("TunedThresholdClassifierCV", TunedThreshold(lean=True, **options)),
-        "tuner-c": Method(
-            "TunedThresholdClassifierCV, tuned C", TunedThreshold(tune_C=True, lean=True, **options)
-        ),
-        "boosting": boosting,
+        "kar": other("Kar et al.'s PRBEP surrogate", KarPRBEP(**options), RANKING, HEAVY),
+        "logistic": other("LogisticRegression", logistic(centre=not sparse.issparse(problem.X)), PLAIN),
+        "tuner": other("TunedThresholdClassifierCV", tuner(), CUT),
+        "tuner-c": other("TunedThresholdClassifierCV, tuned C", tuner(tune_C=True), CUT, HEAVIER),
+        "boosting": other(*_boosting(problem), ALL - {"labels", "sparse"}),
     }
 
 
-def _unsuited(name: str, method: Method, problem: Problem) -> str:
-    """Why a method does not suit the problem, or nothing if it does."""
-    metric = problem.metric
-    ranking = metric.response == "scores"
-    is_plain = name in ("logistic", "boosting")
-    is_general = name in TO_USE or (is_plain and problem.y.ndim == 1)
-    cuts = ("plugin", "erm", "w-erm", "plug-in-20", "tuner", "tuner-c")
-    unweighted = ("erm", "w-erm", "plug-in-20", "kar")
-    objections = {
-        "for two classes only": problem.pos_label is None and not is_general,
-        "cannot honour a constraint": problem.constraints and not hasattr(method.model, "constraint"),
-        "cannot honour a price for each row": metric.price_columns and not is_general,
-        f"{metric.name} is a ranking metric, which no threshold changes": ranking and name in cuts,
-        f"the surrogate utility does not cover {metric.name}": hasattr(method.model, "bound")
-        and not _bound(problem),
-        "for ranking metrics only": name == "kar" and not ranking,
-        "cannot honour weights": "sample_weight" in problem.per_row and name in unweighted,
-        "for dense data only": name == "boosting" and sparse.issparse(problem.X),
+def _boosting(problem: Problem) -> tuple[str, Any]:
+    trees = HistGradientBoostingClassifier(random_state=problem.seed)
+    if problem.metric.ranks or problem.pos_label is None:
+        return "HistGradientBoostingClassifier", trees
+    if problem.constraints or problem.metric.priced:
+        return "Boosting, cut by PluginClassifier", _cut(trees, problem)
+    tuner = TunedThreshold(estimator=trees, lean=True, **_options(problem))
+    return "Boosting with TunedThresholdClassifierCV", tuner
+
+
+def _needs(problem: Problem) -> list[str]:
+    holds = {
+        "classes": problem.pos_label is None,
+        "labels": problem.y.ndim == 2,
+        "constraint": bool(problem.constraints),
+        "prices": problem.metric.priced,
+        "ranking": problem.metric.ranks,
+        "any metric": not _bound(problem),
+        "decisions": not problem.metric.ranks,
+        "weights": "sample_weight" in problem.per_row,
+        "sparse": sparse.issparse(problem.X),
     }
-    return next((reason for reason, holds in objections.items() if holds), "")
+    return [need for need in NEEDS if holds[need]]
 
 
 def _bound(problem: Problem) -> str | None:

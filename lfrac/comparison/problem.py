@@ -1,35 +1,36 @@
 """What the methods are compared on: the rows, what goes with each, the encoder, and the splits."""
 
-import warnings
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from itertools import islice, pairwise
 from numbers import Integral
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 import pandas as pd
 from scipy import sparse
+from sklearn.base import clone
 from sklearn.impute import SimpleImputer
-from sklearn.model_selection import RepeatedStratifiedKFold, StratifiedGroupKFold, check_cv
+from sklearn.model_selection import check_cv
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import OneHotEncoder
 
 from lfrac import _checks as checks
 from lfrac._arrays import Array
-from lfrac.datasets.cells import TRUTH, is_text, label_key
+from lfrac._messages import option
+from lfrac.comparison.hints import hints
+from lfrac.datasets.cells import is_text
 from lfrac.datasets.columns import parse_dates
+from lfrac.decisions.constraints import Constraint, as_list
+from lfrac.decisions.goals import Goal
+from lfrac.decisions.targets import Target, training_labels
 from lfrac.metrics.base import Metric
-from lfrac.metrics.constraints import Constraint
-from lfrac.metrics.targets import named_label
+from lfrac.metrics.names import MetricLike, resolve
+from lfrac.studies.runner import contained
+from lfrac.tuning.folds import FOLDS, Split, shuffled
 
-FOLDS = 5
 MOST_CODES = 100  # one-hot columns for a column of codes; the rarest share the last
-
-
-class Split(NamedTuple):
-    train: Array
-    test: Array
+ROUGH = 50  # rows of a class
 
 
 @dataclass
@@ -38,31 +39,115 @@ class Problem:
     y: Array
     metric: Metric
     pos_label: Any  # None for more classes
-    constraints: list[Constraint]
+    constraints: list[Constraint]  # each names the class that it speaks of
     per_row: dict[str, Array]  # whichever of sample_weight, groups and sensitive_features are given
     seed: int
     encoder: Any = None  # unfitted; None if X is numbers without gaps
     work: float = 0.0  # a rough measure of what one fit costs
+    time: Any = None
+    selects: bool = False  # whether columns of the user's X are no features
+    guessed: bool = False  # whether the positive class is just the rarer one
+    dates: tuple[Any, ...] = ()  # the columns that hold some
+    hints: list[str] = field(default_factory=list)
+
+    @classmethod
+    def of(
+        cls, X: Any, y: Any, metric: MetricLike, constraint: Any, pos_label: Any, seed: int, **given: Any
+    ) -> "Problem":
+        """From the arguments of `compare`. ``given`` are those with a value for each row."""
+        checks.whole(seed, "random_state", 0)
+        checks.same_rows(X=X, y=y, **given)
+        metric, y = resolve(metric), training_labels(y, np.shape(y)[0])
+        X, per_row, selects = _take_columns(X, len(y), given)
+        target = Target.of(y, metric, pos_label, weight=per_row.get("sample_weight"), guess=True)
+        if target.kind != "binary" and pos_label is not None:
+            raise ValueError(f"{option('pos_label')} is for two classes, and the target has more")
+        constraints = [
+            one.set_params(metric=one.metric.having(pos_label=target.positive_for(one.metric)))
+            for one in as_list(constraint)
+        ]
+        if any(one.grouped for one in constraints) != ("sensitive_features" in per_row):
+            raise ValueError(
+                f"{option('sensitive_features')} and a constraint with max_gap or per_group need each other"
+            )
+        y = y.astype(int) if y.ndim == 2 else y
+        problem = cls(X, y, metric, target.positive, constraints, per_row, seed)
+        problem.time = per_row.pop("time", None)
+        problem.selects = selects
+        problem.guessed = target.chosen_by == "rarity"
+        problem._examine()
+        return problem
+
+    def goal(self) -> Goal:
+        weight, sensitive = (self.per_row.get(key) for key in ("sample_weight", "sensitive_features"))
+        target = Target.of(self.y.astype(bool) if self.y.ndim == 2 else self.y, self.metric, self.pos_label)
+        return Goal.of(self.metric, target, weight, self.constraints, X=self.X, sensitive_features=sensitive)
+
+    @property
+    def _sizes(self) -> Array:
+        return np.unique(self.y, return_counts=True)[1] if self.y.ndim == 1 else self.y.sum(axis=0)
+
+    def _examine(self) -> None:
+        """Refuse what no method could score, make the encoder, and gather hints."""
+        X, sizes = self.X, self._sizes
+        if len(sizes) == 1:
+            raise ValueError(
+                f"the target must have two classes, but has only {checks.listing(self.y[:1].tolist())}"
+            )
+        if self.pos_label is not None and sizes.min() < 3:
+            raise ValueError(
+                f"each class needs at least 3 rows to compare methods, but one has {sizes.min()}"
+            )
+        self.goal()
+        table = pd.DataFrame(None if sparse.issparse(X) else X.to_pandas() if hasattr(X, "to_pandas") else X)
+        self.encoder = make_encoder(X, table, self.metric.priced, self.seed)
+        fitted = None if self.encoder is None else clone(self.encoder)  # only to describe and to measure
+        with contained():
+            self.work = measure_work(X if fitted is None else fitted.fit_transform(X))
+        self.dates = tuple(getattr(fitted, "kind_to_columns_", {}).get("datetime", ()))
+        if hasattr(X, "columns"):
+            self.hints += hints(table, self.y, fitted, "groups" in self.per_row, self.time is not None)
+        if sizes.min() < ROUGH:
+            self.hints.append(f"one class has only {sizes.min()} rows, so every figure below is rough")
+
+    def classes(self, column: str | None = None) -> str:
+        """The classes in words; ``column`` is the one that held them."""
+        sizes, where = self._sizes, f" in {column!r}" if column else ""
+        if self.pos_label is None:
+            kind = "classes" if self.y.ndim == 1 else "labels"
+            return f"{len(sizes)} {kind}{where}, of {sizes.min():,} to {sizes.max():,} rows"
+        count = int(np.sum(self.y == self.pos_label))
+        share = f"{count:,} rows ({100 * count / len(self.y):.3g}%)"
+        remark = f"; it is the rarer, and {option('pos_label')} names the other"
+        return f"Positive class: {checks.listing([self.pos_label])}{where}, {share}{remark * self.guessed}"
 
 
-def positive_class(y: Array, metric: Metric, pos_label: Any) -> tuple[Any, str]:
-    """The positive one of two classes, and a remark if it was a guess. None if there are more."""
-    labels = checks.distinct(y) if y.ndim == 1 else []
-    fractions = any(isinstance(label, float) and label % 1 for label in labels)
-    if len(labels) == 1 or (len(labels) > 2 and (fractions or len(labels) > len(y) / 2)):
-        found = f"{len(labels)} distinct values: {checks.listing(labels)}"
-        raise ValueError(f"the target must have two classes, or more with several rows each, but has {found}")
-    if len(labels) != 2:
-        if pos_label is not None:
-            raise ValueError("pos_label= is for two classes, and the target has more")
-        return None, ""
-    if (named := named_label(metric, labels, pos_label)) is not None:
-        return checks.positive_label(labels, named), ""
-    truths = [TRUTH.get(label_key(label)) for label in labels]
-    if checks.conventional(labels) or set(truths) == {0, 1}:
-        return labels[truths.index(1)], ""
-    rarer = checks.rarer_label(labels, float(np.mean(y == labels[1])))
-    return rarer, "; it is the rarer, and pos_label= names the other"
+def _take_columns(X: Any, n: int, given: dict[str, Any]) -> tuple[Any, dict[str, Any], bool]:
+    """X without the columns that ``given`` names, each row's values, and whether X lost a column."""
+    if not hasattr(X, "columns"):
+        X = X.tocsr() if sparse.issparse(X) else np.asarray(X)
+        X = pd.DataFrame(X).infer_objects() if X.ndim == 2 and X.dtype.kind in "OSU" else X
+    if len(X.shape) != 2 or X.shape[0] != n:
+        raise ValueError(f"X must have a row for each of the {n} labels, but has shape {X.shape}")
+    names = {key: name for key, name in given.items() if isinstance(name, str)}
+    for key, name in names.items():
+        if name not in (columns := list(getattr(X, "columns", []))):
+            raise ValueError(
+                f"{option(key)} names {name!r}, which is no column; the columns are {checks.listing(columns)}"
+            )
+    values = {
+        key: X[names[key]] if key in names else value for key, value in given.items() if value is not None
+    }
+    per_row = {key: checks.vector(value, option(key), n) for key, value in values.items() if key != "time"}
+    if "time" in values:
+        checks.vector(np.zeros(len(values["time"])), option("time"), n)
+        per_row["time"] = values["time"]
+    if "sample_weight" in values:
+        per_row["sample_weight"] = np.asarray(checks.weights(values["sample_weight"], n))
+    X = X[[name for name in X.columns if name not in names.values()]] if names else X
+    if not X.shape[1]:
+        raise ValueError("no column is left as a feature")
+    return X, per_row, bool(names)
 
 
 def make_encoder(X: Any, table: pd.DataFrame, keep_names: bool, seed: int) -> Any:
@@ -102,11 +187,25 @@ def measure_work(encoded: Any) -> float:
     return (cells + 10 * rows) * (1 + min(columns, 500) / 100)
 
 
-def make_splits(problem: Problem, cv: Any, count: int | None, time: Any) -> tuple[list[Split], str]:
-    """The splits, and a word for their kind. Without ``count``, larger data gets fewer."""
-    y, groups = problem.y, problem.per_row.get("groups")
+def make_splits(problem: Problem, cv: Any, count: int | None) -> tuple[list[Split], str]:
+    """The splits that have two classes on both sides, and a word for their kind."""
+    checks.whole(2 if count is None else count, "splits", 2)
+    made, kind = _all_splits(problem, cv, count)
+    usable = [split for split in made if all(len(np.unique(problem.y[rows])) > 1 for rows in split)]
+    if not usable:
+        raise ValueError("no split has two classes both among its training rows and among its test rows")
+    if len(usable) < len(made):
+        problem.hints.append(
+            f"{len(made) - len(usable)} of {len(made)} splits lack a class, and are left out"
+        )
+    return usable, kind
+
+
+def _all_splits(problem: Problem, cv: Any, count: int | None) -> tuple[list[Split], str]:
+    """Without ``count``, larger data gets fewer."""
+    y, groups, time = problem.y, problem.per_row.get("groups"), problem.time
     if cv is not None and time is not None:
-        raise ValueError("cv= and time= both say how to split; give one of them")
+        raise ValueError(f"{option('cv')} and {option('time')} both say how to split; give one of them")
     if cv is not None and not isinstance(cv, Integral):
         made = check_cv(cv, y, classifier=True).split(problem.X, y, groups)
         rows = np.arange(len(y))
@@ -119,39 +218,35 @@ def make_splits(problem: Problem, cv: Any, count: int | None, time: Any) -> tupl
         count = 3 if problem.work >= 3e7 and cv is None else count
     if time is not None:
         return list(_forward_splits(time, count, groups)), "forward in time"
-    strata = checks.codes(y, "y", len(y))[1] if y.ndim == 1 else np.zeros(len(y), int)
-    folds = min(
-        folds, np.bincount(strata).min() if problem.pos_label is not None else np.bincount(strata).max()
-    )
-    with warnings.catch_warnings(action="ignore"):  # that a class has fewer rows than there are folds
-        repeats = -(-count // folds)
-        if groups is None:
-            splitter = RepeatedStratifiedKFold(n_splits=folds, n_repeats=repeats, random_state=problem.seed)
-            return [Split(*pair) for pair in islice(splitter.split(strata, strata), count)], "stratified"
-        return list(islice(_grouped_splits(strata, groups, folds, repeats, problem.seed), count)), "grouped"
+    kind = "stratified" if groups is None else "grouped"
+    return list(islice(_repeated(problem, folds, count), count)), kind
 
 
-def _grouped_splits(strata: Array, groups: Array, folds: int, repeats: int, seed: int) -> Iterator[Split]:
+def _repeated(problem: Problem, folds: int, count: int) -> Iterator[Split]:
     """A split that a later repeat makes again is left out, as it would pass for further evidence."""
-    ids, group = checks.codes(groups, "groups", len(strata))
-    if len(ids) < 3:
-        raise ValueError(f"groups= needs at least 3 groups, but has {len(ids)}")
-    seen = set()
-    for repeat in range(repeats):
-        splitter = StratifiedGroupKFold(
-            min(folds, len(ids)), shuffle=True, random_state=(seed + repeat) % 2**32
-        )
-        for train, test in splitter.split(strata, strata, group):
-            if len(test) and test.tobytes() not in seen:
-                seen.add(test.tobytes())
-                yield Split(train, test)
+    y, group = problem.y, problem.per_row.get("groups")
+    strata = checks.codes(y, "y", len(y))[1] if y.ndim == 1 else np.zeros(len(y), int)
+    strata = strata if problem.pos_label is None else strata.astype(bool)
+    if group is not None:
+        ids, group = checks.codes(group, "groups", len(y))
+        if len(ids) < 3:
+            raise ValueError(f"{option('groups')} needs at least 3 groups, but has {len(ids)}")
+    stream, seen = np.random.RandomState(problem.seed), set()
+    for repeat in range(count):
+        seed = stream if group is None else (problem.seed + repeat) % 2**32
+        for split in shuffled(folds, strata, np.arange(len(y)), group, seed):
+            if len(split.test) and split.test.tobytes() not in seen:
+                seen.add(split.test.tobytes())
+                yield split
 
 
 def _forward_splits(time: Any, count: int, groups: Array | None) -> Iterator[Split]:
     """The later half of the rows is tested in blocks, each by all that is earlier and of other groups."""
     column = pd.Series(np.asarray(time), index=range(1, len(time) + 1), name=getattr(time, "name", "time"))
     if column.isna().any():
-        raise ValueError(f"time= has {column.isna().sum()} gaps, the first in row {column.isna().idxmax()}")
+        raise ValueError(
+            f"{option('time')} has {column.isna().sum()} gaps, the first in row {column.isna().idxmax()}"
+        )
     moments = pd.factorize(parse_dates(column) if column.dtype.kind in "OSUT" else column, sort=True)[0]
     edges = np.unique(np.quantile(moments, 0.5 + np.arange(count) / (2 * count), method="higher").clip(min=1))
     for start, end in pairwise([*edges, np.inf]):

@@ -11,7 +11,6 @@ import pandas as pd
 from sklearn.base import clone
 from sklearn.pipeline import Pipeline, make_pipeline
 
-from lfrac._paths import public
 from lfrac.comparison.methods import Method, fit_keywords
 from lfrac.comparison.problem import Problem
 from lfrac.studies import summaries
@@ -21,7 +20,6 @@ FORMAT = 1  # of the trials
 SECTIONS = {True: "To use", False: "The papers' methods, and baselines"}
 
 
-@public("lfrac")
 class Comparison:
     """What `compare` returns. It prints as a report.
 
@@ -38,20 +36,13 @@ class Comparison:
     """
 
     def __init__(
-        self,
-        problem: Problem,
-        methods: dict[str, Method],
-        rows: pd.DataFrame,
-        left_out: dict[str, str],
-        notes: list[str],
-        kind: str,
-        selects: bool,
+        self, problem: Problem, methods: dict[str, Method], rows: pd.DataFrame, left_out: dict, kind: str
     ) -> None:
         self._problem = problem
         self._methods = methods
         self._kind = kind
-        self._selects = selects
-        self.notes = notes
+        self._selects = problem.selects
+        self.notes = [problem.classes(), *(f"- {hint}" for hint in problem.hints)]
         failures = rows[rows["error"] != ""].drop_duplicates("method")
         self.left_out = left_out | {row.method: f"failed: {row.error}" for row in failures.itertuples()}
         self._done = rows[~rows["method"].isin(self.left_out)]

@@ -1,11 +1,10 @@
 """Signs that a linear model with a fixed ridge cannot do well, read off its training rows without a refit."""
 
-import warnings
-
 import numpy as np
 from scipy import sparse
 
 from lfrac._arrays import Array
+from lfrac._checks import warn
 from lfrac.linear.design import Design
 from lfrac.metrics.base import Metric
 from lfrac.metrics.counts import CountMetric
@@ -27,7 +26,7 @@ def warn_of_poor_fit(design: Design, scores: Array, alpha: float, metric: Metric
     """
     counts = Tables.of(design.y[None]).counts(scores[None] > 0, design.weight)[:, 0]
     if sign := _too_wide(design, counts) or _squashed(design, alpha) or near_constant(metric, counts):
-        warnings.warn(f"{sign} Or use MetricClassifier, which tunes its ridge out of fold.", stacklevel=3)
+        warn(f"{sign} Or use MetricClassifier, which tunes its ridge out of fold.")
 
 
 def _too_wide(design: Design, counts: Array) -> str | None:

@@ -10,12 +10,13 @@ from numpy.typing import ArrayLike
 from scipy import sparse
 
 from lfrac import _checks as checks
-from lfrac._arrays import Array, Matrix, blocks
-from lfrac._paths import public
+from lfrac._arrays import Array, Matrix, blocks, with_weight
+from lfrac.decisions.targets import Target
 from lfrac.linear.design import Design
 from lfrac.linear.features import Features
 from lfrac.linear.hessian import Hessian
 from lfrac.linear.losses import Loss, named_loss
+from lfrac.metrics.catalogue import F1
 
 MAX_GROUPS = 100
 SCORES_AT_ONCE = 2**18  # so that the losses of many models stay in the cache
@@ -124,7 +125,6 @@ class SmoothProfile(Profile):
     def _risk_gradients(self, point: Point) -> Array: ...
 
 
-@public("lfrac")
 class SurrogateProfile(SmoothProfile):
     """One loss for each class and group: the mean of φ(y·f(x)) over its rows, plus (α/2)‖w‖².
 
@@ -173,12 +173,11 @@ class SurrogateProfile(SmoothProfile):
         if not np.isfinite(X.data if sparse.issparse(X) else X).all():
             raise ValueError("X contains NaN or infinite values.")
         checks.within(alpha, "alpha", 0, ends="[)")
-        positive = checks.positives(y, pos_label, "y", X.shape[0])
-        weight = checks.frequencies(sample_weight, len(positive))
-        checks.both_classes(positive, weight, "y")
-        labels, group = group_codes(groups, "groups", len(positive))
-        if weight is not None:
-            X, positive, group, weight = (a[np.flatnonzero(weight)] for a in (X, positive, group, weight))
+        target = Target.of(checks.vector(y, "y", X.shape[0]), F1, pos_label)
+        weight = checks.weights(sample_weight, X.shape[0])
+        target.require_two(weight, "y")
+        labels, group = group_codes(groups, "groups", X.shape[0])
+        weight, X, positive, group = with_weight(weight, X, target.truth[0], group)
         self._set_up(Design(X, positive, weight, group), named_loss(loss, tau), alpha, labels)
 
     @classmethod

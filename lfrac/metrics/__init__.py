@@ -1,6 +1,6 @@
 """Metrics with parameters. The others go by name: ``NAMES`` lists them."""
 
-from lfrac.metrics.averages import average, cost_matrix
+from lfrac.metrics.averages import cost_matrix
 from lfrac.metrics.catalogue import (
     cost,
     f_beta,
@@ -10,7 +10,7 @@ from lfrac.metrics.catalogue import (
     tversky,
     weighted_accuracy,
 )
-from lfrac.metrics.names import NAMED, resolve
+from lfrac.metrics.names import NAMED, average, resolve
 
 __all__ = [
     "NAMES",

@@ -2,21 +2,19 @@
 
 from abc import abstractmethod
 from collections.abc import Callable, Sequence
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
-from numpy.typing import ArrayLike
+import pandas as pd
 
 from lfrac import _checks as checks
 from lfrac._arrays import Array
-from lfrac._paths import public
+from lfrac.metrics.base import Metric
 from lfrac.metrics.counts import CELLS, CountMetric, LinearFractional, or_zero
 from lfrac.metrics.tables import differentiate_each
 
-if TYPE_CHECKING:
-    from lfrac.metrics.names import MetricLike
-
 SOFT_MINIMUM = 0.03  # in training, every class within about this of the worst one counts as the worst
+COST_SHARPNESS = 4.0  # a typical mistake's cost, on the scale of log-odds
 
 
 class TableMetric(CountMetric):
@@ -25,81 +23,59 @@ class TableMetric(CountMetric):
     In that form all 4K slopes cost as much as a few values. Two classes are the case K = 2.
     """
 
-    takes_labels = False  # whether it is defined for a matrix of labels too
-
     def __init__(self, name: str, greater_is_better: bool = True) -> None:
         super().__init__(name, self._of_two_classes, greater_is_better)
 
     @abstractmethod
-    def terms(self, counts: Array, exclusive: bool) -> list[Array]:
-        """What each table adds. The tables are ``exclusive`` if they are classes, and not labels."""
+    def terms(self, counts: Array) -> list[Array]:
+        """What each table adds."""
 
     @abstractmethod
     def combine(self, *sums: Array) -> Array: ...
 
-    def of_tables(self, counts: Array, exclusive: bool = True) -> Array:
+    def of_tables(self, counts: Array) -> Array:
         with np.errstate(divide="ignore", invalid="ignore"):
-            return self.combine(*(term.sum(axis=-1) for term in self.terms(counts, exclusive)))
+            return self.combine(*(term.sum(axis=-1) for term in self.terms(counts)))
 
-    def with_slopes(self, counts: Array, exclusive: bool) -> tuple[Array, Array]:
-        """The value to train for and its slope by each count, for counts above zero."""
-        terms = self.terms(counts, exclusive)
+    def with_slopes(self, counts: Array) -> tuple[Array, Array]:
+        terms = self.terms(counts)
         sums = [term.sum(axis=-1, keepdims=True) for term in terms]
 
         def with_one_changed(changed: Array) -> Array:
-            parts = zip(sums, terms, self.terms(changed, exclusive), strict=True)
+            parts = zip(sums, terms, self.terms(changed), strict=True)
             return self.combine(*(total - old + new for total, old, new in parts))
 
         return self.combine(*sums)[..., 0], differentiate_each(with_one_changed, counts)
+
+    def between(self, negative: Any, positive: Any) -> CountMetric:
+        return CountMetric(self.name, self.formula, self.greater_is_better)
 
     def _of_two_classes(self, *cells: Array) -> Array:
         counts = np.array(np.broadcast_arrays(*cells))
         return self.of_tables(np.stack([counts, counts[::-1]], axis=-1))
 
 
-@public("lfrac.metrics")
-class average(TableMetric):
-    """A metric of the four counts, averaged over the classes or the labels.
+class Average(TableMetric):
+    """See `lfrac.metrics.average`. The tables are ``exclusive`` if they are classes, and not labels."""
 
-    Parameters
-    ----------
-    metric : a metric of the four counts
-    how : {"macro", "micro", "weighted", "worst"}
-        The plain mean; the metric of the summed counts; the mean weighted by each class's true rows; or the
-        value of the worst class.
-
-    As in scikit-learn, 0/0 is 0, a class that is neither true nor predicted for any row is left out, and
-    every column of a matrix of labels counts, even an empty one.
-
-    Examples
-    --------
-    >>> import lfrac
-    >>> lfrac.score(average("recall", "worst"), ["a", "a", "b", "c"], ["a", "b", "b", "c"])
-    0.5
-    """
-
-    takes_labels = True
-
-    def __init__(self, metric: "MetricLike", how: str) -> None:
-        from lfrac.metrics.names import resolve
-
+    def __init__(self, metric: Metric, how: str, exclusive: bool = True) -> None:
         checks.choice(how, "how", ("macro", "micro", "weighted", "worst"))
-        inner = resolve(metric)
-        if not isinstance(inner, CountMetric) or isinstance(inner, TableMetric) or inner.price_columns:
-            raise ValueError(f"Only a metric of one table's four counts can be averaged, not {inner.name}.")
-        self.metric = inner
+        if not isinstance(metric, CountMetric) or isinstance(metric, TableMetric) or metric.priced:
+            raise ValueError(f"Only a metric of one table's four counts can be averaged, not {metric.name}.")
+        self.metric = metric
         self.how = how
-        super().__init__(f"{inner.name}_{how}", inner.greater_is_better)
+        self.exclusive = exclusive
+        super().__init__(f"{metric.name}_{how}", metric.greater_is_better)
 
-    def _each(self, counts: Array, exclusive: bool) -> tuple[Array, Array]:
+    def _each(self, counts: Array) -> tuple[Array, Array]:
         """Each table's value, and whether it counts."""
-        present = np.asarray(counts[:3].any(axis=0) | (not exclusive))
+        present = np.asarray(counts[:3].any(axis=0) | (not self.exclusive))
         return np.where(present, self.reported(self.metric.of_counts(counts)), 0.0), present
 
-    def terms(self, counts: Array, exclusive: bool) -> list[Array]:
+    def terms(self, counts: Array) -> list[Array]:
         if self.how == "micro":
             return list(counts)
-        value, present = self._each(counts, exclusive)
+        value, present = self._each(counts)
         if self.how == "worst":
             return [present * np.exp(np.clip(-self.sign * value / SOFT_MINIMUM, -600, 600))]
         share = 1.0 * present if self.how == "macro" else counts[0] + counts[2]
@@ -112,10 +88,10 @@ class average(TableMetric):
             return -self.sign * SOFT_MINIMUM * np.log(sums[0])
         return sums[0] / sums[1]
 
-    def of_tables(self, counts: Array, exclusive: bool = True) -> Array:
+    def of_tables(self, counts: Array) -> Array:
         if self.how != "worst":
-            return super().of_tables(counts, exclusive)
-        value, present = self._each(counts, exclusive)
+            return super().of_tables(counts)
+        value, present = self._each(counts)
         return self.sign * np.where(present, self.sign * value, np.inf).min(axis=-1)
 
 
@@ -133,7 +109,7 @@ class MeanRecall(TableMetric):
         self.transform = transform
         self.undo = undo
 
-    def terms(self, counts: Array, exclusive: bool) -> list[Array]:
+    def terms(self, counts: Array) -> list[Array]:
         tp, _, fn, _ = counts
         present = tp + fn > 0
         return [np.where(present, self.transform(tp / (tp + fn)), 0.0), 1.0 * present]
@@ -146,7 +122,7 @@ class MeanRecall(TableMetric):
 class ShareRight(TableMetric):
     """Accuracy or, as a loss, the error rate."""
 
-    def terms(self, counts: Array, exclusive: bool) -> list[Array]:
+    def terms(self, counts: Array) -> list[Array]:
         tp, _, fn, _ = counts
         return [tp if self.greater_is_better else fn, tp + fn]
 
@@ -157,7 +133,7 @@ class ShareRight(TableMetric):
 class Correlation(TableMetric):
     """Matthews' correlation, in Gorodkin's form for K classes."""
 
-    def terms(self, counts: Array, exclusive: bool) -> list[Array]:
+    def terms(self, counts: Array) -> list[Array]:
         tp, fp, fn, tn = counts
         return [tp * tn - fp * fn, (tp + fp) * (fn + tn), (tp + fn) * (fp + tn)]
 
@@ -166,27 +142,23 @@ class Correlation(TableMetric):
         return or_zero(covariance, np.sqrt(predicted_variance * true_variance))
 
 
-# What the names of some metrics of two classes mean for more.
-MULTICLASS_FORMS: dict[str, TableMetric] = {
-    metric.name: metric
-    for metric in (
-        ShareRight("accuracy"),
-        ShareRight("error", greater_is_better=False),
-        MeanRecall("balanced_accuracy", np.positive, np.positive),
-        MeanRecall("ber", lambda recall: 1 - recall, np.positive, greater_is_better=False),
-        MeanRecall("gmean", np.log, np.exp),
-        MeanRecall("hmean", np.reciprocal, np.reciprocal),
-        Correlation("mcc"),
-    )
-}
+# What some metrics of two classes, which go by the same names, mean for more.
+MULTICLASS_FORMS = (
+    ShareRight("accuracy"),
+    ShareRight("error", greater_is_better=False),
+    MeanRecall("balanced_accuracy", np.positive, np.positive),
+    MeanRecall("ber", lambda recall: 1 - recall, np.positive, greater_is_better=False),
+    MeanRecall("gmean", np.log, np.exp),
+    MeanRecall("hmean", np.reciprocal, np.reciprocal),
+    Correlation("mcc"),
+)
 
 
-@public("lfrac.metrics")
 class cost_matrix(TableMetric):
     """The mean cost of a row, where ``costs[true, predicted]`` is that of each outcome. Lower is better.
 
-    ``labels`` names the classes of the rows and columns. By default they are the sorted classes at hand,
-    or 0 to K - 1.
+    ``labels`` names the classes of the rows and columns. By default they are those of a DataFrame,
+    or the sorted classes at hand, or 0 to K - 1.
 
     Examples
     --------
@@ -198,7 +170,12 @@ class cost_matrix(TableMetric):
 
     symmetric = True  # it names its classes itself
 
-    def __init__(self, costs: ArrayLike, labels: Sequence[Any] | None = None) -> None:
+    def __init__(self, costs: Any, labels: Sequence[Any] | None = None) -> None:
+        if isinstance(costs, pd.DataFrame) and set(costs.index) == set(costs.columns):
+            if labels is None and set(costs.index) != set(range(len(costs))):
+                labels = list(costs.index)
+            order = labels if labels is not None and set(labels) == set(costs.index) else sorted(costs.index)
+            costs = costs.loc[order, order]
         try:
             self.costs = np.array(costs, float)
         except (TypeError, ValueError):
@@ -231,11 +208,15 @@ class cost_matrix(TableMetric):
         prices = {"tp": tp, "fp": fp, "fn": fn, "tn": tn}
         return LinearFractional(prices, dict.fromkeys(CELLS, 1), greater_is_better=False, name=self.name)
 
-    def amounts(self, truth: Array) -> Array:
+    def amounts(self, truth: Array, X: Any) -> Array:
         """Table k weighs a row of another class by what it costs to call it k, and its own rows by 1."""
         return np.where(truth, 1.0, self.costs[truth.argmax(axis=0)].T)
 
-    def terms(self, counts: Array, exclusive: bool) -> list[Array]:
+    def gains(self, p: Array, X: Any) -> Array:
+        """How little each class is expected to cost."""
+        return -COST_SHARPNESS * (self.costs.T @ p) / (np.ptp(self.costs, axis=1).mean() or 1.0)
+
+    def terms(self, counts: Array) -> list[Array]:
         tp, fp, fn, _ = counts
         return [np.diag(self.costs) * tp + fp, tp + fn]
 

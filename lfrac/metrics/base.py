@@ -2,35 +2,106 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable
+from copy import copy, deepcopy
+from functools import wraps
 from inspect import signature
 from numbers import Real
-from typing import Any, SupportsIndex
+from typing import Any, Self
 
 import numpy as np
 
 from lfrac._arrays import Array
 from lfrac._checks import choice
-from lfrac._paths import public
-from lfrac.metrics.parameters import Parametrised
+from lfrac._migrations import migrated
 
 
-class Metric(Parametrised, ABC):
+class Immutable:
+    """An object that is nothing but the arguments that it was made with, and is saved as those alone."""
+
+    _arguments: dict[str, Any]
+    _traits: dict[str, Any] = {}  # see `having`
+
+    def __init_subclass__(cls) -> None:
+        build = cls.__init__
+
+        @wraps(build)
+        def build_and_freeze(self: Immutable, *args: Any, **keywords: Any) -> None:
+            build(self, *args, **keywords)
+            if type(self) is cls:
+                given = signature(build).bind(self, *args, **keywords)
+                given.apply_defaults()
+                self._arguments = {name: _own(value) for name, value in list(given.arguments.items())[1:]}
+
+        cls.__init__ = build_and_freeze  # type: ignore[assignment]
+
+    def __setattr__(self, name: str, value: Any) -> None:
+        if "_arguments" in vars(self):
+            raise AttributeError(f"{self!r} cannot be changed. Its set_params returns a changed copy.")
+        super().__setattr__(name, value)
+
+    def having(self, **traits: Any) -> Self:
+        """A copy with other values for attributes that no argument sets, such as the positive class."""
+        other = copy(self)
+        vars(other).update(traits, _traits=self._traits | traits)
+        return other
+
+    def get_params(self, deep: bool = True) -> dict[str, Any]:
+        """The arguments, as scikit-learn's estimators give theirs."""
+        params = dict(self._arguments)
+        for name, value in self._arguments.items():
+            if deep and isinstance(value, Immutable):
+                params |= {f"{name}__{key}": inner for key, inner in value.get_params().items()}
+        return params
+
+    def set_params(self, **params: Any) -> Self:
+        """A copy with some arguments changed. The object itself stays as it is."""
+        arguments = dict(self._arguments)
+        for key in sorted(params):
+            name, _, inner = key.partition("__")
+            if name not in arguments or (inner and not isinstance(arguments[name], Immutable)):
+                raise ValueError(f"{self!r} has no parameter {key!r}. It has: {', '.join(arguments)}.")
+            arguments[name] = arguments[name].set_params(**{inner: params[key]}) if inner else params[key]
+        return type(self)(**arguments).having(**{k: v for k, v in self._traits.items() if k != "name"})
+
+    def __sklearn_clone__(self) -> Self:
+        return self
+
+    def __getstate__(self) -> dict[str, Any]:
+        return self._arguments | {"_traits": self._traits}
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        state, build = migrated(self, state), type(self).__init__
+        build(self, **{name: state[name] for name in signature(build).parameters if name in state})
+        traits = state.get("_traits", {})
+        vars(self).update(traits, _traits=traits)
+
+
+def _own(argument: Any) -> Any:
+    """A container is copied, since its owner may change it later."""
+    return deepcopy(argument) if isinstance(argument, dict | list | np.ndarray) else argument
+
+
+class Metric(Immutable, ABC):
     """A measure of a classifier. It knows whether higher is better, and keeps its natural sign."""
 
     name: str
     greater_is_better: bool = True
-    response: str = "labels"  # or "scores"
+    response: str = "labels"  # what it reads: or "scores", or "probabilities", which it is given as log-odds
     per_query: bool = False
     symmetric: bool = False  # whether it is the same whichever class is called positive
-    needs_probabilities: bool = False  # a metric of scores, which it reads as log-odds
     pos_label: Any = None  # the positive class, if the metric names one itself
     usual_label: Any = None  # the class that it takes as positive if nobody names one
-    price_columns: tuple[str, ...] = ()
+    priced: bool = False  # whether columns of X hold a price for each row
 
     @property
     def sign(self) -> float:
         """The factor that turns the metric into a utility."""
         return 1.0 if self.greater_is_better else -1.0
+
+    @property
+    def ranks(self) -> bool:
+        """Whether it judges the scores themselves, so that no threshold changes it."""
+        return self.response != "labels"
 
     @abstractmethod
     def evaluate(
@@ -53,17 +124,18 @@ class Metric(Parametrised, ABC):
         """The metric for these two classes. Most have no use for their names."""
         return self
 
+    def amounts(self, truth: Array, X: Any) -> Array | None:
+        """What each row adds to each of the metric's own tables, if that is not 1."""
+        return None
+
+    def gains(self, p: Array, X: Any) -> Array | None:
+        """What each decision promises, given the probabilities, if the metric has prices that tell."""
+        return None
+
     def __repr__(self) -> str:
         return self.name
 
-    def __reduce_ex__(self, protocol: SupportsIndex) -> Any:
-        """A metric that goes by a name is pickled as that name."""
-        from lfrac.metrics.names import NAMED, resolve
 
-        return (resolve, (self.name,)) if NAMED.get(self.name) is self else super().__reduce_ex__(protocol)
-
-
-@public("lfrac")
 class BlackBox(Metric):
     """Any Python function as a metric.
 

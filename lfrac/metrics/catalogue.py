@@ -10,7 +10,6 @@ import numpy as np
 
 from lfrac import _checks as checks
 from lfrac._arrays import Array
-from lfrac._paths import public
 from lfrac.metrics import counts, ranking
 from lfrac.metrics.base import Metric
 from lfrac.metrics.counts import CELLS, Balanced, CountMetric, LinearFractional
@@ -43,7 +42,6 @@ BINARY: tuple[Metric, ...] = (
 )
 
 
-@public("lfrac.metrics")
 class f_beta(LinearFractional):
     """(1 + β²)TP / ((1 + β²)TP + β²FN + FP): recall counts β times as much as precision."""
 
@@ -53,7 +51,6 @@ class f_beta(LinearFractional):
         super().__init__({"tp": top}, {"tp": top, "fp": 1, "fn": beta**2}, name=f"f_beta({beta:g})")
 
 
-@public("lfrac.metrics")
 class tversky(LinearFractional):
     """TP / (TP + α·FP + β·FN)."""
 
@@ -61,7 +58,6 @@ class tversky(LinearFractional):
         super().__init__({"tp": 1}, {"tp": 1, "fp": alpha, "fn": beta}, name=f"tversky({alpha}, {beta})")
 
 
-@public("lfrac.metrics")
 class weighted_accuracy(LinearFractional):
     """(w₁TP + w₂TN) / (w₁TP + w₂TN + w₃FP + w₄FN), with a weight for each count."""
 
@@ -70,7 +66,6 @@ class weighted_accuracy(LinearFractional):
         super().__init__({"tp": tp, "tn": tn}, {"tp": tp, "tn": tn, "fp": fp, "fn": fn}, name=name)
 
 
-@public("lfrac.metrics")
 class gower_legendre(LinearFractional):
     """(TP + TN) / (TP + α(FP + FN) + TN)."""
 
@@ -80,7 +75,6 @@ class gower_legendre(LinearFractional):
         super().__init__({"tp": 1, "tn": 1}, denominator, name=f"gower_legendre({alpha:g})")
 
 
-@public("lfrac.metrics")
 class cost(LinearFractional):
     """The mean cost of a row, given the price of each outcome. Lower is better; a gain is a negative cost.
 
@@ -95,14 +89,32 @@ class cost(LinearFractional):
     """
 
     def __init__(self, *, fp: float | str, fn: float | str, tp: float | str = 0, tn: float | str = 0) -> None:
-        self._prices = {"tp": tp, "fp": fp, "fn": fn, "tn": tn}
-        self.price_columns = tuple(price for price in self._prices.values() if isinstance(price, str))
-        typical = {cell: 1.0 if isinstance(price, str) else price for cell, price in self._prices.items()}
+        prices = {"tp": tp, "fp": fp, "fn": fn, "tn": tn}
+        typical = {cell: 1.0 if isinstance(price, str) else price for cell, price in prices.items()}
         name = f"cost({fp=}, {fn=}" + (f", {tp=}, {tn=})" if tp or tn else ")")
         super().__init__(typical, _ALL, greater_is_better=False, name=name)
-        if self.price_columns:
+        if any(isinstance(price, str) for price in prices.values()):
+            self._by_row = PricedCost(name, prices)
+            self.formula = self._by_row.formula
+            self.priced = True
             self.symmetric = False
-            self.formula = self._refuse
+
+    def between(self, negative: Any, positive: Any) -> Metric:
+        return self._by_row if self.priced else self
+
+
+class PricedCost(CountMetric):
+    """A cost whose prices differ by row.
+
+    Its three tables count the rows, what they pay if they are flagged, and what they pay if they are not.
+    """
+
+    priced = True
+    symmetric = False
+
+    def __init__(self, name: str, prices: dict[str, float | str]) -> None:
+        super().__init__(name, self._refuse, greater_is_better=False)
+        self.prices = prices
 
     def _refuse(self, *counts: Array) -> Array:
         raise ValueError(
@@ -110,12 +122,26 @@ class cost(LinearFractional):
             "score with X=, scorer, MetricClassifier, PluginClassifier and MetricEnsembleClassifier."
         )
 
-    def prices(self, X: Any, n: int) -> Array:
-        """The price of tp, fp, fn and tn for each of the n rows of X."""
-        return np.array([self._price(cell, X, n) for cell in CELLS])
+    def amounts(self, truth: Array, X: Any) -> Array:
+        tp, fp, fn, tn = (self._price(cell, X, truth.shape[1]) for cell in CELLS)
+        return np.array([np.ones(len(tp)), np.where(truth[0], tp, fp), np.where(truth[0], fn, tn)])
+
+    def of_tables(self, counts: Array) -> Array:
+        rows, if_flagged, if_not = np.moveaxis(counts, -1, 0)
+        return (if_flagged[:2].sum(axis=0) + if_not[2:].sum(axis=0)) / rows.sum(axis=0)
+
+    def stakes(self, amounts: Array) -> Array:
+        """What a mistake on each row costs."""
+        _, if_flagged, if_not = amounts
+        return np.abs(if_flagged - if_not)
+
+    def gains(self, p: Array, X: Any) -> Array:
+        """The saving to expect from flagging each row."""
+        tp, fp, fn, tn = (self._price(cell, X, p.shape[1]) for cell in CELLS)
+        return p * (fn - tp) - (1 - p) * (fp - tn)
 
     def _price(self, cell: str, X: Any, n: int) -> Array:
-        price = self._prices[cell]
+        price = self.prices[cell]
         if not isinstance(price, str):
             return np.full(n, float(price))
         if not hasattr(X, "columns"):
@@ -133,7 +159,6 @@ class cost(LinearFractional):
         return column
 
 
-@public("lfrac.metrics")
 class precision_at_k(RankingMetric):
     """The positives among the k highest scores, divided by k."""
 
@@ -142,7 +167,6 @@ class precision_at_k(RankingMetric):
         super().__init__(f"precision_at_k({k})", ranking.precision_at, k)
 
 
-@public("lfrac.metrics")
 class recall_at_k(RankingMetric):
     """The share of the positives that are among the k highest scores."""
 

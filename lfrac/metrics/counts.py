@@ -2,15 +2,13 @@
 
 from collections.abc import Callable, Mapping
 from functools import cached_property
-from typing import Any
 
 import numpy as np
 
 from lfrac._arrays import Array
 from lfrac._checks import within
-from lfrac._paths import public
 from lfrac.metrics.base import Metric
-from lfrac.metrics.tables import Tables
+from lfrac.metrics.tables import Tables, differentiate
 
 CELLS = ("tp", "fp", "fn", "tn")
 _UNEVEN = np.array([[2.0, 3, 5, 7], [11, 1, 4, 6]]).T  # counts on which no symmetry is a coincidence
@@ -29,6 +27,14 @@ class CountMetric(Metric):
         with np.errstate(divide="ignore", invalid="ignore"):
             return self.formula(*counts)
 
+    def of_tables(self, counts: Array) -> Array:
+        """The metric of its own tables, which lie along the last axis. Most have one, of all the rows."""
+        return self.of_counts(counts[..., 0])
+
+    def with_slopes(self, counts: Array) -> tuple[Array, Array]:
+        """The value to train for and its slope by each count, for counts of shape (4, m, T) above zero."""
+        return differentiate(self.of_tables, counts)
+
     def reported(self, values: Array) -> Array:
         """0/0 is reported as 0, as scikit-learn has it. For a loss that would flatter, so it stays NaN."""
         return np.where(np.isnan(values) & self.greater_is_better, 0.0, values)
@@ -43,8 +49,17 @@ class CountMetric(Metric):
     def symmetric(self) -> bool:  # type: ignore[override]
         return bool(np.allclose(self.of_counts(_UNEVEN), self.of_counts(_UNEVEN[::-1]), rtol=1e-12, atol=0))
 
-    def proportion(self, counts: Array) -> tuple[Array, Array] | None:
-        """The successes and the failures, if the metric is the share of successes among some rows."""
+    def equals(self, other: "CountMetric") -> bool:
+        """Whether the two are one formula, whatever they are called."""
+        values = [metric.sign * metric.of_counts(_UNEVEN) for metric in (self, other)]
+        return self.sign == other.sign and bool(np.allclose(values[0], values[1], rtol=1e-12, atol=0))
+
+    def mirrored(self, name: str) -> "CountMetric":
+        """The same metric of the other class."""
+        return CountMetric(name, lambda *counts: self.formula(*counts[::-1]), self.greater_is_better)
+
+    def proportion(self) -> Array | None:
+        """Which counts are successes, and which failures, if the metric is a share of successes."""
         return None
 
     def coefficients(self, prior: float) -> Array | None:
@@ -52,7 +67,6 @@ class CountMetric(Metric):
         return None
 
 
-@public("lfrac")
 class LinearFractional(CountMetric):
     """A ratio of two linear functions of the counts ``tp``, ``fp``, ``fn`` and ``tn``.
 
@@ -96,17 +110,14 @@ class LinearFractional(CountMetric):
         )
         return np.divide(top, bottom)
 
-    def proportion(self, counts: Array) -> tuple[Array, Array] | None:
-        top, bottom = self._factors / self._factors[1].max()
-        if not np.isin([top, bottom, bottom - top], (0, 1)).all():
-            return None
-        return np.tensordot(top, counts, 1), np.tensordot(bottom - top, counts, 1)
+    def mirrored(self, name: str) -> CountMetric:
+        top, bottom = (dict(zip(CELLS[::-1], row, strict=True)) for row in self._factors.tolist())
+        return LinearFractional(top, bottom, greater_is_better=self.greater_is_better, name=name)
 
-    def __setstate__(self, state: dict[str, Any]) -> None:
-        if "_factors" in state:  # saved by release 0.1.0
-            top, bottom = (dict(zip(CELLS, row, strict=True)) for row in state["_factors"].tolist())
-            state = state | {"numerator": top, "denominator": bottom}
-        super().__setstate__(state)
+    def proportion(self) -> Array | None:
+        top, bottom = self._factors / self._factors[1].max()
+        cells = np.array([top, bottom - top])
+        return cells if np.isin([*cells, bottom], (0, 1)).all() else None
 
     def coefficients(self, prior: float) -> Array | None:
         tp, fp, fn, tn = self._factors.T

@@ -1,7 +1,6 @@
 """scikit-learn's scorers, scoring names and metric functions, with the meaning that they have there."""
 
 from collections.abc import Callable
-from copy import copy
 from functools import partial
 from inspect import Parameter, signature
 from typing import Any
@@ -10,7 +9,7 @@ import numpy as np
 from scipy.special import expit
 
 from lfrac._arrays import Array
-from lfrac.metrics.averages import average
+from lfrac.metrics.averages import Average
 from lfrac.metrics.base import BlackBox, Metric
 from lfrac.metrics.catalogue import BINARY, f_beta
 
@@ -43,17 +42,13 @@ class ForeignMetric(BlackBox):
         """``method`` is the estimator's, whose output the function reads. The positive class comes last."""
         self.takes_pos_label = "pos_label" in keywords or "pos_label" in signature(function).parameters
         self.classes = np.array(classes)
-        self.method = method
         self.symmetric = not self.takes_pos_label
-        self.needs_probabilities = method == "predict_proba"
-        response = "labels" if method == "predict" else "scores"
-        super().__init__(
-            partial(function, **keywords), greater_is_better=greater_is_better, response=response
-        )
+        super().__init__(partial(function, **keywords), greater_is_better=greater_is_better)
+        self.response = {"predict": "labels", "predict_proba": "probabilities"}.get(method, "scores")
         self.name = getattr(function, "__name__", type(function).__name__)
 
     def between(self, negative: Any, positive: Any) -> Metric:
-        return copy(self).set_params(classes=(negative, positive))
+        return self.set_params(classes=(negative, positive)).having(name=self.name)
 
     def call(self, y: Array, scores: Array, weight: Array | None = None, qid: Array | None = None) -> float:
         negative, positive = self.classes.tolist()
@@ -63,12 +58,12 @@ class ForeignMetric(BlackBox):
             response = 1.0 * scores if self.takes_pos_label or positive > negative else -1.0 * scores
         named = {"pos_label": positive} if self.takes_pos_label and self._is_binary else {}
         function = BlackBox(partial(self.function, **named)) if named else self
-        response = expit(response) if self.needs_probabilities else response
+        response = expit(response) if self.response == "probabilities" else response
         return function.apply(self.classes[1 * y], response, weight, qid)
 
     @property
     def _is_binary(self) -> bool:
-        return self.response == "scores" or self._arguments["keywords"].get("average", "binary") == "binary"
+        return self.ranks or self._arguments["keywords"].get("average", "binary") == "binary"
 
 
 def from_scorer(scorer: Any, negated: bool = False) -> Metric:
@@ -103,17 +98,13 @@ class Negated(partial):
 def _metric(function: Callable[..., Any], keywords: dict[str, Any], greater: bool, method: str) -> Metric:
     options = {key: value for key, value in keywords.items() if key != "pos_label"}
     metric = _own(function, options) if _is_scikit_learns(function) else None
-    reads_labels = method == "predict"
-    if metric is None or metric.greater_is_better != greater or (metric.response == "labels") != reads_labels:
+    if metric is None or metric.greater_is_better != greater or metric.ranks == (method == "predict"):
         metric = ForeignMetric(function, keywords, greater, method)
-    if not metric.symmetric:
-        metric.pos_label = keywords.get("pos_label")
-        metric.usual_label = 1
-    return metric
+    return metric if metric.symmetric else metric.having(pos_label=keywords.get("pos_label"), usual_label=1)
 
 
 def _own(function: Callable[..., Any], options: dict[str, Any]) -> Metric | None:
-    """A new metric of ours that equals the function with these options, if there is one."""
+    """The metric of ours that equals the function with these options, if there is one."""
     name = function.__name__
     how = options.pop("average", "binary")
     if options.get("zero_division") in (0, "warn"):
@@ -121,17 +112,12 @@ def _own(function: Callable[..., Any], options: dict[str, Any]) -> Metric | None
     if name == "fbeta_score" and set(options) == {"beta"} and 0 < options["beta"] < np.inf:
         metric: Metric = f_beta(options["beta"])
     elif name in OWN_NAMES and not options:
-        named = next(known for known in BINARY if known.name == OWN_NAMES[name])
-        metric = type(named)(**named.get_params(deep=False))
+        metric = next(known for known in BINARY if known.name == OWN_NAMES[name])
     else:
         return None
     if how == "binary":
         return metric
-    return (
-        average(metric, how)
-        if how in ("macro", "micro", "weighted") and metric.response == "labels"
-        else None
-    )
+    return Average(metric, how) if how in ("macro", "micro", "weighted") and not metric.ranks else None
 
 
 def _unwrapped(function: Callable[..., Any], keywords: dict[str, Any]) -> tuple[Callable[..., Any], dict]:

@@ -22,6 +22,7 @@ from filelock import FileLock
 
 from lfrac import __version__
 from lfrac._checks import choice
+from lfrac._messages import option
 from lfrac.datasets.writing import atomic_path
 from lfrac.studies.registry import STUDIES
 from lfrac.studies.study import Row
@@ -109,7 +110,7 @@ class ResultFile:
                 )
                 raise ValueError(
                     f"{self.path} holds results of other settings ({'; '.join(changes)}): "
-                    "choose another folder with out= or move that file away"
+                    f"choose another folder with {option('out')} or move that file away"
                 )
         return trials
 

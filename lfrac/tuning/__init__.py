@@ -1,5 +1,5 @@
 """Our own estimators: out-of-fold scores, the choice of a rule from them, and the smoothed fit."""
 
-from lfrac.tuning.bins import Bins
+from lfrac._migrations import moved
 
-__all__ = ["Bins"]  # a saved ensemble names it
+__getattr__ = moved(__name__)

@@ -1,160 +1,221 @@
-"""What our own estimators share: the goal that they fit, its constraints, and what they report."""
+"""The one fit of our own estimators: the goal, the folds, the rule, its confirmation, and the report."""
 
-import warnings
 from abc import ABC, abstractmethod
 from contextlib import suppress
 from dataclasses import replace
-from typing import Any
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
-from sklearn.base import clone
+from scipy.special import logit
+from sklearn.utils.validation import _num_samples, check_is_fitted
 
 from lfrac import _checks as checks
 from lfrac._arrays import Array
-from lfrac._base import Classifier, is_matrix
-from lfrac.metrics import targets
-from lfrac.metrics.base import Metric
-from lfrac.metrics.constraints import Constraint
-from lfrac.metrics.goals import Goal
+from lfrac._base import Classifier
+from lfrac._threads import one_thread
+from lfrac.decisions.constraints import Constraint
+from lfrac.decisions.goals import Goal
+from lfrac.decisions.targets import Target
+from lfrac.decisions.thresholds import Curve
+from lfrac.decisions.uncertainty import report
 from lfrac.metrics.names import resolve
-from lfrac.metrics.targets import Target
-from lfrac.metrics.thresholds import Curve
 from lfrac.tuning.folds import Folds
+from lfrac.tuning.rules import Response, Rule, Scale, choose
 
 # The returned model is like the folds' models if they flag the same rows, within so many standard errors.
 ALIKE_FOR_CONFIDENCE = 1.0
 ALIKE_FOR_A_BOUND = 3.0
 GAP_AIMED_AT = 0.25  # of the bound, by a model that rows set aside must then confirm
+SCALES_AFTER_A_RULE: dict[Scale, Scale] = {"margins": "log-odds", "gains": "gains"}  # or else "any"
+
+
+class HeldOut(NamedTuple):
+    """Rows that the model which responded to them never saw, and their scores under the rule."""
+
+    goal: Goal
+    response: Response
+    scores: Array
+
+    @property
+    def value(self) -> float:
+        reads_probabilities = self.goal.metric.response == "probabilities"
+        scores = logit(np.clip(self.response.scores, 0, 1)) if reads_probabilities else self.scores
+        return float(self.goal.of_scores(scores[None])[0])
 
 
 class TunedClassifier(Classifier, ABC):
-    """An estimator that chooses its rule from out-of-fold scores.
-
-    Its *scores* have the shape (K, n) and include the rule: above zero is positive, or the highest class
-    wins.
-    """
+    """An estimator that chooses its rule from out-of-fold scores."""
 
     constraint: Constraint | list[Constraint] | None
+    cv: Any
     random_state: Any
-    _takes_prices = True
-    _checks_own_rows = False  # whether a bound without a confidence level is met on the training rows too
+
+    @abstractmethod
+    def _input(self, X: Any, reset: bool = False) -> Any:
+        """X, checked, in the form that the model takes."""
+
+    @abstractmethod
+    def _train(self, X: Any, folds: Folds) -> Response:
+        """Fit the model on the folds' rows, and return the out-of-fold response."""
+
+    @abstractmethod
+    def _response(self, X: Any) -> Response:
+        """The fitted model's."""
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
-        tags.classifier_tags.multi_class = self._suits(Target.of_many(np.arange(3), [0, 1, 2]))
-        tags.classifier_tags.multi_label = self._suits(Target.of_many(np.eye(3, dtype=bool), []))
+        tags.classifier_tags.multi_class = self._takes(np.arange(3))
+        tags.classifier_tags.multi_label = self._takes(np.eye(3, dtype=bool))
         return tags
 
-    def _suits(self, target: Target) -> bool:
+    def _takes(self, y: Array) -> bool:
         with suppress(ValueError):
-            return not self.constraint and bool(targets.suited(resolve(self.metric), target))
+            metric = resolve(self.metric)
+            return not self.constraint and bool(Target.of(y, metric).bind(metric))
         return False
 
-    @abstractmethod
-    def _train(self, X: Any, goal: Goal, folds: Folds) -> Array:
-        """Fit the model and its rule on the folds' rows, and return the out-of-fold scores."""
+    def fit(
+        self,
+        X: Any,
+        y: ArrayLike,
+        sample_weight: ArrayLike | None = None,
+        groups: ArrayLike | None = None,
+        *,
+        qid: ArrayLike | None = None,
+        sensitive_features: ArrayLike | None = None,
+    ) -> Self:
+        """Fit the model and its rule. ``groups`` go to the splitter, or else the queries do.
 
-    @abstractmethod
-    def _scores(self, X: Any) -> Array:
-        """The fitted model's scores."""
+        ``sensitive_features`` names each row's group for the constraints; ``predict`` does not need it.
+        """
+        return self._fit(X, y, sample_weight, groups=groups, qid=qid, sensitive_features=sensitive_features)
 
-    @abstractmethod
-    def _offset(self, goal: Goal, scores: Array) -> float:
-        """What to add to these scores of two classes, for the best rule that meets the constraints."""
-
-    @abstractmethod
-    def _move(self, offset: float) -> None:
-        """Add to every score."""
-
-    def _goal(self, metric: Metric, n: int, y: Any, sample_weight: ArrayLike | None, **columns: Any) -> Goal:
-        """Set ``classes_``, ``pos_label_`` and ``multilabel_``. ``columns`` go to `Goal.of`."""
-        weight = checks.frequencies(sample_weight, n)
-        checks.warn_unless_frequencies(weight)
-        self.multilabel_ = y is not None and is_matrix(y)
-        y, labels = (targets.labels_or_matrix(y, "y"), []) if self.multilabel_ else self._classes(y, n)
-        if len(y) != n:
-            raise ValueError(f"Inconsistent lengths: y has {len(y)} values for {n} rows.")
-        if len(labels) > 2 and weight is not None:
-            labels = sorted(checks.distinct(y[weight > 0]))
-        if not self.multilabel_ and len(labels) <= 2:
-            target = Target.of_two(self._positives(y, labels, weight))
-            return Goal.of(self._between_classes(metric), target, weight, self.constraint, **columns)
-        goal = Goal.of(metric, Target.of_many(y, labels), weight, self.constraint, **columns)
-        if self.pos_label is not None:
-            raise ValueError(
-                f"pos_label is for two classes, but y has {len(goal.priors)} {goal.target.kind}."
-            )
-        self.classes_, self.pos_label_ = goal.target.classes, None
-        return goal
-
-    def _fit(self, X: Any, goal: Goal, folds: Folds, frozen: bool = False) -> None:
-        """Train, make sure of the constraints, and report. A ``frozen`` model never saw the tested rows."""
+    def _fit(self, X: Any, y: Any, sample_weight: Any, routed: Any = None, **per_row: Any) -> Self:
+        """``per_row`` goes to `Goal.of`. ``routed`` has further keywords for `_folds` and for `_train`."""
+        metric, (to_folds, to_train) = self._begin(), routed or ({}, {})
         try:
-            pool, scores = goal.on(folds.tested), self._train(X, goal, folds)
-            honest = frozen or folds.held_out
-            if goal.constraints:
-                Curve(pool, scores[0]).require_feasible()
-            if goal.constraints and not frozen:
-                pool, scores = self._carry_over(X, goal, folds, scores)
-            self.best_score_ = self._value(pool, scores) if honest else np.nan
-            self.constraints_ = pool.report(scores > 0, honest) if goal.constraints else []
+            checks.same_rows(X=X, y=y, sample_weight=sample_weight, **per_row)
+            if metric.priced:  # a gap in a price is named as one
+                metric.between(0, 1).gains(np.zeros((1, _num_samples(X))), X)
+            checked = self._input(X, reset=True)
+            weight = checks.weights(sample_weight, _num_samples(checked))
+            target = self._target(metric, y, weight, _num_samples(checked))
+            goal = Goal.of(metric, target, weight, self.constraint, X=X, **per_row)
+            if target.kind != "binary" and self.pos_label is not None:
+                raise ValueError(f"pos_label is for two classes, but y has {len(goal.priors)} {target.kind}.")
+            with one_thread():
+                folds = self._folds(checked, goal, **to_folds)
+                held_out = self._tune(checked, folds, **to_train)
+                if goal.constraints and not folds.final:
+                    held_out = self._carry_over(checked, folds, held_out, to_train)
+                self._report(held_out, folds.honest)
         except BaseException:
             self._forget()
             raise
-        if goal.constraints and not 0 < np.count_nonzero(scores > 0) < scores.size:
-            warnings.warn("The best rule that meets the constraints flags every row, or none.", stacklevel=3)
+        return self
 
-    def _value(self, pool: Goal, scores: Array) -> float:
-        return float(pool.evaluate(scores[None])[0])
+    def _folds(self, X: Any, goal: Goal, **split_params: Any) -> Folds:
+        return Folds.of(goal, self.cv, X, self.random_state, **split_params)
 
-    def _carry_over(self, X: Any, goal: Goal, folds: Folds, scores: Array) -> tuple[Goal, Array]:
+    def _tune(self, X: Any, folds: Folds, **params: Any) -> HeldOut:
+        goal, response = folds.held_out, self._train(X, folds, **params)
+        self._rule = rule = choose(goal, response)
+        if goal.constraints:
+            Curve(goal, rule(response)[0]).require_sound()
+        if not rule.feasible:
+            raise ValueError("No model meets the constraints at the given thresholds, though others would.")
+        return HeldOut(goal, response, rule(response))
+
+    def _carry_over(self, X: Any, folds: Folds, held_out: HeldOut, params: dict[str, Any]) -> HeldOut:
         """The constraints were met by the folds' models. Carry them over to the model that is returned.
 
         If it treats each class of its own rows as the folds' models do, the out-of-fold rows speak for it. If
         not, as on wide data or with trees, a confidence level is tested on rows that no fit has seen.
         """
-        pool = goal.on(folds.tested)
-        confident = any(constraint.confidence for constraint in goal.constraints)
-        if not confident and not self._checks_own_rows:
-            return pool, scores
+        goal, response, scores = held_out
+        if not goal.confident and response.scale != "margins":  # only a linear model is held to its own rows
+            return held_out
         own = self._scores(X)[:, folds.tested]
-        tolerance = ALIKE_FOR_CONFIDENCE if confident else ALIKE_FOR_A_BOUND
-        if folds.held_out and _unlikeness(pool, own, scores) <= tolerance:
-            offset = 0.0 if goal.grouped else _nearest_feasible(pool, own[0], scores[0])
-        elif confident:
-            rest, aside = folds.set_aside(goal, self.random_state)
-            inner = self._train(X, replace(goal, constraints=list(map(_aim, goal.constraints))), rest)
-            pool = replace(goal.on(aside), start=_safest_share(goal.on(rest.tested), inner[0]))
+        tolerance = ALIKE_FOR_CONFIDENCE if goal.confident else ALIKE_FOR_A_BOUND
+        if folds.honest and _unlikeness(goal, own, scores) <= tolerance:
+            offset = 0.0 if goal.grouped else _nearest_feasible(goal, own[0], scores[0])
+        elif goal.confident:
+            rest, aside = folds.set_aside(self.random_state)
+            aim = replace(folds.goal, constraints=tuple(map(_aim, goal.constraints)))
+            inner = self._tune(X, replace(rest, goal=aim), **params)
+            goal = replace(folds.goal.on(aside), start=_safest_share(rest.held_out, inner.scores[0]))
             scores = self._scores(X)[:, aside]
-            Curve(pool, scores[0]).require_feasible()
-            offset = self._offset(pool, scores)
+            Curve(goal, scores[0]).require_sound()
+            response = Response(scores, SCALES_AFTER_A_RULE.get(response.scale, "any"))
+            offset = choose(goal, response).offsets[0]
         else:
-            return pool, scores
-        self._move(offset)
-        return pool, scores + offset
+            return held_out
+        self._rule = self._rule.moved(offset)
+        return HeldOut(goal, response, scores + offset)
+
+    def _report(self, held_out: HeldOut, honest: bool) -> None:
+        goal, flags = held_out.goal, held_out.scores > 0
+        self.best_score_ = held_out.value if honest else np.nan
+        self.constraints_ = report(goal, flags, honest) if goal.constraints else []
+        if goal.constraints and (flags.all() or not flags.any()):
+            checks.warn("The best rule that meets the constraints flags every row, or none.")
+
+    @property
+    def _rule(self) -> Rule:
+        """It is stored as ``threshold_`` and ``group_weights_`` for two classes, or else as ``offsets_``."""
+        if self._binary:
+            return Rule(np.array([-self.threshold_]), self.group_weights_)
+        return Rule(self.offsets_)
+
+    @_rule.setter
+    def _rule(self, rule: Rule) -> None:
+        if self._binary:
+            self.threshold_: float = 0.0 - float(rule.offsets[0])
+            self.group_weights_: Array | None = rule.weights
+        else:
+            self.offsets_: Array = rule.offsets
+
+    def _scores(self, X: Any) -> Array:
+        return self._rule(self._response(X))
+
+    def _response_to(self, X: Any, p: Array, q: Array | None = None) -> Response:
+        """The response for the rows of X, from their probabilities. See `Response.of`."""
+        kind: Any = "binary" if self._binary else "labels" if self.multilabel_ else "classes"
+        target = Target(kind, self.classes_, p[:, :0], self.pos_label_, "user")
+        return Response.of(resolve(self.metric), target, X, p, q)
+
+    def decision_function(self, X: Any) -> Array:
+        """Above zero means ``classes_[1]``. With more classes, or labels, each has a column."""
+        check_is_fitted(self)
+        scores = self._scores(self._input(X))
+        if not self._binary:
+            return scores.T
+        if self._orientation > 0:
+            return scores[0]
+        return np.where(scores[0] == 0, np.finfo(float).tiny, -scores[0])  # the threshold itself is negative
 
 
-def _unlikeness(pool: Goal, own: Array, out_of_fold: Array) -> float:
+def _unlikeness(goal: Goal, own: Array, out_of_fold: Array) -> float:
     """By how many standard errors the two differ in the share that they flag of either class."""
-    totals = pool.totals[:, 0]
-    flagged, flagged_out_of_fold = (pool.counts(scores > 0)[:2, 0] for scores in (own, out_of_fold))
+    totals = goal.totals[:, 0]
+    flagged, flagged_out_of_fold = (goal.counts(scores > 0)[:2, 0] for scores in (own, out_of_fold))
     share = (flagged_out_of_fold + 1) / (totals + 2)
     return float(np.max(np.abs(flagged - flagged_out_of_fold) / np.sqrt(totals * share * (1 - share))))
 
 
-def _nearest_feasible(pool: Goal, own: Array, out_of_fold: Array) -> float:
+def _nearest_feasible(goal: Goal, own: Array, out_of_fold: Array) -> float:
     """The least offset with which the model's own scores and the out-of-fold ones meet the constraints."""
-    curves = [Curve(pool, scores) for scores in (own, out_of_fold)]
+    curves = [Curve(goal, scores) for scores in (own, out_of_fold)]
     thresholds = np.concatenate([[0.0], *(curve.thresholds for curve in curves)])
     allowed = np.logical_and(*(curve.feasible[curve.cut(thresholds)] for curve in curves))
     return -float(thresholds[np.where(allowed, np.abs(thresholds), np.inf).argmin()])
 
 
-def _safest_share(pool: Goal, scores: Array) -> float:
+def _safest_share(goal: Goal, scores: Array) -> float:
     """Where the constraints have most room, from a third to all of the share that ``scores > 0`` flags."""
-    curve = Curve(pool, scores)
-    shares = curve.counts[:2].sum(axis=0) / pool.mass.sum()
+    curve = Curve(goal, scores)
+    shares = curve.counts[:2].sum(axis=0) / goal.mass.sum()
     chosen = shares[curve.cut(0.0)]
     near = (shares >= chosen / 3) & (shares <= chosen)
     return float(shares[near][curve.slack(curve.evidence)[near].argmax()])
@@ -165,4 +226,4 @@ def _aim(constraint: Constraint) -> Constraint:
     if not constraint.confidence:
         return constraint
     gap = None if constraint.max_gap is None else GAP_AIMED_AT * constraint.max_gap
-    return clone(constraint).set_params(confidence=None, max_gap=gap)
+    return constraint.set_params(confidence=None, max_gap=gap)

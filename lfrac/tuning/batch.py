@@ -5,6 +5,7 @@ for all rows. Nothing that a fold's θ is fitted from, started from or scaled by
 """
 
 from collections.abc import Callable
+from dataclasses import replace
 from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
@@ -14,7 +15,7 @@ from scipy import linalg, sparse
 from lfrac._arrays import Array, Matrix, blocks
 from lfrac.linear.design import Design
 from lfrac.linear.features import Features
-from lfrac.metrics.goals import Goal
+from lfrac.metrics.catalogue import F1
 from lfrac.metrics.tables import Tables
 from lfrac.tuning.folds import Folds
 from lfrac.tuning.lbfgs import lbfgs
@@ -97,12 +98,13 @@ class Fitted(NamedTuple):
 
 
 class Batch:
-    """The rows of X and their folds, ready for passes. ``pool`` is the goal on the tested rows."""
+    """The rows of X and their folds, ready for passes."""
 
-    def __init__(self, X: Matrix, goal: Goal, folds: Folds, standardize: bool, n_jobs: int | None) -> None:
-        self.folds = folds
+    def __init__(self, X: Matrix, folds: Folds, standardize: bool, n_jobs: int | None) -> None:
+        """A metric that is not of the counts cannot be smoothed, so F1 takes its place."""
+        self.folds = folds if folds.goal.counted else replace(folds, goal=replace(folds.goal, metric=F1))
         self.n_jobs = n_jobs
-        self.pool = goal.on(folds.tested) if folds.pairs else goal
+        goal, self.held_out = self.folds.goal, self.folds.held_out
         self.exclusive = goal.target.exclusive
         rows = folds.rows
         X = X if len(rows) == X.shape[0] else X[rows]
@@ -123,8 +125,8 @@ class Batch:
         ridge = 1 / (_indicator_variances(Z) if standardize else self.column_variances)
         self.basis = Basis(Z, self.design.share, ridge)
 
-        trains = [*(pair.train for pair in folds.pairs), rows]
-        train = np.array([np.bincount(self.places[part], goal.mass[part], len(sample)) for part in trains])
+        parts = folds.trains
+        train = np.array([np.bincount(self.places[part], goal.mass[part], len(sample)) for part in parts])
         self.sizes = train.sum(axis=1)
         train = (train / self.sizes[:, None]).astype(np.float32)
         truth = goal.target.truth[:, sample]

@@ -6,7 +6,7 @@ import numpy as np
 from scipy.special import softmax
 
 from lfrac._arrays import Array
-from lfrac.metrics.goals import Goal
+from lfrac.decisions import uncertainty
 from lfrac.tuning.folds import Folds
 
 # What each candidate is granted before the evidence, in standard errors. The others get nothing.
@@ -14,20 +14,22 @@ HEAD_STARTS = {"threshold": 1.0, "offsets": 1.0, "gentle": 0.5}
 DECISIVENESS = 2.0  # the higher, the nearer the blend comes to picking one candidate
 
 
-def weigh(names: list[str], pool: Goal, folds: Folds, scores: Array, feasible: Array) -> list[dict[str, Any]]:
+def weigh(names: list[str], folds: Folds, scores: Array, feasible: Array) -> list[dict[str, Any]]:
     """A record of each candidate. The first is the one that the others' gains are measured from.
 
     A candidate's weight falls by a factor of e² for each standard error that it is behind.
     """
-    values = pool.evaluate(scores)
-    covariance = (
-        pool.covariance(pool.target.flags(scores)) if pool.counted else _jackknife(pool, folds, scores)
-    )
-    if not folds.held_out:
+    goal = folds.held_out
+    values = goal.of_scores(scores)
+    if goal.counted:
+        covariance = uncertainty.covariance(goal, goal.target.flags(scores))
+    else:
+        covariance = _jackknife(folds, scores)
+    if not folds.honest:
         values, covariance = values * np.nan, covariance * np.nan
     variances = np.diag(covariance)
     gain_errors = np.sqrt(np.maximum(variances + variances[0] - 2 * covariance[0], 0))
-    gains = pool.metric.sign * (values - values[0])
+    gains = goal.metric.sign * (values - values[0])
 
     unit = np.nan_to_num(gain_errors).max() or np.inf
     merits = DECISIVENESS * (np.nan_to_num(gains / unit) + [HEAD_STARTS.get(name, 0.0) for name in names])
@@ -47,11 +49,12 @@ def weigh(names: list[str], pool: Goal, folds: Folds, scores: Array, feasible: A
     ]
 
 
-def _jackknife(pool: Goal, folds: Folds, scores: Array) -> Array:
+def _jackknife(folds: Folds, scores: Array) -> Array:
     """The covariance of a metric that is not of the counts, from leaving out each fold. NaN without two."""
+    goal = folds.held_out
     parts = [np.flatnonzero(folds.fold != fold) for fold in range(len(folds.pairs))]
-    parts = [rows for rows in parts if len(rows) and np.ptp(pool.target.truth[:, rows] * 1, axis=1).any()]
+    parts = [rows for rows in parts if len(rows) and np.ptp(goal.target.truth[:, rows] * 1, axis=1).any()]
     if len(parts) < 2:
         return np.full((len(scores), len(scores)), np.nan)
-    values = np.array([pool.on(rows).evaluate(scores[..., rows]) for rows in parts])
-    return np.atleast_2d(np.cov(values.T, ddof=0)) * (len(parts) - 1) * pool.repeats
+    values = np.array([goal.on(rows).of_scores(scores[..., rows]) for rows in parts])
+    return np.atleast_2d(np.cov(values.T, ddof=0)) * (len(parts) - 1) * goal.repeats

@@ -1,21 +1,22 @@
 """Fit any scikit-learn classifier on some rows, and read its scores, whatever the kind of y."""
 
-import warnings
 from collections.abc import Sequence
 from inspect import signature
 from typing import Any
 
 import numpy as np
+from joblib import Parallel, delayed
 from scipy.special import expit, logit, softmax
-from sklearn.base import clone
+from sklearn import clone, config_context, get_config
 from sklearn.dummy import DummyClassifier
 from sklearn.pipeline import Pipeline
 from sklearn.utils import _safe_indexing
-from sklearn.utils.parallel import Parallel, delayed
 from sklearn.utils.validation import _check_method_params, has_fit_parameter
 
-from lfrac._arrays import Array
+from lfrac._arrays import Array, count_rows
+from lfrac._checks import hushed
 from lfrac._threads import one_thread
+from lfrac.utility.classifier import CollapseWarning
 
 LEAST_PROBABILITY = 1e-6  # for a class that a model never saw, or calls impossible
 
@@ -29,16 +30,16 @@ def fit_each(
     parts: Sequence[Array],
     params: Sequence[dict[str, Any]],
     n_jobs: int | None,
+    hush: type[Warning] = CollapseWarning,  # of which a tuned threshold is the cure
 ) -> list[Model]:
     """Fit each model on its part of the rows of its input, and of any ``params`` with a value a row."""
-    jobs = zip(models, inputs, parts, params, strict=True)
-    return Parallel(n_jobs)(delayed(_fit)(model, X, y, rows, given) for model, X, rows, given in jobs)
+    jobs, config = zip(models, inputs, parts, params, strict=True), get_config()
+    return Parallel(n_jobs)(delayed(_fit)(*job, y, config, hush) for job in jobs)
 
 
-def _fit(model: Model, X: Any, y: Array, rows: Array, params: dict[str, Any]) -> Model:
+def _fit(model: Model, X: Any, rows: Array, params: dict, y: Array, config: dict, hush: type) -> Model:
     params, X, y = _check_method_params(X, params, rows), take(X, rows), y[rows]
-    with one_thread(), warnings.catch_warnings():
-        warnings.filterwarnings("ignore", "The surrogate has collapsed")  # a tuned threshold is the cure
+    with one_thread(), config_context(**config), hushed(hush):
         if not isinstance(model, list):
             return model.fit(X, y, **params)
         pairs = zip(model, y.T, strict=True)
@@ -50,10 +51,6 @@ def _fit(model: Model, X: Any, y: Array, rows: Array, params: dict[str, Any]) ->
 
 def take(X: Any, rows: Array) -> Any:
     return X if np.array_equal(rows, np.arange(count_rows(X))) else _safe_indexing(X, rows)
-
-
-def count_rows(X: Any) -> int:
-    return X.shape[0] if hasattr(X, "shape") else len(X)
 
 
 def unfitted(model: Any, y: Array) -> Model:

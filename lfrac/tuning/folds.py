@@ -1,6 +1,5 @@
 """The splits of a cross-validation, and the one way to pool out-of-fold scores."""
 
-import warnings
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from functools import cached_property
@@ -20,8 +19,9 @@ from sklearn.model_selection import (
 
 from lfrac import _checks as checks
 from lfrac._arrays import Array, generator
-from lfrac.metrics.goals import Goal
+from lfrac.decisions.goals import Goal
 
+FOLDS = 5
 SET_ASIDE = 1 / 3  # at least this share of the rows, when a confidence level needs rows that no fit has seen
 
 
@@ -30,16 +30,31 @@ class Split(NamedTuple):
     test: Array
 
 
-@dataclass
+@dataclass(frozen=True)
 class Folds:
-    """``rows`` are all those that a model may be fitted on: none has weight zero."""
+    """A goal, and how its rows are split. ``rows`` are those that a model may be fitted on."""
 
+    goal: Goal
     rows: Array
     pairs: list[Split]
+    final: bool = False  # whether the model that scores the tested rows is the one that is returned
+
+    @classmethod
+    def of(cls, goal: Goal, cv: Any, X: Any, random_state: Any, **split_params: Any) -> "Folds":
+        """The goal's units stay together, unless ``split_params`` name other groups."""
+        y = goal.y if goal.target.kind == "binary" else goal.target.codes()
+        groups = split_params.pop("groups", goal.units)
+        pairs = splits(cv, X, y, goal.weight, groups, random_state, **split_params)
+        return cls(goal, np.flatnonzero(goal.mass), pairs)
 
     @cached_property
     def tested(self) -> Array:
         return np.concatenate([pair.test for pair in self.pairs])
+
+    @cached_property
+    def held_out(self) -> Goal:
+        """The goal on the ``tested`` rows."""
+        return self.goal.on(self.tested) if self.pairs else self.goal
 
     @cached_property
     def fold(self) -> Array:
@@ -47,37 +62,30 @@ class Folds:
         return np.repeat(np.arange(len(self.pairs)), [len(pair.test) for pair in self.pairs])
 
     @property
-    def held_out(self) -> bool:
+    def trains(self) -> list[Array]:
+        """The training rows of each fold and, last, all rows."""
+        return [*(pair.train for pair in self.pairs), self.rows]
+
+    @property
+    def honest(self) -> bool:
         """False if a class of one row left nothing to hold out."""
-        return not np.array_equal(*self.pairs[0])
+        return self.final or not np.array_equal(*self.pairs[0])
 
     def out_of_fold(self, scores: Callable[[int, Array], Array]) -> Array:
         """The scores of the ``tested`` rows, along the last axis, from ``scores(fold, its test rows)``."""
         return np.concatenate([scores(fold, pair.test) for fold, pair in enumerate(self.pairs)], axis=-1)
 
-    def set_aside(self, goal: Goal, random_state: Any) -> tuple["Folds", Array]:
+    def set_aside(self, random_state: Any) -> tuple["Folds", Array]:
         """The test rows of the last folds are set aside. Return folds within the rest, and those rows."""
-        aside = np.zeros(len(goal.y), bool)
+        goal, aside = self.goal, np.zeros(len(self.goal.y), bool)
         for pair in reversed(self.pairs):
             aside[pair.test] = True
             if aside.sum() >= SET_ASIDE * len(self.rows):
                 break
         rest = self.rows[~aside[self.rows]]
-        checks.both_classes(
-            goal.y[rest], None, "What is left of y, once rows are set aside for the confidence level,"
-        )
-        units = goal.units if goal.clustered else None
-        pairs = _usable(_shuffled(5, goal.y, rest, units, random_state), goal.y)
-        return Folds(rest, pairs), np.flatnonzero(aside)
-
-
-def folds_for(goal: Goal, cv: Any, X: Any, random_state: Any, **split_params: Any) -> Folds:
-    """The folds of a goal's rows. Its units stay together, unless ``split_params`` name other groups."""
-    y = goal.y if goal.target.kind == "binary" else goal.target.codes()
-    groups = split_params.pop("groups", goal.units)
-    return Folds(
-        np.flatnonzero(goal.mass), splits(cv, X, y, goal.weight, groups, random_state, **split_params)
-    )
+        checks.both_classes(goal.y[rest], None, "What is left of y, once rows are set aside,")
+        pairs = shuffled(FOLDS, goal.y, rest, goal.units if goal.clustered else None, _seed(random_state))
+        return Folds(goal, rest, _usable(pairs, goal.y)), np.flatnonzero(aside)
 
 
 def splits(
@@ -90,43 +98,44 @@ def splits(
     kept = np.ones(len(y), bool) if weight is None else weight > 0
     if cv is None or isinstance(cv, Real):
         group = None if groups is None else checks.codes(groups, "groups", len(y))[1]
-        return _usable(_shuffled(5 if cv is None else cv, y, np.flatnonzero(kept), group, random_state), y)
+        made = shuffled(FOLDS if cv is None else cv, y, np.flatnonzero(kept), group, _seed(random_state))
+        return _usable(made, y)
     every = np.arange(len(y))
     made = check_cv(cv, classifier=True).split(X, y.astype(int), groups, **split_params)
     return _usable((Split(every[train][kept[train]], every[test][kept[test]]) for train, test in made), y)
 
 
-def _shuffled(cv: Any, y: Array, rows: Array, group: Array | None, random_state: Any) -> list[Split]:
+def _seed(random_state: Any) -> Any:
+    return random_state if isinstance(random_state, Integral) else generator(random_state).integers(2**31)
+
+
+def shuffled(cv: Any, y: Array, rows: Array, group: Array | None, seed: Any) -> list[Split]:
     """There are fewer folds if one of two classes has fewer rows, and none to hold out if it has one."""
-    seed = random_state if isinstance(random_state, Integral) else generator(random_state).integers(2**31)
     strata = y[rows].astype(int) if y.ndim == 1 else np.zeros(len(rows), int)
     group = None if group is None else group[rows]
     if group is not None and group.min() == group.max():
         raise ValueError("groups has a single value, so no group can be held out.")
-    if not isinstance(cv, Integral):
-        checks.within(cv, "A cv that is no whole number", 0, 1)
-        splitter = (StratifiedShuffleSplit if group is None else GroupShuffleSplit)(
-            1, test_size=cv, random_state=seed
-        )
-    else:
+    if isinstance(cv, Integral):
         checks.whole(cv, "cv", 2)
         sizes = np.bincount(strata)
         count = min(int(cv), sizes.min() if y.dtype == bool else sizes.max())
         if count < 2:
             return [Split(rows, rows)]
-        if group is None:
-            splitter = (StratifiedKFold if y.ndim == 1 else KFold)(count, shuffle=True, random_state=seed)
-        else:
-            count = min(count, len(np.unique(group)))
-            splitter = (StratifiedGroupKFold if y.ndim == 1 else GroupKFold)(
-                count, shuffle=True, random_state=seed
-            )
-    with warnings.catch_warnings():
-        warnings.filterwarnings(
-            "ignore", "The least populated class"
-        )  # some folds will lack it, which is fine
-        warnings.filterwarnings("ignore", "The number of unique classes")
-        return [Split(rows[train], rows[test]) for train, test in splitter.split(rows, strata, group)]
+        count = count if group is None else min(count, len(np.unique(group)))
+        strata = _at_least(count, strata)
+        kinds = (StratifiedKFold, StratifiedGroupKFold) if y.ndim == 1 else (KFold, GroupKFold)
+        splitter = kinds[group is not None](count, shuffle=True, random_state=seed)
+    else:
+        checks.within(cv, "A cv that is no whole number", 0, 1)
+        kinds = StratifiedShuffleSplit, GroupShuffleSplit
+        splitter = kinds[group is not None](1, test_size=cv, random_state=seed)
+    return [Split(rows[train], rows[test]) for train, test in splitter.split(rows, strata, group)]
+
+
+def _at_least(count: int, strata: Array) -> Array:
+    """Strata with too few rows for every fold join the smallest one that has enough."""
+    sizes = np.bincount(strata)
+    return np.where(sizes[strata] < count, np.where(sizes < count, np.inf, sizes).argmin(), strata)
 
 
 def _usable(made: Iterable[Split], y: Array) -> list[Split]:

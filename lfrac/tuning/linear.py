@@ -1,30 +1,28 @@
 """A linear model whose weights are trained for the metric."""
 
-import warnings
 from dataclasses import replace
-from typing import Any, NamedTuple, Self
+from typing import Any, NamedTuple
 
 import numpy as np
-from numpy.typing import ArrayLike
 from sklearn.base import clone
 from sklearn.exceptions import ConvergenceWarning
 
 from lfrac import _checks as checks
 from lfrac._arrays import Array, Matrix, generator
 from lfrac._base import LinearClassifier
-from lfrac._paths import public
-from lfrac._threads import one_thread
 from lfrac.adaptive.classifier import default_adaptive
-from lfrac.metrics.constraints import Constraint
-from lfrac.metrics.goals import Goal
+from lfrac.decisions.constraints import Constraint
+from lfrac.decisions.goals import Goal
+from lfrac.metrics.catalogue import PricedCost
 from lfrac.metrics.names import MetricLike
-from lfrac.metrics.thresholds import ranking_threshold
-from lfrac.tuning import candidates, refinement, rules
+from lfrac.tuning import candidates, refinement
 from lfrac.tuning.base import TunedClassifier
 from lfrac.tuning.batch import Batch
 from lfrac.tuning.fitting import fit_each
-from lfrac.tuning.folds import Folds, folds_for
+from lfrac.tuning.folds import Folds
 from lfrac.tuning.refinement import FOR_LABELS, REFINEMENTS, Logistic
+from lfrac.tuning.rules import Response, Rule, choose
+from lfrac.tuning.smoothing import bulk, spread
 
 LEAST_SPREAD = 2.0  # a start whose scores spread less is stretched, or the smoothing would blur it away
 
@@ -36,8 +34,7 @@ class Candidate(NamedTuple):
     feasible: bool = True
 
 
-@public("lfrac")
-class MetricClassifier(TunedClassifier, LinearClassifier):
+class MetricClassifier(LinearClassifier, TunedClassifier):
     """A linear classifier whose weights, and not only its threshold, are trained for the metric.
 
     It fits ridge logistic regression, with the ridge and the threshold chosen out of fold: the candidate
@@ -89,9 +86,6 @@ class MetricClassifier(TunedClassifier, LinearClassifier):
     [('threshold', 0.64), ('free', 0.67)]
     """
 
-    _checks_own_rows = True
-    refine = True  # for the pickles of release 0.1.0
-
     def __init__(
         self,
         metric: MetricLike = "f1",
@@ -115,76 +109,65 @@ class MetricClassifier(TunedClassifier, LinearClassifier):
         self.n_jobs = n_jobs
         self.refine = refine
 
-    def fit(
-        self,
-        X: Any,
-        y: ArrayLike,
-        sample_weight: ArrayLike | None = None,
-        groups: ArrayLike | None = None,
-        *,
-        qid: ArrayLike | None = None,
-        sensitive_features: ArrayLike | None = None,
-    ) -> Self:
-        """Fit the model. Weights are frequencies. ``groups`` go to the splitter, or else the queries do.
+    def _input(self, X: Any, reset: bool = False) -> Matrix:
+        return self._numbers(X, reset)
 
-        ``sensitive_features`` names each row's group for the constraints; ``predict`` does not need it.
-        """
-        metric = self._objective(self.constraint)
+    def _response(self, X: Matrix) -> Response:
+        return Response(self._orientation * (X @ self.coef_.T + self.intercept_).T, "margins")
+
+    @property
+    def _rule(self) -> Rule:
+        """It is folded into the intercepts."""
+        return Rule(np.zeros(len(self.intercept_)))
+
+    @_rule.setter
+    def _rule(self, rule: Rule) -> None:
+        self.intercept_ = self.intercept_ + self._orientation * rule.offsets
+
+    def _train(self, X: Matrix, folds: Folds) -> Response:
         checks.whole(self.max_iter, "max_iter")
-        numbers = self._numbers(X, reset=True)
-        columns = {"X": X, "groups": groups, "qid": qid, "sensitive_features": sensitive_features}
-        goal = self._goal(metric, numbers.shape[0], y, sample_weight, **columns)
-        with one_thread():
-            self._fit(numbers, goal, folds_for(goal, self.cv, numbers, self.random_state))
-        return self
-
-    def _train(self, X: Matrix, goal: Goal, folds: Folds) -> Array:
-        pool = goal.on(folds.tested)
-        batch = Batch(X, goal.smoothable(), folds, self.standardize, self.n_jobs)
+        goal, batch = folds.held_out, Batch(X, folds, self.standardize, self.n_jobs)
         logistic = refinement.logistic_path(batch, self.max_iter)
-        found = self._candidates(X, goal, batch, logistic)
+        found = self._candidates(X, folds, batch, logistic)
         scores = np.array([one.scores for one in found.values()])
         feasible = np.array([one.feasible for one in found.values()])
-        self.candidates_ = candidates.weigh(list(found), pool, folds, scores, feasible)
+        self.candidates_ = candidates.weigh(list(found), folds, scores, feasible)
         self.chosen_ = next(record["name"] for record in self.candidates_ if record["chosen"])
         self.alpha_ = logistic.alpha / np.log(2)  # as elsewhere, for a loss in bits
         self.n_iter_ = logistic.place
         if not found[self.chosen_].converged:
-            warnings.warn("The chosen model stopped early. Raise max_iter.", ConvergenceWarning, stacklevel=4)
+            checks.warn("The chosen model stopped early. Raise max_iter.", ConvergenceWarning)
 
-        blend = _blend(pool, list(found.values()), [record["weight"] for record in self.candidates_])
+        blend = _blend(goal, list(found.values()), [record["weight"] for record in self.candidates_])
         if goal.constraints:
-            blend = _with_rule(pool, blend, next(iter(found.values())))
+            blend = _with_rule(goal, blend, next(iter(found.values())))
             blend = blend if blend.feasible else found[self.chosen_]
-        elif self._binary and goal.counted:  # two estimates of the threshold, whose mean is the steadier
-            blend = _moved(blend, rules.choose(pool, blend.scores).offsets / 2)
-        theta = batch.design.original(np.average(blend.model, axis=0, weights=batch.sizes))
-        self._set_model(theta)
-        offset = self._last_offset(X, goal.on(folds.rows), folds, pool, blend.scores)
-        self._move(offset)
-        return blend.scores + offset
+        self._set_model(batch.design.original(np.average(blend.model, axis=0, weights=batch.sizes)))
+        if not goal.metric.ranks:
+            return Response(blend.scores, "margins")
+        rule = choose(folds.goal.on(folds.rows), Response(self._scores(X)[:, folds.rows], "any"))
+        self._rule = rule  # a ranking is cut on the model's own rows
+        return Response(rule(Response(blend.scores, "any")), "margins")
 
-    def _candidates(self, X: Matrix, goal: Goal, batch: Batch, logistic: Logistic) -> dict[str, Candidate]:
-        pool = goal.on(batch.folds.tested)
+    def _candidates(self, X: Matrix, folds: Folds, batch: Batch, logistic: Logistic) -> dict[str, Candidate]:
+        goal = folds.held_out
         starts = {"threshold" if self._binary else "offsets": logistic}
-        if (importance := goal.importance()) is not None:
-            starts["reweighted"] = refinement.reweighted(
-                batch, logistic, importance[batch.sample], self.max_iter
-            )
-        plain = replace(pool, constraints=[]) if pool.grouped else pool  # a gap is left to the refinements
+        if (importance := _importance(folds.goal)) is not None:
+            starts["reweighted"] = refinement.reweighted(batch, logistic, importance, self.max_iter)
+        plain = replace(goal, constraints=()) if goal.grouped else goal  # a gap is left to the refinements
         found = {
             name: _with_rule(plain, Candidate(one.model, one.scores, one.converged))
             for name, one in starts.items()
         }
         if not self.refine:
-            return {name: _with_rule(pool, one) for name, one in found.items()} if pool.grouped else found
+            return {name: _with_rule(goal, one) for name, one in found.items()} if goal.grouped else found
         if not goal.counted and not goal.grouped:
-            return found | ({"adaptive": self._adapted(X, goal, batch, logistic)} if self._binary else {})
+            return found | ({"adaptive": self._adapted(X, folds, batch, logistic)} if self._binary else {})
 
-        name = max(found, key=lambda name: pool.metric.sign * pool.evaluate(found[name].scores[None])[0])
+        name = max(found, key=lambda name: goal.metric.sign * goal.of_scores(found[name].scores[None])[0])
         origin, hessian = found[name], refinement.relative_hessian(batch, starts[name])
         kinds = FOR_LABELS if self.multilabel_ else REFINEMENTS
-        stretch = max(LEAST_SPREAD / rules.bulk(pool, origin.scores[0])[1], 1) if self._binary else 1.0
+        stretch = max(LEAST_SPREAD / bulk(goal, origin.scores[0])[1], 1) if self._binary else 1.0
         origin = origin._replace(model=np.float32(stretch) * origin.model, scores=stretch * origin.scores)
         fits = refinement.refine(batch, origin.model, hessian, list(kinds.values()), self.max_iter)
         scores = batch.out_of_fold(np.array([fit.model for fit in fits]))
@@ -194,12 +177,13 @@ class MetricClassifier(TunedClassifier, LinearClassifier):
         }
         if goal.constraints:  # smoothed counts meet a bound only roughly
             found = {
-                name: _with_rule(pool, one, None if name in starts else origin) for name, one in found.items()
+                name: _with_rule(goal, one, None if name in starts else origin) for name, one in found.items()
             }
         return found
 
-    def _adapted(self, X: Matrix, goal: Goal, batch: Batch, logistic: Logistic) -> Candidate:
+    def _adapted(self, X: Matrix, folds: Folds, batch: Batch, logistic: Logistic) -> Candidate:
         """Adaptive surrogates on each fold, with the logistic ridge carried over to their class means."""
+        goal, parts = folds.goal, folds.trains
         prior = float(goal.priors[0])
         template = default_adaptive(
             goal.metric,
@@ -209,70 +193,56 @@ class MetricClassifier(TunedClassifier, LinearClassifier):
             alpha=logistic.alpha / np.log(2) / (2 * np.sqrt(prior * (1 - prior))),
             max_iter=self.max_iter,
         )
-        if goal.metric.response == "labels":  # logistic surrogates would add little to "threshold"
+        if not goal.metric.ranks:  # logistic surrogates would add little to "threshold"
             template.set_params(surrogates="sigmoid")
-        parts = [*(pair.train for pair in batch.folds.pairs), batch.folds.rows]
-        params = {"sample_weight": goal.weight, "qid": goal.qid}
-        with warnings.catch_warnings(action="ignore", category=UserWarning):  # the folds judge it
-            fitted = fit_each(
-                [clone(template) for _ in parts],
-                [X] * len(parts),
-                goal.y,
-                parts,
-                [params] * len(parts),
-                self.n_jobs,
-            )
+        models = [clone(template) for _ in parts]
+        params = [{"sample_weight": goal.weight, "qid": goal.qid}] * len(parts)
+        fitted = fit_each(models, [X] * len(parts), goal.y, parts, params, self.n_jobs, hush=UserWarning)
         model = batch.scaled(np.array([[np.append(one.coef_, one.intercept_)] for one in fitted]))
         found = Candidate(model, batch.out_of_fold(model))
-        return _with_rule(goal.on(batch.folds.tested), found) if goal.constraints else found
-
-    def _last_offset(self, X: Matrix, own: Goal, folds: Folds, pool: Goal, scores: Array) -> float:
-        """A ranking is cut on the model's own rows, and no rule may be worse than a constant one."""
-        if pool.metric.response == "scores":
-            return -ranking_threshold(own.metric, own.y, self._scores(X)[0, folds.rows], own.weight, own.qid)
-        return rules.constant_offset(pool, scores) if folds.held_out else 0.0
-
-    def _scores(self, X: Matrix) -> Array:
-        return self._orientation * (X @ self.coef_.T + self.intercept_).T
-
-    def _offset(self, goal: Goal, scores: Array) -> float:
-        return float(rules.choose(goal, scores).offsets[0])
-
-    def _move(self, offset: float) -> None:
-        self.intercept_ = self.intercept_ + self._orientation * offset
+        return _with_rule(folds.held_out, found) if goal.constraints else found
 
 
-def _with_rule(pool: Goal, found: Candidate, origin: Candidate | None = None) -> Candidate:
-    """The candidate, with the best rule for its out-of-fold scores folded in."""
-    rule = rules.choose(pool, found.scores, None if origin is None else origin.scores)
-    if origin is not None:
-        model = origin.model + np.float32(rule.stretch) * (found.model - origin.model)
-        found = found._replace(
-            model=model, scores=origin.scores + rule.stretch * (found.scores - origin.scores)
-        )
-    return _moved(found, rule.offsets)._replace(feasible=rule.feasible)
+def _importance(goal: Goal) -> Array | None:
+    """How much each row's mistake matters, with a mean of 1; None where a threshold sees to that."""
+    if isinstance(goal.metric, PricedCost) and goal.amounts is not None:
+        stakes = goal.metric.stakes(goal.amounts[goal.own_tables])
+    elif goal.target.exclusive:
+        stakes = (1 / goal.priors) @ goal.target.truth
+    else:
+        return None
+    return stakes / (np.average(stakes, weights=goal.mass) or 1.0)
 
 
-def _moved(found: Candidate, offsets: Array) -> Candidate:
-    model = found.model.copy()
-    model[..., -1] += offsets
-    return found._replace(model=model, scores=found.scores + offsets[:, None])
+def _with_rule(goal: Goal, found: Candidate, origin: Candidate | None = None) -> Candidate:
+    """The candidate, with the best rule for its out-of-fold scores folded in.
+
+    To close a gap between groups, its move away from an unconstrained ``origin`` is stretched.
+    """
+    response = Response(found.scores, "log-odds")
+    if origin is not None and goal.grouped:
+        response = Response(origin.scores, "log-odds", found.scores - origin.scores)
+    rule, model = choose(goal, response), found.model.copy()
+    if origin is not None and rule.weights is not None:
+        model = origin.model + np.float32(rule.weights[1]) * (model - origin.model)
+    model[..., -1] += rule.offsets
+    return Candidate(model, rule(response), found.converged, rule.feasible)
 
 
-def _blend(pool: Goal, found: list[Candidate], weights: list[float]) -> Candidate:
+def _blend(goal: Goal, found: list[Candidate], weights: list[float]) -> Candidate:
     """The weighted mean of the candidates, each brought to the scale of the first."""
-    scales = np.array([_scale(pool, one.scores) for one in found])
+    scales = np.array([_scale(goal, one.scores) for one in found])
     factors = np.array(weights) * scales[0] / scales
     model = sum(np.float32(factor) * one.model for factor, one in zip(factors, found, strict=True))
     return Candidate(np.asarray(model), np.tensordot(factors, np.array([one.scores for one in found]), 1))
 
 
-def _scale(pool: Goal, scores: Array) -> float:
+def _scale(goal: Goal, scores: Array) -> float:
     """With two classes: the half-width of the band around the boundary that holds the rarer class's share.
 
     Rows far from the boundary decide nothing, and with heavy tails they would set any measure of spread.
     """
-    if pool.target.kind != "binary":
-        return rules.spread(pool, scores)
-    share = min(pool.priors[0], 1 - pool.priors[0])
-    return float(np.quantile(np.abs(scores[0]), share, weights=pool.mass, method="inverted_cdf")) + 1e-6
+    if goal.target.kind != "binary":
+        return spread(goal, scores)
+    share = min(goal.priors[0], 1 - goal.priors[0])
+    return float(np.quantile(np.abs(scores[0]), share, weights=goal.mass, method="inverted_cdf")) + 1e-6

@@ -1,6 +1,6 @@
 """The best threshold for any classifier."""
 
-from numbers import Integral
+from dataclasses import replace
 from typing import Any, Self
 
 import numpy as np
@@ -19,17 +19,17 @@ from sklearn.utils.validation import check_is_fitted, validate_data
 
 from lfrac import _checks as checks
 from lfrac._arrays import Array
-from lfrac._paths import public
-from lfrac.metrics.constraints import Constraint
-from lfrac.metrics.goals import Goal
+from lfrac.decisions.constraints import Constraint
+from lfrac.decisions.goals import Goal
+from lfrac.decisions.thresholds import Curve
+from lfrac.metrics.counts import CELLS
 from lfrac.metrics.names import MetricLike, resolve
-from lfrac.metrics.thresholds import Curve, ranking_threshold
 from lfrac.tuning import fitting
-from lfrac.tuning.fitting import Model, count_rows, fit_each, take
-from lfrac.tuning.folds import Folds, Split, folds_for
-from lfrac.tuning.probabilities import CutClassifier
+from lfrac.tuning.base import HeldOut, TunedClassifier
+from lfrac.tuning.fitting import Model, fit_each, take
+from lfrac.tuning.folds import Folds, Split
+from lfrac.tuning.rules import MOST_CALLS, Response, choose
 
-MOST_CALLS = 1000  # of a black box, in the pooled sweep; a tenth as many in each fold's
 METHODS = ("predict_proba", "decision_function")
 
 
@@ -37,8 +37,7 @@ def _estimator_has(method: str) -> Any:
     return available_if(lambda self: self.estimator is None or hasattr(self.estimator, method))
 
 
-@public("lfrac")
-class PluginClassifier(MetaEstimatorMixin, CutClassifier):
+class PluginClassifier(MetaEstimatorMixin, TunedClassifier):
     """Put the threshold of any classifier where the metric of its pooled out-of-fold scores is best.
 
     Every cut-off is tried. (A metric that is a Python function is tried at 1,000 at most: a grid of ranks,
@@ -123,17 +122,6 @@ class PluginClassifier(MetaEstimatorMixin, CutClassifier):
         self.thresholds = thresholds
         self.refit = refit
 
-    def __setstate__(self, state: dict[str, Any]) -> None:
-        """Release 0.1.0 had neither the last three parameters nor ``response_method_``."""
-        if "refit" not in state:
-            state = {"response_method": "auto", "thresholds": None, "refit": True} | state
-            if "estimator_" in state:
-                state["response_method_"] = next(
-                    name for name in METHODS if hasattr(state["estimator_"], name)
-                )
-                state["multilabel_"] = False
-        super().__setstate__(state)
-
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
         if self.estimator is not None:
@@ -156,9 +144,8 @@ class PluginClassifier(MetaEstimatorMixin, CutClassifier):
 
     @property
     def _frozen(self) -> bool:
-        return isinstance(self.estimator, FrozenEstimator) or (
-            isinstance(self.cv, str) and self.cv == "prefit"
-        )
+        is_prefit = isinstance(self.cv, str) and self.cv == "prefit"
+        return is_prefit or isinstance(self.estimator, FrozenEstimator)
 
     def fit(
         self,
@@ -175,42 +162,29 @@ class PluginClassifier(MetaEstimatorMixin, CutClassifier):
         ``sensitive_features`` names each row's group for the constraints. Further ``params`` go to the
         estimator's ``fit`` or, with metadata routing, to whoever requests them.
         """
-        metric = self._objective(self.constraint)
-        checks.choice(self.response_method, "response_method", ("auto", *METHODS))
-        X = self._input(X, reset=True)
+        per_row = {"groups": groups, "sensitive_features": sensitive_features}
         split_params: dict[str, Any] = {}
         if get_config()["enable_metadata_routing"]:
-            given = {
-                "sample_weight": sample_weight,
-                "groups": groups,
-                "sensitive_features": sensitive_features,
-            }
-            routed = process_routing(
-                self, "fit", **{k: v for k, v in given.items() if v is not None}, **params
-            )
+            given = per_row | {"sample_weight": sample_weight}
+            params |= {name: value for name, value in given.items() if value is not None}
+            routed = process_routing(self, "fit", **params)
             params = routed["estimator"]["fit"] if "estimator" in routed else {}
             split_params = routed["splitter"]["split"] if "splitter" in routed else {}
-            groups = split_params.get("groups", groups)
-            sample_weight = (
-                self._scorer_weight(routed["scorer"]["score"]) if "scorer" in routed else sample_weight
-            )
-        columns = {"X": X, "groups": groups, "sensitive_features": sensitive_features}
-        goal = self._goal(metric, count_rows(X), y, sample_weight, **columns)
+            per_row["groups"] = split_params.get("groups", groups)
+            if "scorer" in routed:
+                sample_weight = self._scorer_weight(routed["scorer"]["score"])
+        return self._fit(X, y, sample_weight, (split_params, {"params": params}), **per_row)
+
+    def _folds(self, X: Any, goal: Goal, **split_params: Any) -> Folds:
         if self._frozen:
             rows = np.flatnonzero(goal.mass)
-            folds = Folds(rows, [Split(rows, rows)])
-        else:
-            folds = folds_for(goal, self.cv, X, self.random_state, **split_params)
+            return Folds(goal, rows, [Split(rows, rows)], final=True)
+        folds = super()._folds(X, goal, **split_params)
         if not self.refit and len(folds.pairs) > 1:
             raise ValueError(
                 "refit=False needs a single split, such as cv=0.3: with more there is no one model."
             )
-        self._fit_params = params
-        try:
-            self._fit(X, goal, folds, frozen=self._frozen or not self.refit)
-        finally:
-            del self._fit_params
-        return self
+        return replace(folds, final=not self.refit)
 
     def _scorer_weight(self, routed: dict[str, Any]) -> ArrayLike | None:
         if others := [name for name in routed if name != "sample_weight"]:
@@ -219,19 +193,19 @@ class PluginClassifier(MetaEstimatorMixin, CutClassifier):
             )
         return routed.get("sample_weight")
 
-    def _fit_each(
-        self, base: Any, X: Any, y: Array, weight: Array | None, parts: list[Array], params: dict
-    ) -> list[Model]:
+    def _fit_each(self, base: Any, X: Any, goal: Goal, parts: list[Array], params: dict) -> list[Model]:
         """Our own default estimator needs no routing, whatever the configuration."""
         routing = get_config()["enable_metadata_routing"] and base is self.estimator
-        params = params if routing else fitting.weight_params(base, weight) | params
+        params = params if routing else fitting.weight_params(base, goal.weight) | params
+        y = goal.target.labels()
         with config_context(enable_metadata_routing=routing):
             models = [fitting.unfitted(base, y) for _ in parts]
             return fit_each(models, [X] * len(parts), y, parts, [params] * len(parts), self.n_jobs)
 
-    def _train(self, X: Any, goal: Goal, folds: Folds) -> Array:
-        base = _logistic(X) if self.estimator is None else self.estimator
-        self.response_method_ = self._method(base, goal)
+    def _train(self, X: Any, folds: Folds, params: Any = None) -> Response:
+        base, goal = _logistic(X) if self.estimator is None else self.estimator, folds.goal
+        needs_probabilities = goal.metric.priced or goal.metric.response == "probabilities"
+        self.response_method_ = self._method(base, goal, needs_probabilities)
         if self._frozen:
             check_is_fitted(base)
             if not self.multilabel_ and list(base.classes_) != list(self.classes_):
@@ -240,119 +214,96 @@ class PluginClassifier(MetaEstimatorMixin, CutClassifier):
                 )
             models = [base]
         else:
-            y = (
-                self.classes_[1 * (goal.y == (self._orientation > 0))]
-                if self._binary
-                else goal.target.labels()
-            )
-            parts = [pair.train for pair in folds.pairs] + [folds.rows] * self.refit
-            models = self._fit_each(base, X, y, goal.weight, parts, self._fit_params)
+            models = self._fit_each(base, X, goal, folds.trains[: None if self.refit else -1], params)
         self.estimator_ = models[-1]
 
         def out_of_fold() -> Array:
-            return folds.out_of_fold(lambda fold, rows: self._response_of(models[fold], take(X, rows)))
+            return folds.out_of_fold(lambda fold, rows: self._output(models[fold], take(X, rows)))
 
-        pool, response = goal.on(folds.tested), out_of_fold()
-        if self._saturated(pool, response[0]):
+        p = out_of_fold()
+        if not needs_probabilities and self._saturated(folds.held_out, p[0]):
             self.response_method_ = "decision_function"
-            response = out_of_fold()
-        scores = self._fit_rule(X, goal, folds, response)
-        if self._binary:
-            self._describe(pool, folds, scores[0] + self.threshold_ if self._derived else response[0])
-        return scores
+            p = out_of_fold()
+        q = self._fit_groups(X, folds) if goal.grouped else None
+        response = self._response_to(take(X, folds.tested) if goal.metric.priced else None, p, q)
+        if response.scale == "probabilities":  # which any estimator's need not be
+            return replace(response, scale="any", thresholds=self.thresholds)
+        return response
 
-    def _method(self, base: Any, goal: Goal) -> str:
+    def _response(self, X: Any) -> Response:
+        q = None if self._rule.weights is None else _of_groups(self.group_estimator_, X, self._group_count)
+        return self._response_to(X, self._output(self.estimator_, X), q)
+
+    def _method(self, base: Any, goal: Goal, needs_probabilities: bool) -> str:
+        checks.choice(self.response_method, "response_method", ("auto", *METHODS))
         wanted = METHODS if self.response_method == "auto" else (self.response_method,)
         method = next((name for name in wanted if hasattr(base, name)), None)
         if method is None:
             lacks = "neither predict_proba nor decision_function" if len(wanted) > 1 else f"no {wanted[0]}"
             raise ValueError(f"{type(base).__name__} has {lacks} to threshold.")
-        if method != "predict_proba" and (goal.metric.price_columns or goal.metric.needs_probabilities):
+        if method != "predict_proba" and needs_probabilities:
             raise ValueError(
                 f"{goal.metric.name} needs probabilities: wrap the estimator in CalibratedClassifierCV."
             )
         return method
 
-    def _saturated(self, pool: Goal, p: Array) -> bool:
+    def _saturated(self, goal: Goal, p: Array) -> bool:
         """Whether rounding has tied probabilities of both classes, which decision values might part."""
         if not self._binary or self.response_method != "auto" or self.thresholds is not None:
             return False
-        if pool.metric.price_columns or pool.metric.needs_probabilities:
-            return False
         both = all(hasattr(self.estimator_, name) for name in METHODS)
-        return both and any(0 < pool.y[p == end].sum() < np.count_nonzero(p == end) for end in (0, 1))
+        return both and any(0 < goal.y[p == end].sum() < np.count_nonzero(p == end) for end in (0, 1))
 
-    def _response_of(self, model: Model, X: Any) -> Array:
+    def _output(self, model: Model, X: Any) -> Array:
+        """Of shape (K, n): probabilities or, for two classes, whatever rises with the positive one."""
         if not self._binary:
             return fitting.probabilities(model, X, self.classes_, self.multilabel_, self.response_method_)
         found = getattr(model, self.response_method_)(X)
         found = found[:, int(self._orientation > 0)] if found.ndim == 2 else self._orientation * found
         return checks.numbers(found, "The estimator's output").astype(float)[None]
 
-    def _response(self, X: Any) -> Array:
-        return self._response_of(self.estimator_, X)
-
-    def _threshold(self, pool: Goal, response: Array, max_calls: int = MOST_CALLS) -> float:
-        if pool.metric.response == "scores":
-            return ranking_threshold(pool.metric, pool.y, response, pool.weight, None)
-        curve = Curve(pool, response, max_calls if self.thresholds is None else None)
-        if self.thresholds is None:
-            return float(curve.thresholds[curve.choose()])
-        if isinstance(self.thresholds, Integral):
-            checks.whole(self.thresholds, "thresholds")
-            tried = np.linspace(response.min(), response.max(), int(self.thresholds))
-        else:
-            tried = checks.numbers(self.thresholds, "thresholds")
-        cuts = curve.cut(tried)
-        if not curve.feasible[cuts].any() and max_calls == MOST_CALLS:
-            curve.require_feasible()
-            raise ValueError("No model meets the constraints at the given thresholds, though others would.")
-        utility = np.where(curve.feasible, pool.metric.sign * curve.value, np.nan)[cuts]
-        return float(tried[np.nan_to_num(utility, nan=-np.inf).argmax()])
-
-    def _describe(self, pool: Goal, folds: Folds, strength: Array) -> None:
-        """Set the curve, and how much the threshold varies among the folds."""
-        curve = Curve(pool, strength, MOST_CALLS)
-        ranking = pool.metric.response == "scores"
-        value = self._value(pool, strength[None] - self.threshold_) if ranking else None
-        self.curve_ = {
-            "threshold": curve.thresholds,
-            "value": curve.value if value is None else np.full(len(curve.thresholds), value),
-            "feasible": curve.feasible,
-        } | dict(zip(("tp", "fp", "fn", "tn"), curve.counts, strict=True))
+    def _tune(self, X: Any, folds: Folds, **params: Any) -> HeldOut:
+        """For two classes, also set the curve, and how much the threshold varies among the folds."""
+        goal, response, _ = held_out = super()._tune(X, folds, **params)
+        if not self._binary:
+            return held_out
+        uncut = Response(replace(self._rule, offsets=np.zeros(1))(response), "any", None, response.thresholds)
+        curve = Curve(goal, uncut.scores[0], MOST_CALLS)
+        value = np.full(len(curve.thresholds), held_out.value) if goal.metric.ranks else curve.value
+        self.curve_ = {"threshold": curve.thresholds, "value": value, "feasible": curve.feasible}
+        self.curve_ |= dict(zip(CELLS, curve.counts, strict=True))
         self.fold_thresholds_ = np.full(len(folds.pairs), np.nan)
         for fold in range(len(folds.pairs)):
             rows = np.flatnonzero(folds.fold == fold)
-            if 0 < pool.y[rows].mean() < 1:
-                self.fold_thresholds_[fold] = self._threshold(pool.on(rows), strength[rows], MOST_CALLS // 10)
+            if 0 < goal.y[rows].mean() < 1:
+                rule = choose(goal.on(rows), uncut.on(rows), MOST_CALLS // 10)
+                self.fold_thresholds_[fold] = -rule.offsets[0]
         known = self.fold_thresholds_[~np.isnan(self.fold_thresholds_)]
         self.threshold_std_ = float(known.std(ddof=1)) if len(known) > 1 else np.nan
+        return held_out
 
-    def _fit_groups(self, X: Any, groups: Goal, folds: Folds) -> Array:
-        """By a clone of the estimator; for a frozen one, by logistic regression in folds of its own."""
-        base = _logistic(X) if self.estimator is None else clone(self.estimator)
-        if self._frozen:
+    def _fit_groups(self, X: Any, folds: Folds) -> Array:
+        """Fit a model of each row's group, and return its out-of-fold probabilities.
+
+        It is a clone of the estimator or, for a frozen one, logistic regression in folds of its own.
+        """
+        goal = folds.goal.of_groups()
+        base = _logistic(X) if self.estimator is None or self._frozen else clone(self.estimator)
+        if self._frozen and hasattr(X, "columns"):
             from skrub import tabular_pipeline
 
-            base = (
-                tabular_pipeline(LogisticRegression(max_iter=1000)) if hasattr(X, "columns") else _logistic(X)
-            )
-        own = folds_for(groups, 5, X, self.random_state) if self._frozen else folds
-        parts = [*(pair.train for pair in own.pairs), own.rows]
-        models = self._fit_each(base, X, groups.target.codes(), groups.weight, parts, {})
-        self.group_estimator_, self._group_count = models[-1], len(groups.priors)
-        q = own.out_of_fold(lambda fold, rows: self._group_probabilities(take(X, rows), models[fold]))
+            base = tabular_pipeline(LogisticRegression(max_iter=1000))
+        own = Folds.of(goal, None, X, self.random_state) if self._frozen else folds
+        models = self._fit_each(base, X, goal, own.trains, {})
+        self.group_estimator_, self._group_count = models[-1], len(goal.priors)
+        q = own.out_of_fold(lambda fold, rows: _of_groups(models[fold], take(X, rows), self._group_count))
         return q[:, own.tested.argsort()] if self._frozen else q
-
-    def _group_probabilities(self, X: Any, model: Model = None) -> Array:
-        model = self.group_estimator_ if model is None else model
-        return fitting.probabilities(model, X, np.arange(self._group_count), False)
 
     def _input(self, X: Any, reset: bool = False) -> Any:
         """The default estimator takes numbers. Any other gets X as it is: text, gaps and all."""
         if self.estimator is None:
             numbers = self._numbers(X, reset)
-            return X if hasattr(X, "columns") and resolve(self.metric).price_columns else numbers
+            return X if hasattr(X, "columns") and resolve(self.metric).priced else numbers
         if getattr(X, "ndim", 2) == 2:
             validate_data(self, X, reset=reset, skip_check_array=True)
         return indexable(X)[0]
@@ -371,6 +322,10 @@ class PluginClassifier(MetaEstimatorMixin, CutClassifier):
         """The logarithm of ``predict_proba``."""
         with np.errstate(divide="ignore"):
             return np.log(self.predict_proba(X))
+
+
+def _of_groups(model: Model, X: Any, count: int) -> Array:
+    return fitting.probabilities(model, X, np.arange(count), False)
 
 
 def _logistic(X: Any) -> Any:

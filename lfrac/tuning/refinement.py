@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from lfrac._arrays import Array
-from lfrac.metrics.goals import Goal
+from lfrac.decisions.goals import Goal
 from lfrac.tuning.batch import Batch, Block, Fitted, Penalty
 from lfrac.tuning.smoothing import Smoothed, by_score, soft_flags
 
@@ -125,7 +125,7 @@ def log_losses(scores: Array, truth: Array, exclusive: bool) -> tuple[Array, Arr
 
 def rarity(batch: Batch) -> Array:
     """The share of the rarer side, for each class or label."""
-    return np.minimum(batch.pool.priors, 1 - batch.pool.priors)
+    return np.minimum(batch.held_out.priors, 1 - batch.held_out.priors)
 
 
 def ridges(batch: Batch, alpha: float) -> Array:
@@ -152,26 +152,26 @@ def logistic_path(batch: Batch, max_iter: int) -> Logistic:
     for place in count(1):
         model, converged = loss.fit(model, curvature, alpha, max_iter)
         scores = batch.out_of_fold(model)
-        held_out = held_out_loss(batch.pool, scores)
+        reached = held_out_loss(batch.held_out, scores)
         on_a_plateau = alpha >= weak  # under a strong ridge the loss may stand still and fall again
-        if held_out > (WELL_PAST * least if on_a_plateau else least - LEAST_GAIN * rarer.sum()):
+        if reached > (WELL_PAST * least if on_a_plateau else least - LEAST_GAIN * rarer.sum()):
             break
-        curvature, steep = loss.curvature(model), place > 1 and held_out < STEEP * least
-        if held_out < least:
-            least, best = held_out, Logistic(model, scores, curvature, alpha, converged, place)
+        curvature, steep = loss.curvature(model), place > 1 and reached < STEEP * least
+        if reached < least:
+            least, best = reached, Logistic(model, scores, curvature, alpha, converged, place)
         if (alpha := alpha / (10.0 if steep else step)) < 1e-5 * weak:
             break
     return best
 
 
-def held_out_loss(pool: Goal, scores: Array) -> float:
-    losses = log_losses(scores.copy(), pool.target.truth, pool.target.exclusive)[0]
-    return float(np.average(np.minimum(losses, -np.log(SURPRISE)).sum(axis=0), weights=pool.mass))
+def held_out_loss(goal: Goal, scores: Array) -> float:
+    losses = log_losses(scores.copy(), goal.target.truth, goal.target.exclusive)[0]
+    return float(np.average(np.minimum(losses, -np.log(SURPRISE)).sum(axis=0), weights=goal.mass))
 
 
 def reweighted(batch: Batch, logistic: Logistic, importance: Array, max_iter: int) -> Logistic:
-    """The same fit when each of the distinct rows counts by its ``importance``, whose mean is 1."""
-    loss = LogLoss(batch, importance.astype(np.float32))
+    """The same fit when each row counts by its ``importance``, whose mean is 1."""
+    loss = LogLoss(batch, importance[batch.sample].astype(np.float32))
     model, converged = loss.fit(logistic.model, loss.curvature(logistic.model), logistic.alpha, max_iter)
     return logistic._replace(
         model=model, scores=batch.out_of_fold(model), curvature=loss.curvature(model), converged=converged
@@ -185,14 +185,14 @@ def refine(
     start = np.float32(SHARPNESS) * start  # the batch works on 2θ
     flags = start.shape[1]
     flagged = _smoothed_counts(batch, start[-1:], np.array([-1]), {})
-    smoothed = Smoothed(batch.pool, flagged[:, 0], batch.totals[:, -1])
+    smoothed = Smoothed(batch.held_out, flagged[:, 0], batch.totals[:, -1])
     scale = 1 / (SHARPNESS**2 * flags)  # each of K classes makes a Kth of the metric
     penalties = [
         Penalty(scale * (one.hessian * hessian + one.ridge * batch.basis.ridge), one.anchored)
         for one in refinements
     ]
     objective = partial(_smoothed_loss, batch, smoothed)
-    passes = LABEL_PASSES if batch.pool.target.kind == "labels" else REFINE_PASSES
+    passes = LABEL_PASSES if batch.held_out.target.kind == "labels" else REFINE_PASSES
     found = batch.minimise(objective, start, penalties, scale * hessian, REFINE_TOL, min(max_iter, passes))
     return [Fitted(model / np.float32(SHARPNESS), done or max_iter >= passes) for model, done in found]
 

@@ -1,109 +1,178 @@
-"""The one place that chooses a rule from held-out scores: a threshold, or an offset for each class."""
+"""The rule that turns a model's response into decisions, and the one function that chooses it."""
 
-from itertools import product
-from typing import NamedTuple
+from dataclasses import dataclass, replace
+from numbers import Integral
+from typing import Any, Literal
 
 import numpy as np
-from scipy.optimize import minimize
-from scipy.special import expit, logit
+from scipy.special import expit
 
+from lfrac import _checks as checks
 from lfrac._arrays import Array
-from lfrac.metrics.goals import Goal
-from lfrac.metrics.thresholds import Curve, ranking_threshold
-from lfrac.tuning.smoothing import Smoothed, by_score, soft_flags
+from lfrac.decisions.goals import Goal
+from lfrac.decisions.targets import Target
+from lfrac.decisions.thresholds import Curve, best_cuts, middle, ranking_threshold
+from lfrac.metrics.base import Metric
+from lfrac.tuning import refinement
+from lfrac.tuning.batch import Batch
+from lfrac.tuning.fitting import log_odds
+from lfrac.tuning.folds import Folds
+from lfrac.tuning.offsets import class_offsets
+from lfrac.tuning.smoothing import spread, utility_by_threshold
 
-MOST_CALLS = 200  # of a black box, for one rule
-WIDTH_POWER = -0.3  # the smoothing narrows so with the rows of the rarer class
-BINS_IN_A_WIDTH, KERNEL_WIDTHS = 4, 12
-MOST_BINS = 2**13  # on either side of the median; what lies beyond is an outlier
-LEANINGS = (0.0, 0.25, 0.5, 0.75, 1.0)  # a common rule undoes this much of the log prior
-SHIFTS = (-2.0, -1.5, -1.0, -0.5, 0.0, 0.5, 1.0)  # and, for labels, adds one of these
+MOST_CALLS = 1000  # of a black box, for an exact rule; a fifth as many for any other
 STRETCHES = (*np.linspace(0.85, 1.15, 13), 0.8, 1.2, 0.7, 1.35, 0.55, 1.5, 0.4, 0.2, 2.0)
+HEAD_SHARPNESS = 4.0  # the correction for groups starts from scores of this deviation
+HEAD_PENALTY = refinement.Refinement(hessian=0, ridge=1e-4, anchored=True)  # so that its weights stay finite
+
+Scale = Literal["any", "probabilities", "log-odds", "gains", "margins"]
 
 
-class Softness(NamedTuple):
-    """How offsets are tuned: a row counts as flagged by σ(sharpness·f), and the common rule pulls."""
+@dataclass(frozen=True)
+class Response:
+    """What a model says of some rows. Its ``scale`` tells how it is best cut.
 
-    sharpness: float
-    pull: float  # for a class of one row; it weakens with the square root of the rows
+    any: scores that only rise with the positive class, and are cut where the crisp metric is best
+    probabilities, log-odds: calibrated, and cut where the smoothed metric is best
+    gains: what each decision promises, which is followed as far as the constraints allow
+    margins: trained for the metric, with a rule folded in
+    """
+
+    scores: Array  # of shape (K, n)
+    scale: Scale
+    corrections: Array | None = None  # of shape (J, n): what may be added to close a gap between groups
+    thresholds: Any = None  # the only ones to try, or how many at equal steps
+
+    @classmethod
+    def of(cls, metric: Metric, target: Target, X: Any, p: Array, q: Array | None = None) -> "Response":
+        """From the probabilities p of the positive class, or of each class or label.
+
+        Given each group's probability q, the best rule that does not see the group is linear in p, q and p·q.
+        """
+        corrections = None if q is None else np.vstack([q[1:], p * q[1:]])
+        if (gains := target.bind(metric).gains(p, X)) is not None:
+            return cls(gains, "gains", corrections)
+        if target.kind == "binary":
+            return cls(p, "probabilities", corrections)
+        return cls(log_odds(p, target.exclusive), "log-odds")
+
+    def on(self, rows: Array) -> "Response":
+        corrections = None if self.corrections is None else self.corrections[:, rows]
+        return replace(self, scores=self.scores[:, rows], corrections=corrections)
+
+    @property
+    def terms(self) -> Array:
+        assert self.corrections is not None
+        return np.vstack([self.scores, self.corrections])
 
 
-# Labels are often far rarer than classes. Their many negatives would swamp soft counts.
-SOFTNESS = {"classes": Softness(3.0, 0.05), "labels": Softness(6.0, 0.3)}
-
-
-class Rule(NamedTuple):
-    """Flag by ``origin + stretch·(scores - origin) + offsets``; the origin is an unconstrained model."""
+@dataclass(frozen=True)
+class Rule:
+    """It gives scores in which above zero is positive, or the highest class wins."""
 
     offsets: Array
-    stretch: float = 1.0
+    weights: Array | None = None  # of the scores and each of their corrections
     feasible: bool = True
 
+    def __call__(self, response: Response) -> Array:
+        scores = response.scores if self.weights is None else (self.weights @ response.terms)[None]
+        return scores + self.offsets[:, None]
 
-def choose(goal: Goal, scores: Array, origin: Array | None = None) -> Rule:
-    """The rule for scores of shape (K, n), on the scale of log-odds."""
+    def moved(self, offset: float | Array) -> "Rule":
+        return replace(self, offsets=self.offsets + offset)
+
+
+def choose(goal: Goal, response: Response, max_calls: int = MOST_CALLS) -> Rule:
+    """The best rule for a response on held-out rows, among those that meet the constraints."""
+    scores, scale = response.scores, response.scale
+    if scale == "margins":
+        return _steadied(goal, scores)
     if goal.target.kind != "binary":
-        return Rule(_offsets(goal, scores))
-    if goal.metric.response == "scores":
+        return Rule(class_offsets(goal, scores, max_calls // 5, keep_if_better=scale == "gains"))
+    if response.corrections is not None:
+        return _closing_gaps(goal, response, max_calls // 5)
+    if goal.metric.ranks:
         return Rule(-np.array([ranking_threshold(goal.metric, goal.y, scores[0], goal.weight, goal.qid)]))
-    if goal.counted and not goal.constraints:
-        thresholds, utility = _smoothed_utility(goal, scores[0])
-        tied = np.flatnonzero(utility >= utility.max() - 1e-12 * abs(utility.max()))
-        return Rule(-thresholds[[tied[len(tied) // 2]]])
-    if origin is None or not goal.grouped:
-        return _constrained(goal, scores[0], 1.0)[1]
-    # No threshold closes a gap between groups, but a longer or shorter move away from the origin does.
-    tried = [
-        _constrained(goal, origin[0] + stretch * (scores[0] - origin[0]), stretch) for stretch in STRETCHES
-    ]
-    return max(tried, key=lambda found: (found[1].feasible, found[0]))[1]
+    if scale == "probabilities":
+        scores = log_odds(scores, exclusive=False, least=1e-15)
+        rule = _smoothed(goal, scores[0], max_calls // 5)[1]
+        offsets = rule.offsets + constant_offset(goal, scores + rule.offsets)
+        return replace(rule, offsets=-expit(-offsets))
+    if scale == "log-odds":
+        return _smoothed(goal, scores[0], max_calls // 5)[1]
+    if scale == "gains":
+        return _nearest_to_zero(Curve(goal, scores[0]))
+    if response.thresholds is not None:
+        return _among(response.thresholds, Curve(goal, scores[0]))
+    curve = Curve(goal, scores[0], max_calls)
+    return _at(curve, curve.choose())
 
 
-def _constrained(goal: Goal, scores: Array, stretch: float) -> tuple[float, Rule]:
+def _at(curve: Curve, cut: int) -> Rule:
+    return Rule(-curve.threshold([cut]), feasible=bool(curve.feasible[cut]))
+
+
+def _smoothed(goal: Goal, scores: Array, max_calls: int) -> tuple[float, Rule]:
     """The crisp counts decide which cut-offs meet the constraints. The smoothed metric picks one."""
-    curve = Curve(goal, scores, MOST_CALLS)
+    if goal.counted and not goal.constraints:
+        thresholds, utility = utility_by_threshold(goal, scores)
+        best = int(middle(best_cuts(utility, rounding=1e-12)))
+        return float(utility[best]), Rule(-thresholds[[best]])
+    curve = Curve(goal, scores, max_calls)
     if goal.counted:
-        utility = np.interp(curve.thresholds, *_smoothed_utility(goal, scores))
+        utility = np.interp(curve.thresholds, *utility_by_threshold(goal, scores))
     else:
         utility = goal.metric.sign * curve.value
     cut = curve.choose(utility)
-    return float(utility[cut]), Rule(-curve.threshold([cut]), stretch, bool(curve.feasible[cut]))
+    return float(utility[cut]), _at(curve, cut)
 
 
-def _smoothed_utility(goal: Goal, scores: Array) -> tuple[Array, Array]:
-    """Rising thresholds t, and the utility of each when a row counts as flagged by σ((f - t)/width).
-
-    The scores are binned, so that all thresholds cost one convolution.
-    """
-    median, deviation = bulk(goal, scores)
-    width = max(goal.totals[:, 0].min(), 1) ** WIDTH_POWER * min(deviation, 1)
-    step, reach = width / BINS_IN_A_WIDTH, BINS_IN_A_WIDTH * KERNEL_WIDTHS
-    centre = np.rint(median / step)
-    bins = (np.rint(scores / step) - centre).clip(-MOST_BINS, MOST_BINS).astype(int)
-    low = bins.min()
-    kernel = np.diff(expit((np.arange(-reach, reach + 2) - 0.5) / BINS_IN_A_WIDTH))
-    sides = goal.tables.sides.reshape(-1, len(scores))
-    blurred = np.array([np.convolve(np.bincount(bins - low, goal.mass * side), kernel) for side in sides])
-    below = np.cumsum(blurred, axis=1).reshape(2, -1, blurred.shape[1]).swapaxes(1, 2)
-    utility = goal.metric.sign * goal.value(np.concatenate([below[:, -1:] - below, below]))
-    thresholds = step * (centre + low - reach + 0.5 + np.arange(len(utility)))
-    return thresholds, np.where(np.isnan(utility), np.nanmin(utility), utility)
+def _steadied(goal: Goal, margins: Array) -> Rule:
+    """Zero and the smoothed optimum are two estimates of the threshold, whose mean is the steadier."""
+    if goal.target.kind != "binary" or not goal.counted or goal.constraints:
+        return Rule(np.zeros(len(margins)))
+    offsets = _smoothed(goal, margins[0], 0)[1].offsets / 2
+    return Rule(offsets + constant_offset(goal, margins + offsets))
 
 
-def bulk(goal: Goal, scores: Array) -> tuple[float, float]:
-    """The median of the scores, and the standard deviation that their quartiles suggest."""
-    low, median, high = np.quantile(scores, [0.25, 0.5, 0.75], weights=goal.weight, method="inverted_cdf")
-    tied = high - low < 1e-6 * (1 + abs(median))  # most rows are alike, and the others decide
-    return float(median), spread(goal, scores) if tied else float(high - low) / 1.349
+def _nearest_to_zero(curve: Curve) -> Rule:
+    natural = curve.cut(0.0)
+    cut = curve.choose(-np.abs(np.arange(len(curve.thresholds)) - natural))
+    return replace(_at(curve, cut), offsets=np.zeros(1)) if cut == natural else _at(curve, cut)
 
 
-def spread(goal: Goal, scores: Array) -> float:
-    """The standard deviation of the scores, in which an outlier counts for little."""
-    if scores.ndim == 2 and goal.target.exclusive:
-        scores = scores - scores.mean(axis=0)
-    share = goal.mass / goal.mass.sum()
-    deviations = np.abs(scores - (scores @ share)[..., None])
-    return float(np.mean(deviations @ share)) * np.sqrt(np.pi / 2) + 1e-6
+def _among(thresholds: Any, curve: Curve) -> Rule:
+    if isinstance(thresholds, Integral):
+        checks.whole(thresholds, "thresholds")
+        thresholds = np.linspace(curve.scores.min(), curve.scores.max(), int(thresholds))
+    tried = checks.numbers(thresholds, "thresholds")
+    cuts = curve.cut(tried)
+    best = best_cuts(curve.goal.metric.sign * curve.value[cuts], curve.feasible[cuts])
+    return Rule(-tried[[best.argmax()]], feasible=bool(best.any()))
+
+
+def _closing_gaps(goal: Goal, response: Response, max_calls: int) -> Rule:
+    """No threshold closes a gap between groups, but a longer or shorter move along a correction does."""
+    terms = np.vstack([response.terms, np.ones(len(goal.y))])
+    origin, move = np.eye(2, 3) if len(terms) == 3 else _head(goal, response.terms)
+    tried = []
+    for stretch in STRETCHES:
+        theta = origin + stretch * move
+        utility, rule = _smoothed(goal, theta @ terms, max_calls)
+        tried.append((rule.feasible, utility, Rule(rule.offsets + theta[-1], theta[:-1], rule.feasible)))
+    return max(tried, key=lambda found: found[:2])[-1]
+
+
+def _head(goal: Goal, terms: Array) -> tuple[Array, Array]:
+    """The unconstrained rule, as weights of the terms and an offset; and where the smoothed goal moves it."""
+    batch = Batch(terms.T, Folds(goal, np.arange(len(goal.y)), []), True, None)
+    free = Curve(replace(batch.held_out, constraints=()), terms[0])
+    plain = np.zeros(len(terms) + 1)
+    plain[[0, -1]] = 1, -free.thresholds[free.choose()]
+    plain *= HEAD_SHARPNESS / spread(goal, terms[0])
+    curvature = batch.basis.variance / HEAD_SHARPNESS**2
+    ((model, _),) = refinement.refine(batch, batch.scaled(plain[None, None]), curvature, [HEAD_PENALTY], 200)
+    return plain, batch.design.original(model[0, 0].astype(float)) - plain
 
 
 def constant_offset(goal: Goal, scores: Array) -> float:
@@ -123,57 +192,6 @@ def constant_offset(goal: Goal, scores: Array) -> float:
         charged = counts.copy()
         charged[right] -= slip
         charged[wrong] += slip
-        if goal.metric.sign * (goal.value(np.concatenate(constant)) - goal.value(charged)) > 0:
+        if goal.metric.sign * (goal.of_counts(np.concatenate(constant)) - goal.of_counts(charged)) > 0:
             return float((reach, -reach)[side])
     return 0.0
-
-
-def _offsets(goal: Goal, scores: Array) -> Array:
-    """A common rule from the priors. Then each offset moves on the smoothed metric, a rare one least."""
-    exclusive, priors = goal.target.exclusive, goal.priors
-    lean = -np.log(priors) if exclusive else -logit(priors)
-    common = [leaning * lean + shift for leaning, shift in product(LEANINGS, [0] if exclusive else SHIFTS)]
-    if not goal.counted:
-        return _probed_offsets(goal, scores, common)
-    sharpness, pull_on_one_row = SOFTNESS[goal.target.kind]
-    sharp = (sharpness * scores).astype(np.float32)
-    share = (goal.mass / goal.mass.sum()).astype(np.float32)
-    totals = goal.totals / goal.mass.sum()
-
-    def flags_at(offsets: Array) -> Array:
-        return soft_flags(sharp + (sharpness * offsets[:, None]).astype(np.float32), exclusive)
-
-    flagged = np.stack([goal.tables.flagged(flags_at(offsets) * share) for offsets in common], axis=1)
-    best = int(
-        np.nanargmax(goal.metric.sign * goal.value(np.concatenate([flagged, totals[:, None] - flagged])))
-    )
-    smoothed = Smoothed(goal, flagged[:, best], totals)
-    pull = pull_on_one_row / np.sqrt(priors * goal.mass.sum())
-
-    def loss(moves: Array) -> tuple[float, Array]:
-        """Times K, so that each class's part is of size one."""
-        flags = flags_at(common[best] + moves)
-        value, slopes = smoothed(goal.tables.flagged(flags * share)[:, None], totals[:, None])
-        gradient = sharpness * by_score(flags, goal.tables.by_flag(slopes[:, 0]), exclusive) @ share
-        return len(moves) * value[0] + pull @ moves**2 / 2, len(moves) * gradient + pull * moves
-
-    options = {"maxiter": 30, "ftol": 1e-5, "gtol": 1e-3}
-    return (
-        common[best] + minimize(loss, np.zeros(len(priors)), jac=True, method="L-BFGS-B", options=options).x
-    )
-
-
-def _probed_offsets(goal: Goal, scores: Array, common: list[Array]) -> Array:
-    """For a black box: the best common rule, and then ever shorter steps of one offset at a time."""
-
-    def utility(offsets: Array) -> float:
-        return float(goal.metric.sign * goal.evaluate((scores + offsets[:, None])[None])[0])
-
-    best = max(common, key=utility)
-    reached = utility(best)
-    steps = product((1.0, 0.5, 0.25), np.argsort(goal.priors)[::-1][: MOST_CALLS // 6], (1, -1))
-    for size, flag, direction in steps:
-        moved = best + direction * size * (np.arange(len(best)) == flag)
-        if (value := utility(moved)) > reached:
-            best, reached = moved, value
-    return best

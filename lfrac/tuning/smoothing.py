@@ -1,11 +1,15 @@
 """A goal as a smooth function of the scores: a row counts as flagged in part."""
 
 import numpy as np
+from scipy.special import expit
 
 from lfrac._arrays import Array
-from lfrac.metrics.goals import Goal
+from lfrac.decisions.goals import Goal
 from lfrac.metrics.tables import differentiate
 
+WIDTH_POWER = -0.3  # the smoothing narrows so with the rows of the rarer class
+BINS_IN_A_WIDTH, KERNEL_WIDTHS = 4, 12
+MOST_BINS = 2**13  # on either side of the median; what lies beyond is an outlier
 WALL_SLOPE = 10.0  # how much of the objective one unit of a broken bound costs
 GAP_WALL_SLOPE = 2.0  # for a gap, whose two walls face each other: steeper ones would stall the descent
 WALL_WIDTH = 0.01  # the wall begins to rise about this far inside the bound
@@ -55,9 +59,9 @@ class Smoothed:
         counts = self._counts(flagged, totals)
         value, by_count = (self.factor * part for part in self.goal.with_slopes(counts))
         if self.goal.constraints:
-            wall, wall_by_count = differentiate(self._wall, self.goal.bounded(counts))
+            wall, wall_by_count = differentiate(self._wall, counts[..., self.goal.bounded_tables])
             value += wall
-            by_count[..., : wall_by_count.shape[-1]] += wall_by_count
+            by_count[..., self.goal.bounded_tables] += wall_by_count
         return value, by_count[:2] - by_count[2:]
 
     def _counts(self, flagged: Array, totals: Array) -> Array:
@@ -74,3 +78,39 @@ class Smoothed:
             room = bound.room(self.rows * counts)
             height += slope * width * np.logaddexp(0, -room / width).sum(axis=-1)
         return np.asarray(height)
+
+
+def utility_by_threshold(goal: Goal, scores: Array) -> tuple[Array, Array]:
+    """Rising thresholds t, and the utility of each when a row counts as flagged by σ((f - t)/width).
+
+    The scores are binned, so that all thresholds cost one convolution.
+    """
+    median, deviation = bulk(goal, scores)
+    width = max(goal.totals[:, 0].min(), 1) ** WIDTH_POWER * min(deviation, 1)
+    step, reach = width / BINS_IN_A_WIDTH, BINS_IN_A_WIDTH * KERNEL_WIDTHS
+    centre = np.rint(median / step)
+    bins = (np.rint(scores / step) - centre).clip(-MOST_BINS, MOST_BINS).astype(int)
+    low = bins.min()
+    kernel = np.diff(expit((np.arange(-reach, reach + 2) - 0.5) / BINS_IN_A_WIDTH))
+    sides = goal.tables.sides.reshape(-1, len(scores))
+    blurred = np.array([np.convolve(np.bincount(bins - low, goal.mass * side), kernel) for side in sides])
+    below = np.cumsum(blurred, axis=1).reshape(2, -1, blurred.shape[1]).swapaxes(1, 2)
+    utility = goal.metric.sign * goal.of_counts(np.concatenate([below[:, -1:] - below, below]))
+    thresholds = step * (centre + low - reach + 0.5 + np.arange(len(utility)))
+    return thresholds, np.where(np.isnan(utility), np.nanmin(utility), utility)
+
+
+def bulk(goal: Goal, scores: Array) -> tuple[float, float]:
+    """The median of the scores, and the standard deviation that their quartiles suggest."""
+    low, median, high = np.quantile(scores, [0.25, 0.5, 0.75], weights=goal.weight, method="inverted_cdf")
+    tied = high - low < 1e-6 * (1 + abs(median))  # most rows are alike, and the others decide
+    return float(median), spread(goal, scores) if tied else float(high - low) / 1.349
+
+
+def spread(goal: Goal, scores: Array) -> float:
+    """The standard deviation of the scores, in which an outlier counts for little."""
+    if scores.ndim == 2 and goal.target.exclusive:
+        scores = scores - scores.mean(axis=0)
+    share = goal.mass / goal.mass.sum()
+    deviations = np.abs(scores - (scores @ share)[..., None])
+    return float(np.mean(deviations @ share)) * np.sqrt(np.pi / 2) + 1e-6

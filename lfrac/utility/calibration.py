@@ -5,12 +5,10 @@ from typing import NamedTuple
 import numpy as np
 
 from lfrac._checks import within
-from lfrac._paths import public
 from lfrac.metrics.names import MetricLike
 from lfrac.utility.bound import ROUNDING, SurrogateUtility
 
 
-@public("lfrac.utility")
 class Calibration(NamedTuple):
     """Whether the condition holds, the least utility at which it does, and the ends of the dead zone."""
 

@@ -1,6 +1,5 @@
 """The method of Bao and Sugiyama as an estimator."""
 
-import warnings
 from typing import Any, Self
 
 import numpy as np
@@ -8,17 +7,16 @@ from numpy.typing import ArrayLike
 from sklearn.exceptions import ConvergenceWarning
 
 from lfrac import _checks as checks
-from lfrac._arrays import Array, Matrix, counted
+from lfrac._arrays import Array, Matrix, with_weight
 from lfrac._base import LinearClassifier
-from lfrac._paths import public
 from lfrac._threads import one_thread
+from lfrac.decisions.thresholds import Sweep
 from lfrac.linear.design import Design
 from lfrac.linear.diagnosis import warn_of_poor_fit
 from lfrac.linear.losses import discrepant
 from lfrac.linear.profile import SurrogateProfile
 from lfrac.metrics.base import Metric
 from lfrac.metrics.names import MetricLike
-from lfrac.metrics.thresholds import Sweep
 from lfrac.utility.ascent import Ascent
 from lfrac.utility.bound import SurrogateUtility, paper_tau
 from lfrac.utility.certificate import upper_bound
@@ -33,7 +31,10 @@ EXCESS_FLAGS, LOST_SHARE = 2, 0.15
 STALLED_SHARE, CHECKING_STEPS = 0.01, 20
 
 
-@public("lfrac")
+class CollapseWarning(UserWarning):
+    """The surrogate flags far too many rows."""
+
+
 class SurrogateUtilityClassifier(LinearClassifier):
     """Maximise U_φ = N/D, a quasi-concave lower bound on a linear-fractional metric (Bao and Sugiyama).
 
@@ -108,7 +109,7 @@ class SurrogateUtilityClassifier(LinearClassifier):
 
     def fit(self, X: Matrix, y: ArrayLike, sample_weight: ArrayLike | None = None) -> Self:
         """Fit the model. Weights are frequencies."""
-        metric = self._objective()
+        metric, X, positive, weight = self._two_classes(X, y, sample_weight)
         checks.choice(self.solver, "solver", ("newton", "gd", "bfgs", "cvxpy"))
         checks.within(self.alpha, "alpha", 0, ends="[)" if self.solver in ("gd", "bfgs") else "()")
         checks.within(self.tol, "tol", 0)
@@ -116,10 +117,7 @@ class SurrogateUtilityClassifier(LinearClassifier):
         if self.learning_rate is not None:
             checks.within(self.learning_rate, "learning_rate", 0)
         loss = discrepant(paper_tau(metric) if self.tau is None else self.tau)
-        X = self._numbers(X, reset=True)
-        positive, weight = self._labels(y, sample_weight, X.shape[0])
-        metric = self._between_classes(metric)
-        weight, X, positive = counted(weight, X, positive)
+        weight, X, positive = with_weight(weight, X, positive)
         with one_thread():
             design = Design(X, positive, weight, centre=self.standardize, scale=self.standardize)
             utility = SurrogateUtility(metric, design.prior, self.bound)
@@ -168,7 +166,7 @@ class SurrogateUtilityClassifier(LinearClassifier):
             )
         else:
             return
-        warnings.warn(f"solver={self.solver!r} {message}", ConvergenceWarning, stacklevel=3)
+        checks.warn(f"solver={self.solver!r} {message}", ConvergenceWarning)
 
 
 def _warn_of_collapse(metric: Metric, design: Design, scores: Array) -> None:
@@ -180,9 +178,9 @@ def _warn_of_collapse(metric: Metric, design: Design, scores: Array) -> None:
         best = values[sweep.best(metric, values)]
         attained = values[sweep.cut(0)]
         if abs(best - attained) > LOST_SHARE * max(abs(best), abs(attained)):
-            warnings.warn(
+            checks.warn(
                 f"The surrogate has collapsed, as it does on rare positives: it flags {flagged:.1%} of the "
                 f"rows, and {design.prior:.1%} are positive. Training {metric.name} is {attained:.3g}, and "
                 f"{best:.3g} at the best threshold. Use MetricClassifier, or wrap this in PluginClassifier.",
-                stacklevel=3,
+                CollapseWarning,
             )

@@ -63,10 +63,10 @@ def _derivatives(
 ) -> tuple[Array, Array]:
     scores = checks.numbers(scores, "scores").astype(float)
     labels = checks.vector(y_true, "y_true", len(scores))
-    if not checks.conventional(checks.distinct(labels)):
+    if set(checks.distinct(labels)) - {1} not in ({0}, {-1}, set()):
         raise ValueError("y_true must be 1 for the positives, and 0 or -1 for the negatives.")
     positive = labels == 1
-    weight = checks.frequencies(sample_weight, len(scores))
+    weight = checks.weights(sample_weight, len(scores))
     checks.both_classes(positive, weight, "y_true")
     weight = np.ones(len(scores)) if weight is None else weight
     sign = np.where(positive, 1.0, -1.0)

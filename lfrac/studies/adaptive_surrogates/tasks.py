@@ -17,7 +17,8 @@ from lfrac._arrays import Array
 from lfrac._base import Classifier
 from lfrac._checks import choice
 from lfrac.datasets.catalogue import load_dataset
-from lfrac.metrics.names import resolve, score
+from lfrac.decisions.scoring import score
+from lfrac.metrics.names import resolve
 from lfrac.studies.runner import dataset
 
 NOISES = ("negatives", "gaussian", "reversed")

@@ -10,18 +10,16 @@ import numpy as np
 from scipy.special import logit
 
 from lfrac._arrays import Array, Matrix, generator
-from lfrac._paths import public
+from lfrac.decisions.thresholds import Sweep
 from lfrac.linear.design import Design
 from lfrac.metrics.base import Metric
 from lfrac.metrics.names import MetricLike
-from lfrac.metrics.thresholds import Sweep
 from lfrac.studies.baselines.fits import Baseline, best_option, cost_sensitive_fit, hold_out, linear_scores
 
 ALPHAS = (1e-1, 1e-3, 1e-5)
 LEVELS = np.linspace(1e-3, 1 - 1e-3, 20)  # the costs of W-ERM, and the thresholds of Plug-in
 
 
-@public("lfrac.studies.baselines")
 class ERM(Baseline):
     """A linear SVM. Its default ridge suits standardised features. The metric serves only ``score``."""
 
@@ -80,7 +78,6 @@ class _HeldOut(Baseline):
         raise NotImplementedError
 
 
-@public("lfrac.studies.baselines")
 class WeightedERM(_HeldOut):
     """W-ERM: a linear SVM whose cost of a false positive, ``level_``, is tuned."""
 
@@ -92,7 +89,6 @@ class WeightedERM(_HeldOut):
         return np.array([cost_sensitive_fit(design, "hinge", self.alpha_, cost, tol) for cost in levels])
 
 
-@public("lfrac.studies.baselines")
 class HoldOutThreshold(_HeldOut):
     """Plug-in: logistic regression whose threshold of probability, ``level_``, is tuned."""
 

@@ -1,16 +1,15 @@
 """What the linear baselines share: a cost-sensitive fit on our Newton engine."""
 
-import warnings
 from collections.abc import Sequence
 from typing import Self
 
 import numpy as np
 from numpy.typing import ArrayLike
 from sklearn.exceptions import ConvergenceWarning
-from sklearn.utils.validation import validate_data
 
 from lfrac._arrays import Array, Matrix
-from lfrac._base import LINEAR_INPUT, LinearClassifier
+from lfrac._base import LinearClassifier
+from lfrac._checks import warn
 from lfrac._threads import one_thread
 from lfrac.linear.design import Design
 from lfrac.linear.losses import LN2, LOSSES
@@ -31,7 +30,7 @@ def cost_sensitive_fit(
     profile = SurrogateProfile.on(design, LOSSES[loss], alpha / weights.sum())
     descent = weighted_fit(profile, weights, tol * weights.min())
     if not descent.converged:
-        warnings.warn(f"A baseline's {loss} fit stopped early.", ConvergenceWarning, stacklevel=2)
+        warn(f"A baseline's {loss} fit stopped early.", ConvergenceWarning)
     return design.original(descent.point.theta)
 
 
@@ -39,10 +38,9 @@ class Baseline(LinearClassifier):
     standardize: bool
 
     def fit(self, X: Matrix, y: ArrayLike) -> Self:
-        metric = self._objective()
-        X = validate_data(self, X, **LINEAR_INPUT)
+        metric, X, positive, _ = self._two_classes(X, y, None)
         with one_thread():
-            self._set_model(self._train(X, self._labels(y, None, X.shape[0])[0], metric))
+            self._set_model(self._train(X, positive, metric))
         return self
 
     def _train(self, X: Matrix, y: Array, metric: Metric) -> Array:

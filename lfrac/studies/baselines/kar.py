@@ -6,16 +6,14 @@ from typing import Any
 import numpy as np
 
 from lfrac._arrays import Array
-from lfrac._paths import public
+from lfrac.decisions.thresholds import ranking_threshold
 from lfrac.linear.design import Design
 from lfrac.metrics.base import Metric
 from lfrac.metrics.names import MetricLike
-from lfrac.metrics.thresholds import ranking_threshold
 from lfrac.studies.baselines.fits import Baseline, best_option, cost_sensitive_fit, linear_scores
 from lfrac.tuning.folds import splits
 
 
-@public("lfrac.studies.baselines")
 class KarPRBEP(Baseline):
     """The convex PRBEP surrogate of Kar, Narasimhan and Jain (2015), with ``alpha_`` cross-validated:
 

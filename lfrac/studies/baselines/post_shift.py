@@ -9,13 +9,11 @@ from sklearn.frozen import FrozenEstimator
 
 from lfrac._arrays import Array
 from lfrac._base import Classifier
-from lfrac._paths import public
 from lfrac.metrics.names import MetricLike
 from lfrac.studies.baselines.tuner import logistic
 from lfrac.tuning.plugin import PluginClassifier
 
 
-@public("lfrac.studies.baselines")
 class PostShift(Classifier):
     """The second talk's post-shift: fit on X and y, then put the threshold where it is best on X_val, y_val.
 

@@ -19,11 +19,12 @@ from sklearn.preprocessing import StandardScaler
 
 from lfrac._arrays import Array
 from lfrac._base import Classifier
-from lfrac._checks import positives
-from lfrac._paths import public
+from lfrac._checks import vector
+from lfrac.decisions.scoring import scorer
+from lfrac.decisions.targets import Target, known_as
 from lfrac.linear.scikit import inverse_ridge
+from lfrac.metrics.counts import CountMetric
 from lfrac.metrics.names import MetricLike, resolve
-from lfrac.metrics.scorers import scorer
 
 CS = (1e-4, 1e-3, 1e-2, 0.1, 1.0, 10.0, 100.0, 1e4)
 SCIKIT_LEARN_SCORERS = {
@@ -38,7 +39,6 @@ def logistic(*, centre: bool = True, C: float = 1.0) -> Pipeline:
     return make_pipeline(StandardScaler(with_mean=centre), regression)
 
 
-@public("lfrac.studies.baselines")
 class TunedThreshold(Classifier):
     """The peer: scikit-learn's ``TunedThresholdClassifierCV`` on standardised logistic regression.
 
@@ -46,9 +46,6 @@ class TunedThreshold(Classifier):
     the logistic regression. With ``lean`` it scores by `lfrac.scorer`, which gives the same numbers several
     times sooner. Weights reach the model and the metric, and groups are kept within one fold.
     """
-
-    pos_label = 1  # for the pickles of release 0.1.0, which lack these two
-    estimator = None
 
     def __init__(
         self,
@@ -68,17 +65,21 @@ class TunedThreshold(Classifier):
         self.random_state = random_state
 
     def fit(self, X: Any, y: ArrayLike, sample_weight: ArrayLike | None = None, groups: Any = None) -> Self:
-        self.classes_, self.pos_label_ = np.unique(np.asarray(y)), self.pos_label
-        y = positives(y, self.pos_label, "y").astype(int)
-        metric = resolve(self.metric)
+        target = Target.of(vector(y, "y"), resolve(self.metric), self.pos_label)
+        target.require_two(None, "y")
+        self.classes_, self.pos_label_ = target.classes, target.positive
+        y, metric = target.codes(), resolve(self.metric).having(pos_label=None)
+        metric = (
+            metric.between(target.negative, target.positive) if isinstance(metric, CountMetric) else metric
+        )
         model = logistic(centre=not sparse.issparse(X)) if self.estimator is None else clone(self.estimator)
         units = np.bincount(y).min() if groups is None else min(np.bincount(y).min(), len(np.unique(groups)))
         splitter = StratifiedKFold if groups is None else StratifiedGroupKFold
         folds = splitter(max(2, min(5, int(units))), shuffle=True, random_state=self.random_state)
         cv = list(folds.split(y, y, groups))
         scoring = scorer(metric)
-        if not self.lean and metric.name in SCIKIT_LEARN_SCORERS:
-            scoring = get_scorer(SCIKIT_LEARN_SCORERS[metric.name])
+        if not self.lean and (name := known_as(metric)) in SCIKIT_LEARN_SCORERS:
+            scoring = get_scorer(SCIKIT_LEARN_SCORERS[name])
         log_loss = get_scorer("neg_log_loss")
         weights = {} if sample_weight is None else {"sample_weight": sample_weight}
         with config_context(enable_metadata_routing=bool(weights)):

@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 from lfrac.datasets.catalogue import CATALOGUE, PAPER_SETS
-from lfrac.metrics.names import score
+from lfrac.decisions.scoring import score
 from lfrac.studies.linear_fractional.protocol import TrainTest, predictions, split
 from lfrac.studies.linear_fractional.published import PUBLISHED, agreement, published_cells, rank_agreement
 from lfrac.studies.runner import dataset

@@ -2,7 +2,7 @@
 
 import pandas as pd
 
-from lfrac.metrics.names import score
+from lfrac.decisions.scoring import score
 from lfrac.studies.baselines.inferred import erm
 from lfrac.studies.linear_fractional.benchmark import METRICS, seeds, text
 from lfrac.studies.linear_fractional.protocol import Hybrid, converged_svm, flags, split

@@ -15,9 +15,9 @@ from sklearn.model_selection import train_test_split
 from sklearn.preprocessing import MinMaxScaler
 
 from lfrac._arrays import Array, Matrix
+from lfrac.decisions.scoring import score
 from lfrac.linear import SurrogateProfile
 from lfrac.linear.design import Design
-from lfrac.metrics.names import score
 from lfrac.studies.baselines import ERM, HoldOutThreshold, TunedThreshold, WeightedERM, inferred
 from lfrac.studies.baselines.fits import cost_sensitive_fit
 from lfrac.tuning.linear import MetricClassifier

@@ -4,11 +4,11 @@ import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager, nullcontext
 from copy import deepcopy
-from typing import Any, Self
+from dataclasses import replace
+from typing import Any
 
 import numpy as np
 import pandas as pd
-from numpy.typing import ArrayLike
 from scipy.special import expit
 from sklearn import clone, config_context
 from sklearn.exceptions import ConvergenceWarning
@@ -16,25 +16,25 @@ from sklearn.utils.validation import check_is_fitted, validate_data
 from tqdm import tqdm
 
 from lfrac._arrays import Array, generator
-from lfrac._paths import public
 from lfrac._threads import one_boosting_thread, one_thread
-from lfrac.metrics.constraints import Constraint
-from lfrac.metrics.goals import Goal
+from lfrac.decisions.constraints import Constraint
+from lfrac.decisions.goals import Goal
+from lfrac.ensemble import encoding
+from lfrac.ensemble.blending import Blend, blend, leaning_on
+from lfrac.ensemble.members import Member, Sample, default_members, given_members, log_odds, spelled_out
 from lfrac.metrics.names import MetricLike, resolve
-from lfrac.tuning import encoding, fitting, rules
-from lfrac.tuning.blending import Blend, blend, leaning_on
-from lfrac.tuning.fitting import Model, count_rows, take
-from lfrac.tuning.folds import Folds, folds_for
-from lfrac.tuning.members import Member, Sample, default_members, given_members, log_odds, spelled_out
-from lfrac.tuning.probabilities import CutClassifier, class_offsets
+from lfrac.tuning import fitting
+from lfrac.tuning.base import HeldOut, TunedClassifier
+from lfrac.tuning.fitting import Model, take
+from lfrac.tuning.folds import Folds
 from lfrac.tuning.refinement import held_out_loss
+from lfrac.tuning.rules import Response, choose
 from lfrac.tuning.smoothing import soft_flags
 
 WORTHWHILE = 0.995  # a member goes on along its path while each step takes its loss below this share
 
 
-@public("lfrac")
-class MetricEnsembleClassifier(CutClassifier):
+class MetricEnsembleClassifier(TunedClassifier):
     """The best score on any table: a cross-fitted blend of a few unlike models, cut for the metric.
 
     Each member is fitted on each fold, and predicts by the mean of those fits. The members' out-of-fold
@@ -109,29 +109,11 @@ class MetricEnsembleClassifier(CutClassifier):
         tags.input_tags.allow_nan = tags.input_tags.string = True
         return tags
 
-    def fit(
-        self,
-        X: Any,
-        y: ArrayLike,
-        sample_weight: ArrayLike | None = None,
-        groups: ArrayLike | None = None,
-        *,
-        qid: ArrayLike | None = None,
-        sensitive_features: ArrayLike | None = None,
-    ) -> Self:
-        """Fit the members and the rule. The arguments are those of ``MetricClassifier.fit``."""
-        metric = self._objective(self.constraint)
-        X = self._input(X, reset=True)
-        columns = {"X": X, "groups": groups, "qid": qid, "sensitive_features": sensitive_features}
-        goal = self._goal(metric, count_rows(X), y, sample_weight, **columns)
-        with self._threads(), config_context(enable_metadata_routing=False):
-            self._fit(X, goal, folds_for(goal, self.cv, X, self.random_state))
-        return self
-
     @contextmanager
     def _threads(self) -> Iterator[None]:
         """The user's own members keep their OpenMP threads."""
-        with one_thread(), one_boosting_thread() if self.estimators is None else nullcontext():
+        trees = one_boosting_thread() if self.estimators is None else nullcontext()
+        with one_thread(), trees, config_context(enable_metadata_routing=False):
             yield
 
     def _input(self, X: Any, reset: bool = False) -> Any:
@@ -143,22 +125,28 @@ class MetricEnsembleClassifier(CutClassifier):
             raise ValueError(f"X must have rows and columns, but has shape {X.shape}.")
         return validate_data(self, X, reset=reset, skip_check_array=True)
 
-    def _train(self, X: Any, goal: Goal, folds: Folds) -> Array:
-        pool = goal.on(folds.tested)
-        scores = self._blend_members(X, goal, folds)
-        plain_cut = self._binary and goal.counted and not goal.constraints and not goal.metric.price_columns
+    def _train(self, X: Any, folds: Folds) -> Response:
+        goal = folds.held_out
+        scores = self._blend_members(X, folds)
+        plain_cut = self._binary and goal.counted and not goal.constraints and not goal.metric.priced
         if plain_cut and self.estimators is None:
             linear = [member["name"] for member in self.members_].index("linear")
-            weights, self.intercepts_ = leaning_on(linear, self._blend, pool, folds, scores)
+            weights, self.intercepts_ = leaning_on(linear, self._blend, folds, scores)
             for member, weight in zip(self.members_, weights, strict=True):
                 member["weight"] = float(weight)
+        prices = take(X, folds.tested) if goal.metric.priced else None
         for member, alone in zip(self.members_, scores, strict=True):
-            member["value"] = self._alone(X, pool, folds, alone) if folds.held_out else np.nan
-        return self._fit_rule(X, goal, folds, self._probabilities(scores))
+            response = self._response_to(prices, soft_flags(alone.copy(), goal.target.exclusive))
+            rule = choose(goal, response)
+            member["value"] = (
+                HeldOut(goal, response, rule(response)).value if folds.honest and rule.feasible else np.nan
+            )
+        q = self._fit_groups(X, folds) if goal.grouped else None
+        return self._response_to(prices, self._probabilities(scores), q)
 
-    def _blend_members(self, X: Any, goal: Goal, folds: Folds) -> Array:
+    def _blend_members(self, X: Any, folds: Folds) -> Array:
         """Fit the encoders, the members and their blend. Return the members' out-of-fold log-odds."""
-        pool, trains = goal.on(folds.tested), [pair.train for pair in folds.pairs]
+        goal, pool, trains = folds.goal, folds.held_out, folds.trains[:-1]
         seed = int(generator(self.random_state).integers(2**31))
         self.encoders_ = encoding.fit_encoders(X, trains, seed, self.n_jobs)
         numbers = encoding.encode_each(self.encoders_, X)
@@ -173,7 +161,8 @@ class MetricEnsembleClassifier(CutClassifier):
         for member in (bar := tqdm(members, disable=not self.verbose, unit="member")):
             bar.set_postfix_str(member.name)
             inputs = [X] * len(trains) if encoding.reads_tables(member.model) else numbers
-            models, scores = self._follow_path(member, inputs, samples, goal, folds)
+            with self._threads():
+                models, scores = self._follow_path(member, inputs, samples, folds)
             self.estimators_.append(models)
             found.append(scores)
         weights, self.intercepts_ = blend(pool, np.array(found))
@@ -181,7 +170,7 @@ class MetricEnsembleClassifier(CutClassifier):
             {
                 "name": member.name,
                 "weight": float(weight),
-                "log_loss": held_out_loss(pool, scores) if folds.held_out else np.nan,
+                "log_loss": held_out_loss(pool, scores) if folds.honest else np.nan,
             }
             for member, weight, scores in zip(members, weights, found, strict=True)
         ]
@@ -189,15 +178,10 @@ class MetricEnsembleClassifier(CutClassifier):
         return np.array(found)
 
     def _follow_path(
-        self,
-        member: Member,
-        inputs: list[Any],
-        samples: list[Sample],
-        goal: Goal,
-        folds: Folds,
+        self, member: Member, inputs: list[Any], samples: list[Sample], folds: Folds
     ) -> tuple[list[Model], Array]:
         """Stop by the pooled loss, so that no fold's model is stopped by its own test rows."""
-        y, pool = goal.target.codes(), goal.on(folds.tested)
+        y, pool = folds.goal.target.codes(), folds.held_out
         trains = [sample.rows for sample in samples]
         params = [fitting.weight_params(member.model, sample.weight) for sample in samples]
         models, least = [fitting.unfitted(member.model, y) for _ in trains], np.inf
@@ -223,20 +207,6 @@ class MetricEnsembleClassifier(CutClassifier):
     def _log_odds(self, model: Model, X: Any) -> Array:
         return log_odds(model, X, len(self.classes_), self.multilabel_)
 
-    def _alone(self, X: Any, pool: Goal, folds: Folds, scores: Array) -> float:
-        """A member's value under its own best rule; NaN if that does not meet the constraints."""
-        if pool.metric.response == "scores":
-            return float(pool.evaluate(scores[None])[0])
-        p = soft_flags(scores.copy(), pool.target.exclusive)
-        if pool.metric.price_columns:
-            saving = self._strength(take(X, folds.tested), p)[None]
-            return self._value(pool, saving + self._offset(pool, saving))
-        if not self._binary:
-            scores = self._preferences(p)
-            return self._value(pool, scores + class_offsets(pool, scores)[:, None])
-        rule = rules.choose(pool, scores)
-        return self._value(pool, scores + rule.offsets[:, None]) if rule.feasible else np.nan
-
     @property
     def _blend(self) -> Blend:
         return Blend(np.array([member["weight"] for member in self.members_]), self.intercepts_)
@@ -245,7 +215,11 @@ class MetricEnsembleClassifier(CutClassifier):
         scores = self._blend(log_odds)
         return expit(scores) if self._binary or self.multilabel_ else soft_flags(scores, exclusive=True)
 
-    def _response(self, X: Any) -> Array:
+    def _response(self, X: Any) -> Response:
+        q = None if self._rule.weights is None else _every_class(self.group_estimator_._blended(X))
+        return self._response_to(X, self._blended(X), q)
+
+    def _blended(self, X: Any) -> Array:
         total = 0.0
         with self._threads():
             for fold, numbers in enumerate(encoding.encode_each(self.encoders_, X)):
@@ -254,26 +228,20 @@ class MetricEnsembleClassifier(CutClassifier):
                 total += self._fold_shares[fold] * np.array(scores)
         return self._probabilities(total / self._fold_shares.sum())
 
-    def _threshold(self, pool: Goal, response: Array) -> float:
-        scores = fitting.log_odds(response[None], exclusive=False, least=1e-15)
-        offset = rules.choose(pool, scores).offsets[0]
-        return float(expit(-offset - rules.constant_offset(pool, scores + offset)))
-
-    def _fit_groups(self, X: Any, groups: Goal, folds: Folds) -> Array:
+    def _fit_groups(self, X: Any, folds: Folds) -> Array:
         """By an ensemble of the same members, on the same folds."""
         model = clone(self).set_params(metric="accuracy", constraint=None, pos_label=None)
-        goal = model._goal(resolve("accuracy"), len(groups.y), groups.target.codes(), groups.weight)
-        q = model._probabilities(model._blend_members(X, goal, folds))
+        codes, weight = folds.goal.of_groups().target.codes(), folds.goal.weight
+        goal = Goal.of(
+            resolve("accuracy"), model._target(resolve("accuracy"), codes, weight, len(codes)), weight
+        )
         self.group_estimator_ = model
-        return _every_class(q)
-
-    def _group_probabilities(self, X: Any) -> Array:
-        return _every_class(self.group_estimator_._response(X))
+        return _every_class(model._probabilities(model._blend_members(X, replace(folds, goal=goal))))
 
     def predict_proba(self, X: Any) -> Array:
         """The blend's calibrated probabilities. ``predict`` does not cut them at one half."""
         check_is_fitted(self)
-        p = self._response(self._input(X))
+        p = self._blended(self._input(X))
         return _every_class(p)[:: self._orientation].T if self._binary else p.T
 
 

@@ -1,6 +1,5 @@
 """The metric at every cut-off of a list of scores, after one sort."""
 
-import warnings
 from functools import cached_property
 from typing import Any, NamedTuple
 
@@ -9,11 +8,13 @@ from numpy.typing import ArrayLike
 
 from lfrac import _checks as checks
 from lfrac._arrays import Array, blocks
-from lfrac.metrics import targets
+from lfrac.decisions.constraints import unmet
+from lfrac.decisions.goals import Goal
+from lfrac.decisions.targets import Target
+from lfrac.decisions.uncertainty import design_effect
 from lfrac.metrics.base import BlackBox, Metric
-from lfrac.metrics.constraints import unmet
+from lfrac.metrics.catalogue import F1
 from lfrac.metrics.counts import CountMetric
-from lfrac.metrics.goals import Goal
 from lfrac.metrics.names import MetricLike, resolve
 from lfrac.metrics.ranking import RankingMetric
 
@@ -70,7 +71,7 @@ class Sweep:
             for part in blocks(len(values), CACHED_CUTS):
                 values[part] = metric.of_counts(self.counts[:, part])
             return values
-        if not isinstance(metric, BlackBox) or metric.response == "scores":
+        if not isinstance(metric, BlackBox) or metric.ranks:
             raise ValueError(
                 f"{metric.name} is a ranking metric, which no threshold changes. "
                 "MetricClassifier trains for it."
@@ -97,12 +98,22 @@ class Sweep:
 
     def best(self, metric: Metric, values: Array) -> int:
         """The cut-off of the best value; of several, the highest."""
-        undefined = np.isnan(values)
-        if undefined.all():
+        if np.isnan(values).all():
             raise ValueError(f"The metric {metric.name} is NaN at every threshold.")
-        utility = metric.sign * values
-        utility[undefined] = -np.inf
-        return int(utility.argmax())
+        return int(best_cuts(metric.sign * values).argmax())
+
+
+def best_cuts(utility: Array, allowed: Array | bool = True, rounding: float = 0.0) -> Array:
+    """Which of the allowed cut-offs, along the first axis, are the best. NaN is the worst."""
+    utility = np.where(allowed & ~np.isnan(utility), utility, -np.inf)
+    highest = utility.max(axis=0)
+    return allowed & (utility >= (highest - rounding * np.abs(highest) if rounding else highest))
+
+
+def middle(marked: Array) -> Array:
+    """The place of the middle one of the marked cut-offs."""
+    so_far = np.cumsum(marked, axis=0)
+    return (2 * so_far > so_far[-1]).argmax(axis=0)
 
 
 def _weigh(y: Array, scores: Array, mass: Array) -> tuple[Array, Array]:
@@ -143,11 +154,10 @@ class Curve(Sweep):
 
     @cached_property
     def value(self) -> Array:
-        if self.goal.metric.price_columns:
-            return self.goal.value(self.tables)
-        return self.values(
-            self.goal.metric, self._max_calls, self.feasible if self.goal.constraints else None
-        )
+        if self.goal.metric.priced:
+            return self.goal.of_counts(self.tables)
+        among = self.feasible if self.goal.constraints else None
+        return self.values(self.goal.metric, self._max_calls, among)
 
     @cached_property
     def thresholds(self) -> Array:
@@ -156,11 +166,11 @@ class Curve(Sweep):
     @cached_property
     def evidence(self) -> Array:
         """The counts that the constraints are judged on. Rows that come in groups count for less."""
-        counts = self.goal.bounded(self.tables)
-        if not self.goal.clustered or not any(constraint.confidence for constraint in self.goal.constraints):
+        counts = self.tables[..., self.goal.bounded_tables]
+        if not self.goal.clustered or not self.goal.confident:
             return counts
         nearest = self.threshold(np.abs(self.slack(counts)).argmin())  # where the bounds begin to bind
-        return counts / self.goal.design_effect(self._all_scores[None] > nearest)
+        return counts / design_effect(self.goal, self._all_scores[None] > nearest)
 
     @cached_property
     def met(self) -> Array:
@@ -187,54 +197,58 @@ class Curve(Sweep):
         slack = self.slack(self.evidence)
         if not self.feasible.any():
             return int(slack.argmax())
-        utility = self.goal.metric.sign * self.value if utility is None else utility
-        utility = np.where(np.isnan(utility), -np.inf, utility)
-        best = self.feasible & (utility == utility[self.feasible].max())
+        best = best_cuts(self.goal.metric.sign * self.value if utility is None else utility, self.feasible)
         return int(np.flatnonzero(best)[slack[best].argmax()])
 
-    def require_feasible(self) -> None:
-        if not self.feasible.any():
+    def require_sound(self) -> None:
+        """Refuse constraints that no cut-off meets; without any, warn of a metric that needs one."""
+        if not self.goal.constraints:
+            warn_if_trivial(self.goal.metric)
+        elif not self.feasible.any():
             raise unmet(self.goal.constraints, self.evidence, self.met)
 
 
-def checked_goal(
-    y_true: ArrayLike, metric: MetricLike, sample_weight: ArrayLike | None, pos_label: Any, **options: Any
-) -> Goal:
-    """The goal for a user's labels of two classes. ``options`` go to `Goal.of`."""
+def given_scores(
+    y_true: ArrayLike,
+    scores: ArrayLike,
+    metric: MetricLike,
+    sample_weight: ArrayLike | None,
+    pos_label: Any,
+    **options: Any,
+) -> tuple[Goal, Array]:
+    """The goal for a user's labels of two classes, and their scores. ``options`` go to `Goal.of`."""
+    checks.same_rows(y_true=y_true, scores=scores, sample_weight=sample_weight, **options)
     metric, y = resolve(metric), checks.vector(y_true, "y_true")
-    labels = checks.distinct(y)
-    positive = targets.positive_label(metric, labels, pos_label)
-    weight = checks.frequencies(sample_weight, len(y))
-    target = targets.Target.of_two(y == positive)
-    checks.both_classes(target.truth[0], weight, "y_true")
-    goal = Goal.of(metric.between(targets.other_label(labels, positive), positive), target, weight, **options)
-    if any(constraint.confidence for constraint in goal.constraints):
+    target = Target.of(y, metric, pos_label)
+    weight = checks.weights(sample_weight, len(y))
+    target.require_two(weight, "y_true")
+    goal = Goal.of(metric, target, weight, **options)
+    if goal.confident:
         checks.warn_unless_frequencies(weight)
-    return goal
+    return goal, checks.numbers(scores, "scores", len(y))
 
 
 def ranking_threshold(
     metric: Metric, y: Array, scores: Array, weight: Array | None, qid: Array | None
 ) -> float:
     """Where a ranking metric cuts (the top n₊, the top k), or else the threshold of the best F1."""
-    sweep, f1 = Sweep(y, scores, weight), resolve("f1")
+    sweep = Sweep(y, scores, weight)
     mass = np.ones(len(y)) if weight is None else weight
     places = metric.places(y, mass, qid) if isinstance(metric, RankingMetric) else None
     if places is None:
-        return float(sweep.threshold(sweep.best(f1, sweep.values(f1))))
+        return float(sweep.threshold(sweep.best(F1, sweep.values(F1))))
     return float(sweep.threshold(np.abs(sweep.counts[:2, 1:].sum(axis=0) - places).argmin() + 1))
 
 
 def warn_if_trivial(metric: Metric) -> None:
     """Warn if flagging every row, none, or a single positive is as good as a perfect classifier."""
-    if isinstance(metric, CountMetric) and not metric.price_columns and not metric.symmetric:
+    if isinstance(metric, CountMetric) and not metric.priced and not metric.symmetric:
         counts = np.array([[30.0, 0, 0, 70], [30, 70, 0, 0], [0, 0, 30, 70], [1, 0, 29, 70]]).T
         perfect, *trivial = metric.sign * metric.of_counts(counts)
         if any(value >= perfect for value in trivial):
-            warnings.warn(
+            checks.warn(
                 f"{metric.name} alone has a trivial optimum: flag every row, or next to none. "
-                "Add a constraint: say, metric='recall', constraint=Constraint('precision', at_least=0.9).",
-                stacklevel=3,
+                "Add a constraint: say, metric='recall', constraint=Constraint('precision', at_least=0.9)."
             )
 
 
@@ -266,11 +280,8 @@ def best_threshold(
     Threshold(threshold=1.5, value=0.8)
     """
     options = {"constraint": constraint, "sensitive_features": sensitive_features, "groups": groups, "X": X}
-    goal = checked_goal(y_true, metric, sample_weight, pos_label, **options)
-    curve = Curve(goal, checks.numbers(scores, "scores", len(goal.y)))
-    if not goal.constraints:
-        warn_if_trivial(goal.metric)
-    else:
-        curve.require_feasible()
+    goal, scores = given_scores(y_true, scores, metric, sample_weight, pos_label, **options)
+    curve = Curve(goal, scores)
+    curve.require_sound()
     cut = curve.choose()
     return Threshold(float(curve.threshold(cut)), float(curve.value[cut]))

@@ -9,11 +9,10 @@ from scipy.special import ndtr, stdtrit
 
 from lfrac import _checks as checks
 from lfrac._arrays import Array, blocks, generator
-from lfrac._paths import public
+from lfrac.decisions.goals import Goal
+from lfrac.decisions.thresholds import Curve, Sweep, best_cuts, given_scores, middle
 from lfrac.metrics.counts import CELLS
-from lfrac.metrics.goals import Goal
 from lfrac.metrics.names import MetricLike
-from lfrac.metrics.thresholds import Curve, Sweep, checked_goal, warn_if_trivial
 
 STEPS = 200  # a resample tries so many cut-offs on each side of the chosen one, densest near it
 BLACK_BOX_STEPS = 12  # where each costs a call
@@ -21,7 +20,6 @@ UNKNOWN = (np.nan, np.nan)
 BLOCK = 2**21  # so many numbers hold the weights of the resamples that are counted together
 
 
-@public("lfrac")
 @dataclass(frozen=True)
 class OperatingPoint:
     """The rule ``scores > threshold``. What cannot be estimated is NaN."""
@@ -75,14 +73,11 @@ def operating_point(
     checks.within(coverage, "coverage", 0, 1)
     checks.whole(n_resamples, "n_resamples", 20)
     options = {"constraint": constraint, "sensitive_features": sensitive_features, "groups": groups, "X": X}
-    goal = checked_goal(y_true, metric, sample_weight, pos_label, **options)
-    scores = checks.numbers(scores, "scores", len(goal.y))
-    if not any(one.confidence for one in goal.constraints):  # with one, `checked_goal` has looked
+    goal, scores = given_scores(y_true, scores, metric, sample_weight, pos_label, **options)
+    if not goal.confident:  # otherwise `given_scores` has looked
         checks.warn_unless_frequencies(goal.weight)
-    if not goal.constraints:
-        warn_if_trivial(goal.metric)
     curve = Curve(goal, scores)
-    curve.require_feasible()
+    curve.require_sound()
     cut = curve.choose()
     threshold, apparent = float(curve.threshold(cut)), float(curve.value[cut])
     counts = dict(zip(CELLS, curve.counts[:, cut].tolist(), strict=True))
@@ -121,7 +116,7 @@ def _with_unseen_rows(curve: Curve, cut: int, rows: float) -> Array:
     if not curve.goal.counted:
         return np.array([curve.value[cut]])
     typical = np.tile(curve.goal.totals / curve.goal.totals[:, :1], (2, 1))  # one row's part in each table
-    values = curve.goal.value(curve.tables[:, cut, None] + rows * np.eye(4)[..., None] * typical[:, None])
+    values = curve.goal.of_counts(curve.tables[:, cut, None] + rows * np.eye(4)[..., None] * typical[:, None])
     return values[np.isfinite(values)]
 
 
@@ -140,7 +135,7 @@ def _bootstrap(curve: Curve, scores: Array, cut: int, count: int, rng: np.random
         weights = _resampled(goal, len(range(count)[block]), rng)
         tables = _tables(goal, bins, weights)
         values = _values(goal, bins, weights, tables, weighted=curve.weight is not None)
-        own = _choices(goal, values, goal.bounded(tables) / design_effect)
+        own = _choices(goal, values, tables[..., goal.bounded_tables] / design_effect)
         gain = values[own, np.arange(len(own))] - values[given]
         loss = on_sample[given] - on_sample[own]
         thresholds = np.where(own < 0, np.nan, curve.threshold(cuts[own]))
@@ -177,7 +172,7 @@ def _values(goal: Goal, bins: Array, weights: Array, tables: Array, weighted: bo
     """The metric at each cut-off of each resample; NaN where that has only one class."""
     both = tables[:2, -1, :, 0].all(axis=0)
     if goal.counted:
-        return np.where(both, goal.value(tables), np.nan)
+        return np.where(both, goal.of_counts(tables), np.nan)
     values = np.full(tables.shape[1:3], np.nan)
     for draw in np.flatnonzero(both):
         if weighted:
@@ -197,6 +192,4 @@ def _choices(goal: Goal, values: Array, evidence: Array) -> Array:
             allowed &= np.transpose([constraint.met(counts) for counts in np.moveaxis(evidence, 2, 0)])
         else:
             allowed &= constraint.met(evidence)
-    utility = np.where(allowed, goal.metric.sign * values, -np.inf)
-    best = np.cumsum(utility == utility.max(axis=0), axis=0)
-    return np.where(allowed.any(axis=0), (2 * best > best[-1]).argmax(axis=0), -1)
+    return np.where(allowed.any(axis=0), middle(best_cuts(goal.metric.sign * values, allowed)), -1)

@@ -1,5 +1,6 @@
 """The members of an ensemble: the default ones, which suit the input, or the user's."""
 
+from dataclasses import replace
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -13,12 +14,12 @@ from sklearn.pipeline import Pipeline
 from sklearn.preprocessing import FunctionTransformer, MaxAbsScaler, StandardScaler
 
 from lfrac._arrays import Array, Matrix
+from lfrac.decisions.goals import Goal
+from lfrac.ensemble.bins import Bins
+from lfrac.ensemble.encoding import with_gaps_filled
 from lfrac.linear.design import distinct_rows
 from lfrac.linear.scikit import inverse_ridge
-from lfrac.metrics.goals import Goal
 from lfrac.tuning import fitting
-from lfrac.tuning.bins import Bins
-from lfrac.tuning.encoding import with_gaps_filled
 from lfrac.tuning.fitting import Model
 
 USUAL_ROWS = 5000  # the settings suit so many; with more, boosting takes longer steps and no more of them
@@ -114,7 +115,9 @@ def spelled_out(X: Matrix, goal: Goal, rows: Array) -> Sample:
     To a tree, a row of weight 2 is not quite the row twice, and the order matters. After this neither does.
     """
     numbers = X[rows] if sparse.issparse(X) else np.nan_to_num(X[rows], copy=False)
-    rows = rows[np.argsort(distinct_rows(numbers, goal.on(rows).kinds(amounts=False))[1], kind="stable")]
+    rows = rows[
+        np.argsort(distinct_rows(numbers, replace(goal, amounts=None).on(rows).kinds())[1], kind="stable")
+    ]
     mass = goal.mass[rows]
     if (mass % 1).any() or mass.sum() > max(2 * len(rows), USUAL_ROWS):
         return Sample(rows, goal.weight)

@@ -11,10 +11,8 @@ from sklearn.base import BaseEstimator, TransformerMixin
 from sklearn.utils.class_weight import compute_sample_weight
 
 from lfrac._arrays import Array
-from lfrac._paths import public
 
 
-@public("lfrac.tuning")
 class Bins(TransformerMixin, BaseEstimator):
     """Numbers each cell by its place among ``count`` bins of equal weight. Gaps stay gaps.
 

@@ -6,10 +6,11 @@ import numpy as np
 from scipy.optimize import minimize
 
 from lfrac._arrays import Array
-from lfrac.metrics.goals import Goal
-from lfrac.tuning import candidates, rules
+from lfrac.decisions.goals import Goal
+from lfrac.tuning import candidates
 from lfrac.tuning.folds import Folds
 from lfrac.tuning.refinement import log_losses
+from lfrac.tuning.rules import Response, choose
 
 TOWARDS_EQUAL = 10.0  # the ridge, on the summed loss, that pulls the weights towards an equal share
 TOWARDS_ZERO = 1.0  # and the intercepts towards zero
@@ -24,20 +25,20 @@ class Blend(NamedTuple):
         return np.tensordot(self.weights, log_odds, 1) + self.intercepts[:, None]
 
 
-def blend(pool: Goal, log_odds: Array) -> Blend:
+def blend(goal: Goal, log_odds: Array) -> Blend:
     """A logistic regression on the members' log-odds, which also calibrates them."""
     members, flags, _ = log_odds.shape
     equal = np.append(np.full(members, 1 / members), np.zeros(flags))
     ridge = np.append(np.full(members, TOWARDS_EQUAL), np.full(flags, TOWARDS_ZERO))
-    rows = pool.mass.sum()
+    rows = goal.mass.sum()
 
     def loss(x: Array) -> tuple[float, Array]:
         scores = Blend(x[:members], x[members:])(log_odds)
-        losses, p = log_losses(scores, pool.target.truth, pool.target.exclusive)
-        residuals = (p - pool.target.truth) * pool.mass
+        losses, p = log_losses(scores, goal.target.truth, goal.target.exclusive)
+        residuals = (p - goal.target.truth) * goal.mass
         gradient = np.append(np.tensordot(log_odds, residuals, 2), residuals.sum(axis=1))
         pull = ridge * (x - equal)
-        return ((losses @ pool.mass).sum() + pull @ (x - equal) / 2) / rows, (gradient + pull) / rows
+        return ((losses @ goal.mass).sum() + pull @ (x - equal) / 2) / rows, (gradient + pull) / rows
 
     bounds = [(0, None)] * members + [(None, None)] * flags
     options = {"ftol": 1e-12, "gtol": 1e-7, "maxiter": 200}
@@ -45,16 +46,16 @@ def blend(pool: Goal, log_odds: Array) -> Blend:
     return Blend(x[:members], x[members:])
 
 
-def leaning_on(member: int, every: Blend, pool: Goal, folds: Folds, log_odds: Array) -> Blend:
+def leaning_on(member: int, every: Blend, folds: Folds, log_odds: Array) -> Blend:
     """A mixture of the blend and one member alone, weighed by the metric of each under its best rule.
 
     Log loss is earned on all rows, and the metric only near the boundary. With few positives, members that
     lower the first can blur the second.
     """
-    scale, intercepts = blend(pool, log_odds[[member]])
+    scale, intercepts = blend(folds.held_out, log_odds[[member]])
     alone = Blend(scale * (np.arange(len(log_odds)) == member), intercepts)
-    rivals = [every(log_odds), alone(log_odds)]
-    cut = np.array([scores + rules.choose(pool, scores).offsets[:, None] for scores in rivals])
-    records = candidates.weigh(["every", "alone"], pool, folds, cut, feasible=np.ones(2, bool))
+    rivals = [Response(one(log_odds), "log-odds") for one in (every, alone)]
+    cut = np.array([choose(folds.held_out, rival)(rival) for rival in rivals])
+    records = candidates.weigh(["every", "alone"], folds, cut, feasible=np.ones(2, bool))
     shares = np.array([record["weight"] for record in records])
     return Blend(shares @ [every.weights, alone.weights], shares @ [every.intercepts, alone.intercepts])

@@ -3,33 +3,25 @@
 Its methods take counts of shape (4, ..., 1 + G): the table of all rows, and then one for each group.
 """
 
+from collections.abc import Sequence
 from itertools import combinations, pairwise
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import Any
 
 import numpy as np
 from scipy.special import betainc, ndtr, ndtri
 
 from lfrac import _checks as checks
 from lfrac._arrays import Array
-from lfrac._paths import public
+from lfrac.metrics.base import Immutable
 from lfrac.metrics.counts import CountMetric
-from lfrac.metrics.parameters import Parametrised
+from lfrac.metrics.names import MetricLike, resolve
 from lfrac.metrics.tables import differentiate_each
-
-if TYPE_CHECKING:
-    from lfrac.metrics.names import MetricLike
 
 ROUNDING = 1e-12
 FEWEST_FLAGGED = 16  # where the first sequence of tests starts; fewer rows prove next to nothing
 
 
-class Estimate(NamedTuple):
-    value: Array
-    error: Array
-
-
-@public("lfrac")
-class Constraint(Parametrised):
+class Constraint(Immutable):
     """Require that a metric of the four counts stays within bounds.
 
     Parameters
@@ -55,7 +47,7 @@ class Constraint(Parametrised):
 
     def __init__(
         self,
-        metric: "MetricLike",
+        metric: MetricLike,
         *,
         at_least: float | None = None,
         at_most: float | None = None,
@@ -63,10 +55,8 @@ class Constraint(Parametrised):
         max_gap: float | None = None,
         per_group: bool = False,
     ) -> None:
-        from lfrac.metrics.names import resolve
-
         resolved = resolve(metric)
-        if not isinstance(resolved, CountMetric) or resolved.price_columns:
+        if not isinstance(resolved, CountMetric) or resolved.priced:
             raise ValueError(f"A constraint needs a metric of the four counts, which {resolved.name} is not.")
         checks.flag(per_group, "per_group")
         if at_least is None and at_most is None and (max_gap is None or per_group):
@@ -86,18 +76,10 @@ class Constraint(Parametrised):
         self.max_gap = max_gap
         self.per_group = per_group
 
-    def __setstate__(self, state: dict[str, Any]) -> None:
-        from lfrac.metrics.names import NAMED
-
-        name = getattr(state["metric"], "name", None)  # release 0.1.0 saved the object, and not its name
-        super().__setstate__(state | {"metric": name} if "max_gap" not in state and name in NAMED else state)
-
     def __repr__(self) -> str:
-        given = {
-            key: value for key, value in self._arguments.items() if value is not None and value is not False
-        }
-        options = "".join(f", {key}={value!r}" for key, value in given.items() if key != "metric")
-        return f"Constraint({self.metric.name!r}{options})"
+        given = [(key, value) for key, value in self._arguments.items() if key != "metric"]
+        options = [f"{key}={value!r}" for key, value in given if value is not None and value is not False]
+        return f"Constraint({self.metric.name!r}, {', '.join(options)})"
 
     @property
     def grouped(self) -> bool:
@@ -149,15 +131,15 @@ class Constraint(Parametrised):
         form = self.metric.coefficients(0.3)
         return self.max_gap is None and form is not None and not form[1, :2].any() and form[0, :2].prod() >= 0
 
-    def _estimate(self, counts: Array) -> Estimate:
+    def _estimate(self, counts: Array) -> tuple[Array, Array]:
         """The metric and, for a confidence level, Agresti and Coull's error, by the delta method."""
         if not self.confidence:
-            return Estimate(self.metric.of_counts(counts), np.zeros(counts.shape[1:]))
+            return self.metric.of_counts(counts), np.zeros(counts.shape[1:])
         padded = counts + max(ndtri(self.confidence) ** 2 / 2, 0.5)
         slopes = differentiate_each(self.metric.of_counts, padded)
-        return Estimate(self.metric.of_counts(counts), np.sqrt((padded * slopes**2).sum(axis=0)))
+        return self.metric.of_counts(counts), np.sqrt((padded * slopes**2).sum(axis=0))
 
-    def _inequalities(self, counts: Array) -> Estimate:
+    def _inequalities(self, counts: Array) -> tuple[Array, Array]:
         """The room in each, and its standard error."""
         value, error = self._estimate(counts if self.grouped else counts[..., :1])
         bounded, parts = self._bounded_tables, []
@@ -172,15 +154,16 @@ class Constraint(Parametrised):
                 gap_error = np.hypot(error, np.take_along_axis(error, extreme, -1))
                 itself = np.arange(value.shape[-1]) == extreme
                 parts.append((np.where(itself, np.inf, self.max_gap - gap), gap_error))
-        return Estimate(*(np.concatenate(columns, axis=-1) for columns in zip(*parts, strict=True)))
+        room, error = (np.concatenate(columns, axis=-1) for columns in zip(*parts, strict=True))
+        return room, error
 
     def _p_values(self, counts: Array) -> Array:
         """Of the hypothesis that some inequality fails in the population."""
-        proportion = self.metric.proportion(counts[..., self._bounded_tables])
+        proportion = self.metric.proportion()
         if proportion is None or self.max_gap is not None:
             room, error = self._inequalities(counts)
             return np.nan_to_num(ndtr(-room / (error + ROUNDING)), nan=1.0).max(axis=-1)
-        successes, failures = proportion
+        successes, failures = np.tensordot(proportion, counts[..., self._bounded_tables], 1)
         p = np.zeros(successes.shape)
         if self.at_least is not None:
             p = _binomial_tail(successes, failures, self.at_least)
@@ -225,7 +208,7 @@ def as_list(constraint: Any) -> list[Constraint]:
     return given
 
 
-def unmet(constraints: list[Constraint], counts: Array, met: Array) -> ValueError:
+def unmet(constraints: Sequence[Constraint], counts: Array, met: Array) -> ValueError:
     """The error for when none of m rules meets all constraints. ``met`` has a row for each constraint."""
     places = range(len(constraints))
     subsets = (list(subset) for size in places for subset in combinations(places, size + 1))

@@ -1,0 +1,87 @@
+"""All that opens the pickles of earlier releases: where their names went, and what their objects lack."""
+
+import sys
+from collections.abc import Callable
+from importlib.abc import Loader, MetaPathFinder
+from importlib.machinery import ModuleSpec
+from pkgutil import resolve_name
+from types import ModuleType
+from typing import Any
+
+State = dict[str, Any]
+
+# A module that pickles name, and the one that now has its contents.
+MODULES = {
+    # Release 0.1.0
+    "lfrac._estimators": "lfrac",
+    **{
+        f"lfrac._estimators.{name}": "lfrac"
+        for name in ("adaptive", "metric", "plugin", "scoring", "utility")
+    },
+    "lfrac._math": "lfrac",
+    **{f"lfrac._math.{name}": "lfrac" for name in ("constraint", "metric", "profile")},
+    **{f"lfrac._math.{name}": f"lfrac.metrics.{name}" for name in ("counts", "names", "ranking")},
+    **{f"lfrac._math.{name}": f"lfrac.linear.{name}" for name in ("design", "features", "losses")},
+    "lfrac._math.calibration": "lfrac.utility.calibration",
+    "lfrac._math.thresholds": "lfrac.decisions.thresholds",
+    "lfrac._solvers": "lfrac",
+    "lfrac._solvers.projection": "lfrac.adaptive.projection",
+    "lfrac._studies": "lfrac.studies",
+    "lfrac._studies.baselines": "lfrac.studies.baselines",
+    # Release 0.2.0
+    "lfrac.metrics.thresholds": "lfrac.decisions.thresholds",
+}
+# Single names that went elsewhere.
+NAMES = {
+    "lfrac._estimators.scoring:lfrac_score": "lfrac:scorer.lfrac_score",
+    "lfrac._studies.baselines:PlugIn": "lfrac.studies.baselines:HoldOutThreshold",
+    "lfrac.tuning:Bins": "lfrac.ensemble.bins:Bins",
+}
+# What a class has gained since, with the value that keeps an older object as it was.
+PARAMETERS: dict[str, State] = {
+    "MetricClassifier": {"refine": True},
+    "PluginClassifier": {"response_method": "auto", "thresholds": None, "refit": True},
+    "TunedThreshold": {"pos_label": 1, "estimator": None},
+}
+FITTED: dict[str, State] = {
+    "TunedClassifier": {"multilabel_": False, "label_names_": None, "group_weights_": None},
+}
+
+
+def migrated(thing: object, state: State) -> State:
+    """The state of an unpickled estimator, metric or constraint, in today's layout."""
+    kinds = [kind.__name__ for kind in type(thing).__mro__]
+    for kind in kinds:
+        state = PARAMETERS.get(kind, {}) | (FITTED.get(kind, {}) if "classes_" in state else {}) | state
+    if "_factors" in state:  # a LinearFractional of 0.1.0
+        top, bottom = (
+            dict(zip(("tp", "fp", "fn", "tn"), row, strict=True)) for row in state["_factors"].tolist()
+        )
+        state |= {"numerator": top, "denominator": bottom}
+    if "PluginClassifier" in kinds and "estimator_" in state and "response_method_" not in state:  # of 0.1.0
+        has_probabilities = hasattr(state["estimator_"], "predict_proba")
+        state["response_method_"] = "predict_proba" if has_probabilities else "decision_function"
+    return state
+
+
+def moved(module: str) -> Callable[[str], Any]:
+    """A ``__getattr__`` that finds what a module once held."""
+
+    def find(name: str) -> Any:
+        old = f"{module}:{name}"
+        if old not in NAMES and module not in MODULES:
+            raise AttributeError(f"module {module!r} has no attribute {name!r}")
+        return resolve_name(NAMES.get(old) or f"{MODULES[module]}:{name}")
+
+    return find
+
+
+class _FormerModules(MetaPathFinder, Loader):
+    def find_spec(self, name: str, path: object, target: object = None) -> ModuleSpec | None:
+        return ModuleSpec(name, self, is_package=True) if name in MODULES else None
+
+    def exec_module(self, module: ModuleType) -> None:
+        vars(module)["__getattr__"] = moved(module.__name__)
+
+
+sys.meta_path.append(_FormerModules())

@@ -1,0 +1,1 @@
+"""Where a metric meets rows: the target, constraints, the goal, thresholds, and their uncertainty."""

@@ -1,0 +1,129 @@
+"""The value of a metric: of predictions, and as scikit-learn's ``scoring=``."""
+
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike
+from scipy.special import logit
+from sklearn.metrics._scorer import _Scorer
+
+from lfrac import _checks as checks
+from lfrac.decisions.goals import Goal
+from lfrac.decisions.targets import Target, column_names, labels_or_matrix, named_label
+from lfrac.metrics.base import BlackBox
+from lfrac.metrics.names import MetricLike, resolve
+
+METHODS = {
+    "labels": ("predict",),
+    "scores": ("decision_function", "predict_proba"),
+    "probabilities": ("predict_proba",),
+}
+
+
+def score(
+    metric: MetricLike,
+    y_true: ArrayLike,
+    y_pred: ArrayLike,
+    *,
+    sample_weight: ArrayLike | None = None,
+    pos_label: Any = None,
+    qid: ArrayLike | None = None,
+    X: Any = None,
+) -> float:
+    """The value of a metric, in its natural sign.
+
+    Parameters
+    ----------
+    metric : str, metric object, function(y_true, y_pred) or scorer
+    y_true : labels, or a 0/1 matrix of labels
+    y_pred : the same, predicted; for a ranking metric, scores that rise towards the positive class
+    sample_weight : weight 2 is the row twice
+    pos_label : the positive class; needed if it matters and the labels are not in {0, 1} or {-1, 1}
+    qid : query ids, for a metric that averages over queries
+    X : a DataFrame, for a cost whose prices are columns of it
+
+    Examples
+    --------
+    >>> score("jaccard", [1, 1, 0, 0], [1, 0, 0, 0])
+    0.5
+    >>> score("prbep", ["a", "a", "b", "b"], [0.9, 0.2, 0.5, 0.1], pos_label="a")
+    0.5
+    >>> score("recall_macro", ["a", "a", "b", "c"], ["a", "b", "b", "a"])
+    0.5
+    """
+    metric = resolve(metric)
+    checks.same_rows(y_true=y_true, y_pred=y_pred, sample_weight=sample_weight, qid=qid, X=X)
+    y = labels_or_matrix(y_true, "y_true")
+    weight = checks.weights(sample_weight, len(y))
+    if not metric.ranks:
+        predicted = labels_or_matrix(y_pred, "y_pred", like=y, names=column_names(y_true))
+        target = Target.of(y, metric, pos_label, predicted=[predicted])
+        goal = Goal.of(metric, target, weight, X=X, qid=qid)
+        return float(goal.of_flags(target.flags_of(predicted)[None])[0])
+    if y.ndim == 1 and len(checks.distinct(y)) <= 2 and np.shape(y_pred)[1:] in ((), (1,)):
+        scores = checks.numbers(y_pred, "y_pred", len(y))
+        scores = logit(scores) if metric.response == "probabilities" else scores
+        goal = Goal.of(metric, Target.of(y, metric, pos_label), weight, qid=qid)
+        return float(goal.of_scores(scores[None, None])[0])
+    if not isinstance(metric, BlackBox):
+        raise ValueError(f"{metric.name} needs two classes, and one score a row.")
+    metric.check(weight, qid)
+    return metric.apply(y, np.asarray(y_pred), weight)
+
+
+def score_model(metric: MetricLike, model: Any, X: Any, y: Any, pos_label: Any, **options: Any) -> float:
+    """`score`, of whatever the metric reads from a fitted classifier."""
+    metric = resolve(metric)
+    methods = METHODS[metric.response]
+    method = next((name for name in methods if hasattr(model, name)), None)
+    if method is None:
+        raise ValueError(f"{metric.name} needs {' or '.join(methods)} of the estimator.")
+    response = getattr(model, method)(X)
+    if (names := getattr(model, "label_names_", None)) is not None:
+        checks.same_rows(X=X, y=y)
+        y = labels_or_matrix(y, "y", names=names)
+    if metric.ranks and np.ndim(y) == 1 and len(model.classes_) == 2:
+        pos_label = Target.of(model.classes_, metric, pos_label).positive
+        place = model.classes_.tolist().index(pos_label)
+        response = response[:, place] if method == "predict_proba" else (2 * place - 1) * response
+    return score(metric, y, response, pos_label=pos_label, X=X, **options)
+
+
+class scorer(_Scorer):
+    """A scikit-learn scorer. As all of them do, it negates a loss.
+
+    It is a class of its own for two reasons. Prices need X. And scikit-learn shares a model's scores among
+    several scorers whatever their positive classes, so this one asks the model itself.
+
+    Examples
+    --------
+    >>> from sklearn.linear_model import LogisticRegression
+    >>> X, y = [[0], [1], [2], [3]], [0, 0, 1, 1]
+    >>> scorer("mcc")(LogisticRegression().fit(X, y), X, y)
+    1.0
+    """
+
+    def __init__(self, metric: MetricLike, *, pos_label: Any = None) -> None:
+        resolved = resolve(metric)
+        pos_label = named_label(resolved, pos_label)
+        options = {"metric": metric} | ({} if pos_label is None else {"pos_label": pos_label})
+        super().__init__(self.lfrac_score, int(resolved.sign), options, METHODS[resolved.response])
+
+    @staticmethod
+    def lfrac_score(
+        y_true: ArrayLike,
+        y_pred: ArrayLike,
+        *,
+        metric: MetricLike,
+        pos_label: Any = None,
+        sample_weight: ArrayLike | None = None,
+        qid: ArrayLike | None = None,
+    ) -> float:
+        return score(metric, y_true, y_pred, sample_weight=sample_weight, pos_label=pos_label, qid=qid)
+
+    def _score(self, shared_responses: Any, estimator: Any, X: Any, y_true: ArrayLike, **given: Any) -> float:
+        options = {"pos_label": None} | self._kwargs | given
+        return self._sign * score_model(model=estimator, X=X, y=y_true, **options)
+
+
+vars(scorer.lfrac_score)["takes_any_metric"] = True  # by this `resolve` knows a scorer of ours

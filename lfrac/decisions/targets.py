@@ -1,0 +1,260 @@
+"""What y is (two classes, more classes, or a matrix of labels), and a metric bound to it."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any, Literal
+
+import numpy as np
+from scipy import sparse
+from sklearn.metrics import accuracy_score, zero_one_loss
+from sklearn.utils.validation import column_or_1d
+
+from lfrac import _checks as checks
+from lfrac._arrays import Array
+from lfrac.metrics.averages import MULTICLASS_FORMS, Average, TableMetric, cost_matrix
+from lfrac.metrics.base import BlackBox, Metric
+from lfrac.metrics.catalogue import BINARY, cost
+from lfrac.metrics.counts import CountMetric
+from lfrac.metrics.names import NAMED
+
+FEWEST_IDS = 20  # with more classes than this, and under two rows a class, y is a column of ids
+# With a matrix of labels, a row is right only if all its labels are, which no table of counts can tell.
+OF_WHOLE_ROWS = {
+    "accuracy": BlackBox(accuracy_score),
+    "error": BlackBox(zero_one_loss, greater_is_better=False),
+}
+
+
+@dataclass(frozen=True)
+class Target:
+    """The true flags, of shape (K, n): a row for each class or label, or one row for the positive class."""
+
+    kind: Literal["binary", "classes", "labels"]
+    classes: Array  # in order
+    truth: Array
+    positive: Any = None  # of two classes
+    chosen_by: Literal["user", "metric", "convention", "rarity"] = "convention"
+
+    @classmethod
+    def of(
+        cls,
+        y: Array,
+        metric: Metric,
+        pos_label: Any = None,
+        *,
+        weight: Array | None = None,
+        guess: bool = False,
+        predicted: Sequence[Array] = (),
+    ) -> "Target":
+        """From `labels_or_matrix`. Classes that are only ``predicted`` count too.
+
+        The positive class is the one that is named; else 1, true or yes; else, with ``guess``, the rarer.
+        """
+        if y.ndim == 2:
+            return cls("labels", np.arange(y.shape[1]), np.ascontiguousarray(y.T))
+        labels = sorted_classes(y, *predicted)
+        if len(labels) > 2 and weight is not None:
+            labels = sorted_classes(y[weight > 0])
+        classes = np.array(labels, dtype=None if predicted and y.dtype != object else y.dtype)
+        if len(labels) > 2:
+            return cls("classes", classes, classes[:, None] == y)
+        named = named_label(metric, pos_label)
+        if named is not None:
+            _check_named(named, labels)
+            return cls("binary", classes, y[None] == named, named, "metric" if pos_label is None else "user")
+        positive = 1 if metric.usual_label in labels else _conventional_label(labels)
+        if positive is not None:
+            return cls("binary", classes, y[None] == positive, positive)
+        if not guess and not metric.symmetric:
+            raise ValueError(f"Pass pos_label to say which label is positive: {checks.listing(labels)}.")
+        positive = labels[0] if guess and np.average(y == labels[-1], weights=weight) > 0.5 else labels[-1]
+        return cls("binary", classes, y[None] == positive, positive, "rarity")
+
+    @classmethod
+    def of_two(cls, positive: Array) -> "Target":
+        return cls("binary", np.array([0, 1]), positive[None], 1)
+
+    @property
+    def exclusive(self) -> bool:
+        """Whether each row has exactly one of the K flags."""
+        return self.kind == "classes"
+
+    @property
+    def negative(self) -> Any:
+        others = (label for label in self.classes.tolist() if label != self.positive)
+        return next(others, _other(self.positive))
+
+    def require_two(self, weight: Array | None, name: str, advice: str = "") -> None:
+        if self.kind != "binary":
+            found = f"{name} has {len(self.classes)} {self.kind}: {checks.listing(self.classes.tolist())}."
+            raise ValueError(f"Only binary classification is supported. {found} {advice}".rstrip())
+        checks.both_classes(self.truth[0], weight, name)
+
+    def positive_for(self, metric: Metric) -> Any:
+        """The one of two classes that a metric speaks of, which for a constraint may be the negative one."""
+        if metric.pos_label is not None:
+            return metric.pos_label
+        is_usual = self.chosen_by != "user" and metric.usual_label in self.classes.tolist()
+        return metric.usual_label if is_usual else self.positive
+
+    def flags(self, scores: Array) -> Array:
+        """The decisions that scores of shape (..., K, n) make. Of tied classes the first is taken."""
+        if not self.exclusive:
+            return scores > 0
+        return scores.argmax(axis=-2)[..., None, :] == np.arange(scores.shape[-2])[:, None]
+
+    def flags_of(self, y: Array) -> Array:
+        """The flags of predicted labels."""
+        if self.kind == "labels":
+            return y.T
+        return self.classes[:, None] == y if self.exclusive else y[None] == self.positive
+
+    def codes(self, flags: Array | None = None) -> Array:
+        """Flags, by default the true ones, as a y whose classes are 0, 1, 2, ..."""
+        flags = self.truth if flags is None else flags
+        if self.kind == "labels":
+            return flags.T.astype(int)
+        return flags.argmax(axis=0) if self.exclusive else flags[0].astype(int)
+
+    def labels(self, flags: Array | None = None) -> Array:
+        """The same, under the names of the classes."""
+        if self.kind == "labels":
+            return self.codes(flags)
+        in_order = self.exclusive or self.classes[-1] == self.positive
+        return (self.classes if in_order else self.classes[::-1])[self.codes(flags)]
+
+    def bind(self, metric: Metric) -> Metric:
+        """The form of a metric that suits these classes, or an error that suggests one."""
+        if self.kind == "binary":
+            return self._bind_to_two(metric)
+        if isinstance(metric, BlackBox) and not metric.ranks:
+            return metric
+        if isinstance(metric, Average):
+            return Average(metric.metric, metric.how, self.exclusive).having(name=metric.name)
+        if isinstance(metric, cost_matrix) and self.exclusive:
+            return cost_matrix(metric.among(self.classes.tolist()))
+        name = known_as(metric)
+        forms = {one.name: one for one in MULTICLASS_FORMS} if self.exclusive else OF_WHOLE_ROWS
+        if name in forms:
+            return forms[name]
+        if f"{name}_macro" in NAMED:
+            advice = f"Name an average: '{name}_macro', '{name}_micro' or '{name}_weighted'."
+        elif isinstance(metric, cost) and self.exclusive:
+            advice = "Use lfrac.metrics.cost_matrix."
+        elif isinstance(metric, CountMetric) and not isinstance(metric, TableMetric):
+            advice = "Average it, as in lfrac.metrics.average(metric, 'macro')."
+        else:
+            advice = "Use a metric of the predicted labels, such as 'f1_macro'."
+        listed = f" ({checks.listing(self.classes.tolist())})" if self.exclusive else ""
+        raise ValueError(
+            f"y has {len(self.classes)} {self.kind}{listed}, and {metric.name} is for two classes. "
+            f"Only binary classification is supported. {advice}"
+        )
+
+    def _bind_to_two(self, metric: Metric) -> Metric:
+        own, bound = self.positive_for(metric), metric.between(self.negative, self.positive)
+        if own == self.positive:
+            return bound
+        _check_named(own, self.classes.tolist())
+        assert isinstance(bound, CountMetric)  # only a constraint can speak of the other class
+        return bound.mirrored(f"{metric.name} of {own!r}")
+
+
+def known_as(metric: Metric) -> str:
+    """The name of the metric of two classes that has the same formula, if there is one."""
+    if not isinstance(metric, CountMetric) or isinstance(metric, TableMetric) or metric.priced:
+        return ""
+    return next((one.name for one in BINARY if isinstance(one, CountMetric) and metric.equals(one)), "")
+
+
+def named_label(metric: Metric, pos_label: Any) -> Any:
+    """The positive class that the user or the metric names, or None."""
+    if metric.pos_label is not None and pos_label is not None and metric.pos_label != pos_label:
+        raise ValueError(
+            f"pos_label is {pos_label!r}, but the metric names {metric.pos_label!r} as positive."
+        )
+    return metric.pos_label if pos_label is None else pos_label
+
+
+def _check_named(label: Any, labels: list[Any]) -> None:
+    """A few rows may lack the positive class, but then they have only one other."""
+    if label not in labels and (len(labels) == 2 or isinstance(label, str) != isinstance(labels[0], str)):
+        raise ValueError(f"pos_label={label!r} is not one of the labels: {checks.listing(labels)}.")
+
+
+def _conventional_label(labels: list[Any]) -> Any:
+    """The positive class, if the labels say by themselves which it is."""
+    if set(labels) <= {0, 1} or set(labels) <= {-1, 1}:
+        return next((label for label in labels if label == 1), 1)
+    meanings = [checks.truth_of(label) for label in labels]
+    if None in meanings or len(set(meanings)) < len(labels):
+        return None
+    return labels[meanings.index(True)] if True in meanings else _other(labels[0])
+
+
+def _other(label: Any) -> Any:
+    """A stand-in for a second class that no row has."""
+    return f"not {label}" if isinstance(label, str) else int(not label)
+
+
+def sorted_classes(y: Array, *predicted: Array) -> list[Any]:
+    """The classes that are true or predicted for some row."""
+    labels = list(dict.fromkeys(label for one in (y, *predicted) for label in checks.distinct(one)))
+    mixed = len({isinstance(label, str) for label in labels}) > 1
+    fractions = len(labels) > 2 and any(isinstance(label, float) and label % 1 for label in labels)
+    if predicted and (mixed or fractions):
+        raise ValueError(
+            "The metric needs true and predicted labels of the same classes, "
+            f"but y_true and y_pred hold {checks.listing(labels)}."
+        )
+    if mixed:
+        raise ValueError(f"y mixes text and numbers: {checks.listing(labels)}.")
+    return sorted(labels)
+
+
+def column_names(y: Any) -> list[Any] | None:
+    """Those of a table of labels, unless they are mere places."""
+    names = list(getattr(y, "columns", ()))
+    return names if len(names) > 1 and names != list(range(len(names))) else None
+
+
+def labels_or_matrix(y: Any, name: str, like: Array | None = None, names: list[Any] | None = None) -> Array:
+    """One label a row, or a boolean matrix with a column for each label, in the order of any ``names``."""
+    if names is not None and (own := column_names(y)) not in (None, names):
+        if set(own or ()) != set(names):
+            raise ValueError(
+                f"{name} has the labels {checks.listing(own or ())}, not {checks.listing(names)}."
+            )
+        y = y[names]
+    array = y.toarray() if sparse.issparse(y) else np.asarray(y)
+    if array.ndim != 2 or array.shape[1] == 1:
+        array = checks.vector(array, name, None if like is None else len(like))
+    elif array.size and np.isin(array, (0, 1)).all():
+        array = array.astype(bool)
+    else:
+        raise ValueError(f"{name} has shape {array.shape}, so it must be a matrix of labels, each 0 or 1.")
+    if like is not None and array.shape != like.shape:
+        raise ValueError(f"{name} has shape {array.shape}, but the true labels have {like.shape}.")
+    return array
+
+
+def training_labels(y: Any, n: int) -> Array:
+    """`labels_or_matrix`, for n rows whose classes can be learnt."""
+    if y is None:
+        raise ValueError("A classifier requires y to be passed, but the target y is None.")
+    name = f"y ({y.name!r})" if isinstance(getattr(y, "name", None), str) and y.name else "y"
+    y = y.toarray() if sparse.issparse(y) else np.asarray(y)
+    y = labels_or_matrix(column_or_1d(y, warn=True) if y.shape[1:] == (1,) else y, name)
+    if len(y) != n:
+        raise ValueError(f"Inconsistent lengths: {name} has {len(y)} values for {n} rows.")
+    if y.ndim == 2:
+        return y
+    labels = sorted_classes(y)
+    if any(isinstance(label, float) and label % 1 for label in labels):
+        raise ValueError(f"Unknown label type: {name} is continuous, with {checks.listing(labels, 3)}.")
+    if len(labels) > max(FEWEST_IDS, n / 2):
+        raise ValueError(
+            f"{name} has {len(labels):,} distinct values in {n:,} rows, so it holds ids or a continuous "
+            "measurement, and not classes."
+        )
+    return np.array(y.tolist()) if y.dtype == object and not isinstance(labels[0], str) else y

@@ -1,0 +1,1 @@
+"""`MetricEnsembleClassifier`: its members, and their blend."""
