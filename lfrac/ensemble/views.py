@@ -1,0 +1,295 @@
+"""A table as numbers, in two views: one for linear models, and one for trees and the like.
+
+The views are learnt from the distinct rows, with neither labels nor weights. So they can be learnt once for
+all folds: not even a weight or a copy, which may depend on its row's label, tells them anything about it.
+"""
+
+import re
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from itertools import pairwise
+from typing import Any, NamedTuple, Self
+
+import numpy as np
+import pandas as pd
+from scipy import sparse
+from sklearn.utils.extmath import randomized_svd
+
+from lfrac._arrays import Array, Matrix, blocks
+from lfrac.ensemble.vocabulary import Vocabulary
+from lfrac.schema import Schema
+
+# One ridge serves all of the linear view, so these say how cheaply each kind of feature moves a score.
+NUMBER_SCALE, FLAG_SCALE, TEXT_SCALE = 0.4, 0.7, 1.5
+DENSE_VALUES, DENSE_WORDS = 20, 100  # so many of the commonest have a feature in the dense view
+AXES, AXIS_TERMS = 30, 4000  # the main axes of a text, within its commonest terms
+SHORT_TEXT = 40  # words, on average
+MOST_TEXTS = 50_000  # from which a column's terms are learnt
+DATE_PARTS = 5
+CELLS_AT_ONCE = 2**20
+
+
+class View(NamedTuple):
+    matrix: Matrix
+    sources: Array  # for each feature, the column of the table that it comes from
+
+
+@dataclass(eq=False)
+class Numbers:
+    """Numbers, and the parts of dates. Where the training rows had no gap, a gap counts as the median."""
+
+    places: Array
+    dated: Array
+    median: Array
+    spread: Array
+    gappy: Array
+
+    @classmethod
+    def of(cls, places: Array, dated: Array, columns: list[Array], rows: Array) -> Self:
+        summaries = [_summary(values[rows]) for values in _numbers(places, dated, columns)]
+        return cls(places, dated, *map(np.array, zip(*summaries, strict=True)))
+
+    def read(self, columns: list[Array]) -> list[Array]:
+        return _numbers(self.places, self.dated, columns)
+
+    @property
+    def _sources(self) -> Array:
+        return self.places.repeat(np.where(self.dated, DATE_PARTS, 1))
+
+    def linear(self, numbers: list[Array]) -> View:
+        """Standardised, with the tails pulled in, and with flags for the gaps."""
+        sources = np.append(self._sources, self._sources[self.gappy])
+        matrix = np.empty((len(numbers[0]), len(sources)), np.float32)
+        for part in blocks(len(matrix), CELLS_AT_ONCE // len(sources)):
+            values = np.array([column[part] for column in numbers]).T
+            gaps = np.isnan(values)
+            squashed = np.arcsinh(np.where(gaps, 0, values - self.median) / self.spread)
+            matrix[part] = np.hstack([NUMBER_SCALE * squashed, FLAG_SCALE * gaps[:, self.gappy]])
+        return View(matrix, sources)
+
+    def dense(self, numbers: list[Array]) -> View:
+        matrix = np.stack(numbers, axis=1)
+        np.copyto(matrix, self.median, where=np.isnan(matrix) & ~self.gappy)
+        return View(matrix, self._sources)
+
+
+def _numbers(places: Array, dated: Array, columns: list[Array]) -> list[Array]:
+    numbers: list[Array] = []
+    for place, is_date in zip(places, dated, strict=True):
+        numbers += _date_parts(columns[place]) if is_date else [columns[place]]
+    return numbers
+
+
+def _date_parts(seconds: Array) -> list[Array]:
+    """The seconds since 1970, the month, the day of the month, the weekday and the time of day."""
+    days, time = np.divmod(np.nan_to_num(seconds), 86_400)
+    dates = days.astype(np.int64).astype("datetime64[D]")
+    months = dates.astype("datetime64[M]")
+    calendar = [months.astype(np.int64) % 12, (dates - months).astype(np.int64), (days + 3) % 7, time]
+    return [seconds, *np.where(np.isnan(seconds), np.nan, calendar)]
+
+
+def _summary(values: Array) -> tuple[float, float, bool]:
+    """The median, the standard deviation, and whether there are gaps. A constant has an infinite spread."""
+    known = np.sort(values[~np.isnan(values)])
+    if not len(known):
+        return 0.0, np.inf, False
+    median = known[len(known) // 2]
+    unit = np.abs(known - median).max()  # so that no square overflows
+    spread = unit * np.std((known - median) / unit) if unit else np.inf
+    return median, spread, len(known) < len(values)
+
+
+@dataclass(eq=False)
+class Category:
+    """A flag for each value, of which a gap is one. An unseen value has none."""
+
+    place: int
+    values: Vocabulary
+
+    @classmethod
+    def of(cls, place: int, cells: Array) -> Self:
+        return cls(place, Vocabulary.of(map(_value, cells)))
+
+    def read(self, columns: list[Array]) -> Matrix:
+        return self.values.counts(map(_value, columns[self.place]))
+
+    def linear(self, flags: Matrix) -> View:
+        return _view(self.place, [FLAG_SCALE * flags])
+
+    def dense(self, flags: Matrix) -> View:
+        """The flags of the commonest values and, if there are others, how common the row's value is."""
+        frequency = [(flags @ self.values.shares)[:, None]] if flags.shape[1] > DENSE_VALUES else []
+        return _view(self.place, [flags[:, :DENSE_VALUES].toarray(), *frequency])
+
+
+def _value(cell: str | None) -> list[str]:
+    return ["gap" if cell is None else "=" + cell]
+
+
+class Passages(NamedTuple):
+    words: Matrix
+    pieces: Matrix
+    axes: Array
+    lengths: Array
+
+
+@dataclass(eq=False)
+class Text:
+    """TF-IDF of words and their pairs, and of pieces of words; and the main axes of the first."""
+
+    place: int
+    short: bool
+    words: Vocabulary
+    pieces: Vocabulary
+    axes: Array
+
+    @classmethod
+    def of(cls, place: int, cells: Array) -> Self:
+        texts = sorted(set(_folded(cells)))
+        texts = texts[:: len(texts) // MOST_TEXTS + 1]
+        short = bool(np.mean([len(text.split()) for text in texts]) < SHORT_TEXT)
+        words = Vocabulary.of(map(_words, texts), least=2)
+        pieces = Vocabulary.of(_pieces(text, short) for text in texts)
+        commonest = words.tf_idf(map(_words, texts))[:, :AXIS_TERMS]
+        count = min(AXES, *commonest.shape)
+        axes = randomized_svd(commonest, count, n_iter=4, random_state=0)[2] if count else np.zeros((0, 0))
+        return cls(place, short, words, pieces, np.ascontiguousarray(axes.T, np.float32))
+
+    def read(self, columns: list[Array]) -> Passages:
+        texts = _folded(columns[self.place])
+        words = self.words.tf_idf(map(_words, texts))
+        pieces = self.pieces.tf_idf(_pieces(text, self.short) for text in texts)
+        lengths = np.array([[len(text)] for text in texts], np.float32)
+        return Passages(words, pieces, words[:, :AXIS_TERMS] @ self.axes, lengths)
+
+    def linear(self, read: Passages) -> View:
+        return _view(self.place, [TEXT_SCALE * part for part in (read.words, read.pieces, read.axes)])
+
+    def dense(self, read: Passages) -> View:
+        return _view(self.place, [read.lengths, read.words[:, :DENSE_WORDS].toarray(), read.axes])
+
+
+def _folded(cells: Iterable[str | None]) -> list[str]:
+    return [" ".join((cell or "").casefold().split()) for cell in cells]
+
+
+def _words(text: str) -> list[str]:
+    words = re.findall(r"\w+", text)
+    return [*words, *map(" ".join, pairwise(words))]
+
+
+def _pieces(text: str, short: bool) -> list[str]:
+    """Groups of three and four letters. In long text, where those cost too much, each word's first five."""
+    if not short:
+        return re.findall(r"(\w{1,5})\w*", text)
+    padded = f" {text} "
+    return [padded[start : start + size] for size in (3, 4) for start in range(len(padded) - size + 1)]
+
+
+@dataclass(eq=False)
+class Sparse:
+    """A sparse matrix stays one in both views. In the linear one, each column reaches 1."""
+
+    largest: Array
+
+    @classmethod
+    def of(cls, X: Matrix) -> Self:
+        largest = abs(X).max(axis=0).toarray().ravel()
+        return cls(np.where(largest > 0, largest, np.inf))
+
+    def read(self, X: Matrix) -> Matrix:
+        return X
+
+    def linear(self, X: Matrix) -> View:
+        return self.dense(sparse.csr_array((X.data / self.largest[X.indices], X.indices, X.indptr), X.shape))
+
+    def dense(self, X: Matrix) -> View:
+        return View(X, np.arange(X.shape[1]))
+
+
+def _view(place: int, parts: list[Matrix]) -> View:
+    matrix = _beside(parts)
+    return View(matrix, np.full(matrix.shape[1], place))
+
+
+def _beside(parts: Sequence[Matrix]) -> Matrix:
+    if len(parts) == 1:
+        return parts[0]
+    if any(map(sparse.issparse, parts)):
+        return sparse.hstack(list(map(sparse.csr_array, parts)), format="csr")
+    return np.hstack(parts)
+
+
+def _joined(views: list[View]) -> View:
+    matrices, sources = zip(*views, strict=True)
+    return View(_beside(matrices), np.concatenate(sources))
+
+
+@dataclass(eq=False)
+class Encoded:
+    """A table that has been read. Each view is built when it is first asked for."""
+
+    table: Any  # as it was given
+    parts: list[tuple[Any, Any]]  # each encoder, and what it has read
+
+    @cached_property
+    def linear(self) -> View:
+        """Scaled for one ridge, and without gaps. It is sparse if the table has categories or text."""
+        return _joined([encoder.linear(read) for encoder, read in self.parts])
+
+    @cached_property
+    def dense(self) -> View:
+        """Numbers as they are, with NaN for gaps, and then a few features for each other column."""
+        return _joined([encoder.dense(read) for encoder, read in self.parts])
+
+
+@dataclass(eq=False)
+class Views:
+    """How a table becomes numbers. It is plain data.
+
+    >>> table = pd.DataFrame({"city": ["Oslo", "Lyon", "Oslo"], "bill": [12.5, None, 7.0]})
+    >>> Views.of(Schema.of(table), table)(table).dense.matrix
+    array([[12.5,  1. ,  0. ],
+           [ nan,  0. ,  1. ],
+           [ 7. ,  1. ,  0. ]])
+    """
+
+    schema: Schema | None  # a sparse matrix, which must be CSR, has none
+    encoders: list[Numbers | Category | Text | Sparse]
+
+    @classmethod
+    def of(cls, schema: Schema | None, table: Any, rows: Array | None = None) -> Self:
+        """Learn from ``rows`` of the table, or else from all."""
+        rows = np.arange(len(table) if schema else table.shape[0]) if rows is None else rows
+        if schema is None:
+            return cls(None, [Sparse.of(table[rows])])
+        columns, kinds = _columns(schema, table), np.array([column.kind for column in schema.columns])
+        rows = _distinct(columns, rows)
+        numeric = np.flatnonzero(~np.isin(kinds, ["category", "text"]))
+        numbers = [Numbers.of(numeric, kinds[numeric] == "date", columns, rows)] if len(numeric) else []
+        categories = [Category.of(j, columns[j][rows]) for j, kind in enumerate(kinds) if kind == "category"]
+        texts = [Text.of(j, columns[j][rows]) for j, kind in enumerate(kinds) if kind == "text"]
+        return cls(schema, [*numbers, *categories, *texts])
+
+    def __call__(self, table: Any) -> Encoded:
+        columns = table if self.schema is None else _columns(self.schema, table)
+        return Encoded(table, [(encoder, encoder.read(columns)) for encoder in self.encoders])
+
+
+def _columns(schema: Schema, table: Any) -> list[Array]:
+    """An ignored column is all zeros, so that the numbers after it keep their places."""
+    zeros = np.zeros(len(table))
+    return [zeros if column is None else column for column in schema.conform(table)]
+
+
+def _distinct(columns: list[Array], rows: Array) -> Array:
+    """One of each set of equal rows."""
+    sets = np.zeros(len(rows), np.int64)
+    for column in columns:
+        codes, values = pd.factorize(column[rows], use_na_sentinel=False)
+        sets = pd.factorize(sets * len(values) + codes)[0]
+        if sets.max() + 1 == len(rows):
+            break
+    return rows[np.unique(sets, return_index=True)[1]]

@@ -1,0 +1,61 @@
+"""The terms of a column, and how often each row holds them."""
+
+import json
+from array import array
+from collections import Counter
+from collections.abc import Iterable
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any, Self
+
+import numpy as np
+from scipy import sparse
+
+from lfrac._arrays import Array
+
+MOST_TERMS = 2**15
+
+
+@dataclass(eq=False)
+class Vocabulary:
+    """A *document* is a list of terms."""
+
+    terms: str  # the commonest first, as JSON: one string is far quicker to save than a list
+    shares: Array  # of the documents that hold each
+
+    @classmethod
+    def of(cls, documents: Iterable[list[str]], least: int = 1) -> Self:
+        """The terms that stand in at ``least`` so many documents."""
+        counts: Counter[str] = Counter()
+        total = 0
+        for document in documents:
+            counts.update(set(document))
+            total += 1
+        alphabetical = sorted(term for term, count in counts.items() if count >= least)
+        terms = sorted(alphabetical, key=counts.__getitem__, reverse=True)[:MOST_TERMS]
+        return cls(json.dumps(terms), np.array([counts[term] / total for term in terms], np.float32))
+
+    def __getstate__(self) -> dict[str, Any]:
+        return {"terms": self.terms, "shares": self.shares}
+
+    @cached_property
+    def _places(self) -> dict[str, int]:
+        return {term: place for place, term in enumerate(json.loads(self.terms))}
+
+    def counts(self, documents: Iterable[list[str]]) -> sparse.csr_array:
+        places, starts = array("i"), array("i", [0])
+        for document in documents:
+            places.extend([place for place in map(self._places.get, document) if place is not None])
+            starts.append(len(places))
+        entries = np.ones(len(places), np.float32), np.array(places), np.array(starts)
+        matrix = sparse.csr_array(entries, (len(starts) - 1, len(self.shares)))
+        matrix.sum_duplicates()
+        return matrix
+
+    def tf_idf(self, documents: Iterable[list[str]]) -> sparse.csr_array:
+        """Logarithmic counts, times the terms' rarity, in rows of length one."""
+        matrix = self.counts(documents)
+        matrix.data = (1 + np.log(matrix.data)) * (1 - np.log(self.shares[matrix.indices]))
+        rows = np.arange(matrix.shape[0]).repeat(np.diff(matrix.indptr))
+        matrix.data /= np.sqrt(np.bincount(rows, matrix.data**2))[rows]
+        return matrix
