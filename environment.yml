@@ -16,7 +16,7 @@ dependencies:
   - tqdm>=4.66
   - openpyxl>=3.1
   - pyarrow>=16
-  - charset-normalizer>=3.3
+  - beautifulsoup4>=4.13
   - filelock>=3.13
   - lazy-loader>=0.4
   - skrub>=0.8

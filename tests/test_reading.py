@@ -5,7 +5,9 @@ import io
 import lzma
 import re
 import zipfile
+from datetime import datetime
 from decimal import Decimal
+from types import SimpleNamespace
 
 import numpy as np
 import openpyxl
@@ -14,11 +16,15 @@ import pyarrow as pa
 import pyarrow.parquet
 import pytest
 from scipy import sparse
+from sklearn.linear_model import LogisticRegression
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import StandardScaler
 
 from lfrac import read_data
 from lfrac._messages import SPELLING
 from lfrac.datasets import cells, unpacking
 from lfrac.datasets.reading import read
+from lfrac.schema import Schema
 
 pytestmark = pytest.mark.filterwarnings("error")
 
@@ -85,7 +91,6 @@ FORMS = {
     "Excel's sep line": "sep=;\n" + GERMAN,
     "byte-order mark": CLEAN.encode("utf-8-sig"),
     "UTF-16": GERMAN.replace(";", "\t").encode("utf-16"),
-    "UTF-16 without a mark": CLEAN.encode("utf-16-be"),
     "Windows-1252": GERMAN.replace("-310,75", "-310,75 €").encode("cp1252"),
     "CRLF": CLEAN.replace("\n", "\r\n"),
     "CR": CLEAN.replace("\n", "\r"),
@@ -201,6 +206,9 @@ def test_cells_and_options_give_the_right_values(save, content, options, expecte
         ("x,y\n", "no rows"),
         ("", "empty"),
         (b"x,y\n\x81,1", "Windows-1252; set encoding="),
+        (CLEAN.encode("utf-16-be"), "line 1 has a NUL byte.*encoding="),
+        (zipped(**{"xl/workbook.xml": "http://purl.oclc.org/ooxml/spreadsheetml/main"}), "Strict Open XML"),
+        ("1 qid:1 1:2\n0 1:3", "only 1 of its 2 rows have a qid"),
         (b"x,y\n1,1\n2,\0\n", "line 3 has a NUL byte"),
         (b"x,y\n1,1\n22,\0\n", "line 3 has a NUL byte"),
         ("x,z,y\n1,2,3,1\n4,0\n5,6,1", "line 2 has 4 cells"),
@@ -346,7 +354,7 @@ def test_a_workbook_column_may_mix_stored_and_typed_numbers(save):
         ('x\ty\nbig\t1\n"too small\t0\nok\t1\nfifteen"\t0\nfine\t1', "quotes join.*lines 3"),
         ('x,z,y\nbig,a,1\n"too small,b,0\n\nfifteen",c,0\nfine,d,1', "quotes join.*lines 3"),
         (workbook(a=[["x", "twice", "y"], [1, "=2*A2", 1], [2, "=2*A3", 0]]), "formulas in 'twice'"),
-        ("x,y\n" + "420,1\n" * 300 + "0420,0", "'x'.*changes '0420' on line 302; text="),
+        ("x,y\n" + "421,1\n" * 300 + "0420,0", "'x'.*changes '0420' on line 302; text="),
         ('x,z,y\n"a\nb",1,1\n"c, d",2\ne,3,0', "shorter than the header.*lines 4|without a label"),
     ],
     ids=range(5),
@@ -467,7 +475,7 @@ def test_new_rows_match_a_frame_from_elsewhere(save):
     X, _ = read_data(save("day,size,tier,ok,n,visits\n31/01/2025,XL,1,false,,2.5"), like=like)
     assert X.iloc[0].tolist() == [pd.Timestamp("2025-01-31"), "XL", 1, False, pd.NA, 2.5]
     assert list(map(str, X.dtypes)) == [*map(str, like.dtypes[:-1]), "float64"]
-    with pytest.raises(ValueError, match="'day'.*'02/01/2025' on line 2.*day or month"):
+    with pytest.raises(ValueError, match="'day'.*day or month.*'02/01/2025' on line 2"):
         read_data(save("day,size,tier,ok,n,visits\n02/01/2025,S,1,false,1,2"), like=like)
 
 
@@ -491,3 +499,141 @@ def test_a_table_cannot_be_read_like_an_array(save):
 def test_new_libsvm_rows_get_the_width_and_the_first_index_of_the_old(save):
     X, _ = read_data(save("1 0:1 2:5\n", "train"))
     assert read_data(save("-1 1:7\n"), like=X)[0].toarray().tolist() == [[0, 7, 0]]
+
+
+@pytest.fixture(params=["table", "model"])
+def later(request, save):
+    """Reads a second file like a first."""
+
+    def read_both(first, second, **options):
+        X, _ = read_data(save(first, "first"), target="y", **options)
+        like = X[::-1] if request.param == "table" else SimpleNamespace(schema_=Schema.of(X))
+        return read_data(save(second), like=like)
+
+    return read_both
+
+
+@pytest.mark.parametrize(
+    "first, options, second, expected",
+    [
+        ('x,y\n"0,5",1\n"1,250",0', {}, 'x\n"1,250"', [1.25]),
+        ("x;y\n0,5;1\n1,250;0", {}, "x\n1,250\n2,500", [1.25, 2.5]),
+        ("x;y\n1.500;1\n7;0", {"decimal": ","}, "x;y\n2.500;1", [2500]),
+        ("x,y\n1.500,1\n7,0", {"decimal": ","}, "x,y\n2.500,1", [2500]),
+        ("x;y\n0.5;1\n7;0", {}, "x;y\n2.500;1", [2.5]),
+        ("x;z;y\n0.5;0,5;1\n7;1;0", {}, "x;z\n1,250;0,5", [1250]),
+        ("x;z;y\n0,5;0,5;1\n7;1;0", {}, "x;z\n2.500;0.5", [2.5]),
+        ("x;z;y\n0,5;0,5;1\n7;1;0", {}, "x,z\n2.500,0.5", [2.5]),
+        ("x,z,y\n0.5,0.5,1\n7,1,0", {}, "x;z\n2.500;0,5", [2500]),
+        ("x,y\n-999,1\n7,0\n8,0", {"missing": "-999"}, "x\n-999\n-999.0\n$3", [np.nan, np.nan, 3]),
+        ("x,y\n0420,1\n420,0", {}, "x\n0420", ["0420"]),
+        ("x,y\n420,1\n421,0", {"text": "x"}, "x\n0420\n420", ["0420", "420"]),
+        ('x,y\n"NA",1\nNA,0', {"text": "x"}, 'x,y\n"NA",1\nNA,0', ["NA", np.nan]),
+        (parquet(x=["NA", "DE"], y=[1, 0]), {"text": "x"}, "x,y\nNA,1\n,0\n?,0", ["NA", np.nan, np.nan]),
+        ("x:y\n2:1\n3:0", {"sep": ":"}, "x:y\n4:1", [4]),
+        ("x,y\nДа,1\nНет,0".encode("cp1251"), {"encoding": "cp1251"}, "x\nДа".encode("cp1251"), ["Да"]),
+        ("x,y\nДа,1\nНет,0".encode("cp1251"), {"encoding": "cp1251"}, "x\nДа", ["Да"]),
+        ("x,z,y\n1,2,1\n3,4,0", {}, "x,z\n,\n5,6\n\n,\n7,8\n,\n", [np.nan, 5, np.nan, 7, np.nan]),
+        ("x,y\n1,1\n3,0", {}, 'x\n\n5\n\n""\n7\n\n', [np.nan, 5, np.nan, np.nan, 7]),
+        (
+            "x,y\n1,1\n3,0",
+            {},
+            workbook(a=[["x"], [], [5], [], [7], [""], []]),
+            [np.nan, 5, np.nan, 7, np.nan],
+        ),
+        ("x,y\n1,1\n3,0", {}, workbook(a=[["x", "y"], [5, 1], [], ["", ""], [7, 0]]), [5, np.nan, 7]),
+        ("x,y\n1,1\n3,0", {}, workbook(cover=[["About"], ["us"]], data=[["x"], [5]]), [5]),
+    ],
+    ids=range(22),
+)
+def test_new_rows_are_read_as_the_first_were(later, first, options, second, expected):
+    np.testing.assert_equal(later(first, second, **options)[0]["x"].tolist(), expected)
+
+
+def test_several_empty_rows_at_the_end_are_padding(later):
+    with pytest.warns(UserWarning, match="dropped the rows of empty cells below line 3"):
+        assert len(later("x,y\n1,1\n3,0", "x,y\n,\n5,\n,\n,\n")[0]) == 2
+
+
+def test_a_mark_is_not_carried_over_to_a_file_of_another_layout(later):
+    for first, second in [("x,y\n0.5,1\n7,0", "x;y\n2.500;1"), ("x;y\n0,5;1\n7;0", "x,y\n2.500,1")]:
+        with pytest.raises(ValueError, match="'2.500' on line 2.*decimal="):
+            later(first, second)
+
+
+def test_new_labels_get_the_first_spellings(later):
+    assert later("x,y\n1,>50K\n2,<=50K", "x,y\n1,>50k.")[1].tolist() == [">50K"]
+    assert later("x,y\n1,Yes\n2,No", "x,y\n1,0\n2,1")[1].tolist() == ["No", "Yes"]
+    with pytest.warns(UserWarning, match="the labels 'maybe' are none of the earlier ones"):
+        later("x,y\n1,Yes\n2,No", "x,y\n1,maybe")
+
+
+def test_a_whole_file_may_settle_the_order_of_day_and_month(later):
+    first = workbook(a=[["x", "y"], [datetime(2024, 9, 12), 1], [datetime(2024, 9, 13), 0]])
+    X, _ = later(first, "x\n01/06/2023\n15/06/2023")
+    assert pd.to_datetime(X["x"]).tolist() == [datetime(2023, 6, 1), datetime(2023, 6, 15)]
+    with pytest.raises(
+        ValueError, match="'x' holds dates with the day first, but has '06/15/2023' on line 2"
+    ):
+        later("x,y\n15/06/2023,1\n01/06/2023,0", "x\n06/15/2023")
+
+
+def test_a_model_needs_no_column_that_it_ignores(save):
+    model = SimpleNamespace(schema_=Schema.of(pd.DataFrame({"same": 1, "x": [1, 2]})))
+    assert read_data(save("x\n3"), like=model)[0]["x"].tolist() == [3]
+
+
+@pytest.mark.parametrize(
+    "model", [LogisticRegression(), make_pipeline(StandardScaler(), LogisticRegression())]
+)
+def test_new_rows_for_a_model_without_a_schema(save, model):
+    with pytest.raises(ValueError, match="not fitted"):
+        read_data(save("a\n1"), like=model)
+    model.fit(pd.DataFrame({"a": [1, 2], "b": [3, 4]}), ["No", "Yes"])
+    X, y = read_data(save("B;more;a;y\n1,5;x;$2;YES"), like=model, target="y")
+    assert X.to_dict("list") == {"a": [2], "b": [1.5]} and list(X) == ["a", "b"] and y.tolist() == ["Yes"]
+    model.fit(np.eye(2), [0, 1])
+    with pytest.warns(UserWarning, match="took 1 as the first index"):
+        assert read_data(save("1 1:7"), like=model)[0].toarray().tolist() == [[7, 0]]
+
+
+def test_long_ids_stay_apart_beside_a_gap(save):
+    X, _ = read_data(save(f"id,z,y\n{2**59 + 1},1,1\n,2,0"), target="y")
+    assert X["id"].tolist() == [2**59 + 1, pd.NA]
+
+
+def test_cells_merged_down_a_column_are_filled(save):
+    book, data = openpyxl.Workbook(), io.BytesIO()
+    for row in [["Title"], ["x", "region", "y"], [1, "West", 1], [2, None, 0], [3, None, 0], [4, "East", 1]]:
+        book.active.append(row)
+    book.active.merge_cells("A1:C1")
+    book.active.merge_cells("B3:B4")
+    book.save(data)
+    X, _ = read_data(save(data.getvalue()), target="y")
+    np.testing.assert_equal(X["region"].tolist(), ["West", "West", np.nan, "East"])
+
+
+def test_the_queries_of_a_libsvm_file_are_kept(save):
+    with pytest.warns(UserWarning, match="kept as X.qid"):
+        X, _ = read_data(save("# qid:9\n1 qid:7 1:2 # qid:9\n0 qid:3 2:1\n"))
+    assert X.qid.tolist() == [7, 3] and X.toarray().tolist() == [[2, 0], [0, 1]]
+
+
+def test_several_labels_in_a_libsvm_file_become_columns(save):
+    X, y = read_data(save("0,2 1:0.5\n 2:1\n1 1:3\n"))
+    assert y.tolist() == [[1, 0, 1], [0, 0, 0], [0, 1, 0]] and X.shape == (3, 2)
+    assert read_data(save("2 1:1\n"), like=X)[1].tolist() == [[0, 0, 1]]
+    with pytest.raises(ValueError, match="the label 3"):
+        read_data(save("3 1:1\n"), like=X)
+
+
+def test_a_header_may_be_very_long(save):
+    names = [f"ENSG{j:0150}" for j in range(2000)]
+    X, y = read_data(save(",".join([*names, "y"]) + ("\n" + "2," * 2000 + "1") * 2), target="y")
+    assert X.columns.tolist() == names and y.tolist() == [1, 1]
+
+
+@pytest.mark.parametrize("names", [["№", "€", "±", "µ"], ["\x1b[31mé\x1b[0m", "b"]])
+def test_valid_utf_8_is_read_as_such(save, names):
+    X, _ = read_data(save(";".join([*names, "y"]) + "\n" + "1;" * len(names) + "0"), target="y")
+    assert X.columns.tolist() == names

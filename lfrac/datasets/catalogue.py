@@ -11,7 +11,7 @@ import pandas as pd
 
 from lfrac.datasets.download import DatasetUnavailable as DatasetUnavailable
 from lfrac.datasets.download import fetch
-from lfrac.datasets.formats import read_libsvm
+from lfrac.datasets.libsvm import read_libsvm
 from lfrac.datasets.restaurants import read_pairs, similarities
 from lfrac.datasets.unpacking import decode, unpacked
 
@@ -126,9 +126,10 @@ def load_dataset(name: str, *, as_frame: bool = False) -> tuple[np.ndarray, np.n
 def _read_external(dataset: Dataset, paths: list[Path]) -> pd.DataFrame:
     """Copies of a set differ in their bytes, so it is recognised by its shape and its positives."""
     if not dataset.source:
-        X, y = read_libsvm([_text(path) for path in paths], None, zero_based=False)
-        _check_shape(dataset, *X.shape, (y == 1).sum())
-        return _numbered(X.toarray()).assign(label=(y == 1).astype(int))
+        X, y = read_libsvm([_text(path) for path in paths], None, False, None, [])
+        positive = np.asarray(y) == 1
+        _check_shape(dataset, *X.shape, int(positive.sum()))
+        return _numbered(X.toarray()).assign(label=positive.astype(int))
     frame, others = pd.read_csv(io.BytesIO(_text(paths[0]))), {"label", *dataset.not_features}
     if not others <= set(frame):
         raise ValueError(f"expected a header and {dataset.source}")
@@ -138,7 +139,7 @@ def _read_external(dataset: Dataset, paths: list[Path]) -> pd.DataFrame:
 
 def _text(path: Path) -> bytes:
     with unpacked(path) as file:
-        return decode(file, None, [])
+        return decode(file, [])
 
 
 def _check_shape(dataset: Dataset, *found: int) -> None:

@@ -1,8 +1,8 @@
-"""What the cells of a table mean: gaps, numbers in either convention, text and labels."""
+"""Which columns of a file are numbers, and with which decimal mark; and which labels are one class."""
 
 import logging
 import re
-from numbers import Number
+from types import SimpleNamespace as Options
 from typing import Any
 
 import numpy as np
@@ -11,117 +11,124 @@ import pandas as pd
 from lfrac._arrays import Array
 from lfrac._checks import listing
 from lfrac._messages import Note, option
+from lfrac.schema.cells import ANY_GAP, TRUTH, number, spell, tidy
+from lfrac.schema.kinds import SAMPLE, fitting, merges
 
-note = logging.getLogger("lfrac").info  # what was assumed or merged
+note = logging.getLogger("lfrac").info
 TEXT = "string[pyarrow]"
-GAPS = ["", "?", "NA", "na", "N/A", "n/a", "n.a.", "#N/A", "<NA>", "NaN", "nan", "NULL", "null", "\\N"]
-NUMBER_GAPS = ["-", "--", "–", "—", ".", "None", "none"]  # among words, each could be a category
-TRUTH = dict.fromkeys(["yes", "y", "true", "t", "1"], 1) | dict.fromkeys(["no", "n", "false", "f", "0"], 0)
-SPACERS = " '’\u00a0\u202f\u2009"
-OTHER_MARK = {".": ",", ",": "."}
-RESPELLINGS = {
-    "^([-−+(]?)[$€£¥][ \u00a0]*|[ \u00a0]*[$€£¥]$": r"\1",
-    "^[−–]": "-",
-    "[ \u00a0\u202f]%$": "%",
-    r"^\((.*)\)$|^(.*\d)-$": r"-\1\2",  # accountants' negatives: (5) and 5-
-}
+CODE = re.compile(r"0\d+|\d{19,}")  # which no number keeps as it is
 
 
-def _pattern(mark: str) -> str:
-    """Numbers with this decimal mark, whose digits may be grouped as in 1,234,567 or 12,34,567."""
-    grouped = [rf"[1-9]\d{{0,2}}(?:[{gap}]\d{{2,3}})*[{gap}]\d{{3}}" for gap in (OTHER_MARK[mark], SPACERS)]
-    mantissa = rf"(?:\d+|{'|'.join(grouped)})(?:[{mark}]\d*)?|[{mark}]\d+"
-    return rf"[+-]?(?:{mantissa})(?:[eE][+-]?\d{{1,3}})?%?"
-
-
-NUMBER = {mark: _pattern(mark) for mark in ".,"}
-is_number = re.compile("|".join(NUMBER.values())).fullmatch
+def place(line: Any) -> str:
+    """A table's index holds lines, or pairs of a file and a line."""
+    return f"on line {line[1]} of file {line[0] + 1}" if isinstance(line, tuple) else f"on line {line}"
 
 
 def first(cells: pd.Series) -> str:
-    """The first of these cells, and where it is. The index holds lines, or pairs of a file and a line."""
-    place = cells.index[0]
-    line = f"{place[1]} of file {place[0] + 1}" if isinstance(place, tuple) else place
-    return f"{listing(cells[:1].dropna().tolist())} on line {line}".lstrip()
+    """The first of these cells, and where it is."""
+    return f"{listing(cells[:1].dropna().tolist())} {place(cells.index[0])}".lstrip()
 
 
 def is_text(dtype: Any) -> bool:
     return dtype.kind not in "biuf"
 
 
-def parse_columns(
-    table: pd.DataFrame, words: list[str], required: bool, decimal: str | None, notes: list[Note]
-) -> pd.DataFrame:
-    """The columns ``words`` as text, and the others as numbers if they hold some, or are ``required`` to.
+def parse_columns(table: pd.DataFrame, kinds: dict[Any, str], options: Options) -> pd.DataFrame:
+    """Each column as text or as numbers: as ``kinds`` says, or else as its cells do.
 
-    Cells such as 1.234 take ``decimal``, or the mark that other columns show, or else ``attrs["mark"]``.
+    The marks that were used are left in ``attrs``: the usual one, and those of the columns that differ.
     """
-    names = [name for name, dtype in table.dtypes.items() if is_text(dtype) and name not in words]
-    found = {name: _find_numbers(table[name], required, notes) for name in names}
-    shown = {marks for _, marks in found.values() if len(marks) == 1} or set(table.attrs.get("mark", ""))
-    for name in words + names:
-        cells, marks = found.get(name, (None, ""))
-        if len(marks) == 2 and len(unclear := cells[cells.str.contains("[.,]")]):
-            marks = decimal or "".join(shown)
-            if len(marks) != 1:
-                problem = "where the mark may part decimals or thousands"
-                raise ValueError(
-                    f"column {name!r} has {first(unclear)}, {problem}; set {option('decimal')} to '.' or ','"
-                )
-        if marks:
-            table[name] = _to_numbers(table[name], cells, marks[0])
-        else:
-            table[name] = table[name].astype(TEXT).to_numpy(dtype=object, na_value=np.nan)
+    names = [name for name, dtype in table.dtypes.items() if is_text(dtype) or kinds.get(name) == "text"]
+    found = {name: _find_numbers(table[name], kinds.get(name, ""), options.notes) for name in names}
+    shown = {name: next(iter(readings)) for name, readings in found.items() if len(readings) == 1}
+    usual = set(shown.values()) or set(table.attrs.get("mark", ""))
+    was = {name: options.origin.get("marks", {}).get(name, options.origin.get("decimal")) for name in names}
+    changed = {mark for name, mark in shown.items() if mark != was[name]}
+    parsed, marks = {}, {}
+    for name, readings in found.items():
+        mark = next(iter(readings), "")
+        if len(readings) == 2 and (unclear := abs(readings["."] - readings[","]) > 0).any():
+            fits = usual
+            if was[name] and options.origin["sep"] == table.attrs.get("sep"):  # a file like the first
+                fits = changed or {was[name]}
+            elif was[name] and not shown:
+                fits = usual and usual | {was[name]}
+            if len(mark := options.decimal or "".join(fits)) != 1:
+                problem = f"has {first(table[name][unclear])}, where the mark may part decimals or thousands"
+                raise ValueError(f"column {name!r} {problem}; set {option('decimal')} to '.' or ','")
+            marks[name] = mark
+        parsed[name] = _as_numbers(table[name], readings[mark], options) if mark else as_text(table[name])
+    decimal = options.decimal or ("".join(usual) if len(usual) == 1 else "")
+    marks = {name: mark for name, mark in (marks | shown).items() if mark != decimal}
+    table = replaced(table, parsed)
     numbers = table.select_dtypes([float, bool])
     is_whole = [((row == row.round()) & (abs(row) < 2**53)).all() for row in numbers.to_numpy(float).T]
-    whole = numbers.loc[:, is_whole].astype(np.int64)
-    return pd.concat([table.drop(columns=whole.columns), whole], axis=1)[table.columns]
+    table = replaced(table, numbers.loc[:, is_whole].astype(np.int64))
+    table.attrs = {"decimal": decimal, "marks": marks}
+    return table
 
 
-def _find_numbers(column: pd.Series, required: bool, notes: list[Note]) -> tuple[pd.Series, str]:
-    """A column's text without gaps and currency signs, and the decimal marks that fit it: none for words."""
-    raw = column.mask(_is_stored(column), "0").astype(TEXT).dropna()
-    cells = raw = raw[~raw.isin(NUMBER_GAPS)]
-    if len(raw) and raw.str.fullmatch("(?i:true|false)").all():
-        return (raw.str.len() == len("true")).astype(int).astype(TEXT), ".,"
-    if not required and not raw.str.contains("[0-9]").any():
-        return cells, ""
-    for pattern, plain in RESPELLINGS.items() if raw.str.contains("[−–$€£¥%(]|-$").any() else ():
-        cells = cells.str.replace(pattern, plain, regex=True)
-    fits = pd.DataFrame({mark: cells.str.fullmatch(pattern) for mark, pattern in NUMBER.items()}, dtype=bool)
-    marks, numbers, about = "".join(fits.columns[fits.all()]), fits.any(axis=1), f"column {column.name!r}"
-    if not marks and (required or numbers.mean() >= 0.5):
-        odd = raw[~fits[fits.sum().idxmax()]]
-        problem = "has another decimal mark" if numbers[odd.index[0]] else "is not a finite number"
+def replaced(table: pd.DataFrame, columns: Any) -> pd.DataFrame:
+    """With these columns for those of their names; at once, which is quicker for a wide table."""
+    new = pd.DataFrame(columns, index=table.index)
+    if new.columns.empty:
+        return table.copy(deep=False)
+    return pd.concat([table.drop(columns=new.columns), new], axis=1).reindex(columns=table.columns)
+
+
+def as_text(column: pd.Series) -> Array:
+    return column.astype(TEXT).to_numpy(dtype=object, na_value=np.nan)
+
+
+def _find_numbers(column: pd.Series, kind: str, notes: list[Note]) -> dict[str, Array]:
+    """The column's numbers by each decimal mark that fits it; none if it is words.
+
+    ``kind`` is "text" or "number"; "any" if either will do; or empty, when a mixture is an error.
+    """
+    if kind == "text":
+        return {}
+    codes, cells = pd.factorize(column.to_numpy(object))
+    cells = np.array([None if cell in ANY_GAP else cell for cell in map(tidy, cells)] + [None], object)
+    is_gap, about = pd.isna(cells), f"column {column.name!r}"
+    values = {mark: np.array([number(cell, mark) for cell in cells]) for mark in ".,"}
+    fits = {mark: np.isfinite(values[mark]) | is_gap for mark in values}
+    if marks := [mark for mark in values if fits[mark].all()]:
+        is_code = np.array([isinstance(cell, str) and bool(CODE.fullmatch(cell)) for cell in cells])
+        if kind != "number" and is_code.any() and merges(cells[~is_gap]):
+            text = f"{about} is read as text, to tell {first(column[is_code[codes]])} from other codes"
+            notes.append(Note(text, (column.name,), topic="text"))
+            return {}
+        if not kind and is_code.any():
+            text = f"{about} is read as numbers, which changes {first(column[is_code[codes]])}"
+            notes.append(Note(f"{text}; {option('text')} keeps it as written", (column.name,), True, "codes"))
+        return {mark: values[mark][codes] for mark in marks}
+    if kind != "number" and (kind == "any" or not column.astype(TEXT).str.contains("[0-9]").any()):
+        return {}
+    raw, codes = column[~is_gap[codes]], codes[~is_gap[codes]]
+    numbers = (fits["."] | fits[","])[codes]
+    if kind == "number" or numbers.mean() >= 0.5:
+        odd = ~max((fit[codes] for fit in fits.values()), key=np.count_nonzero)
+        problem = "has another decimal mark" if numbers[odd][0] else "is not a finite number"
         elsewhere = f"name the column in {option('text')} or {option('drop')}"
         cure = f"correct it, name it as a gap with {option('missing')}, or {elsewhere}"
-        raise ValueError(f"{about} holds numbers, but {first(odd)} {problem}; {cure}")
-    if marks and not required and len(codes := raw[raw.str.fullmatch(r"0\d+|\d{19,}")]):
-        text = (
-            f"{about} is read as numbers, which changes {first(codes)}; {option('text')} keeps it as written"
-        )
-        notes.append(Note(text, (column.name,), warns=True, topic="codes"))
-    numeric = raw[numbers | cells.str.match("[-+<>~]?[0-9]")]
-    if not marks and (numbers.any() or len(numeric) > len(raw) / 2):
+        raise ValueError(f"{about} holds numbers, but {first(raw[odd])} {problem}; {cure}")
+    numeric = raw[numbers | raw.astype(TEXT).str.match("[-−+<>~$€£¥]?[0-9]").to_numpy(bool)]
+    are_times = fitting(cells[~is_gap][:SAMPLE], ["day", "month", "duration"])
+    if not are_times and (numbers.any() or len(numeric) > len(raw) / 2):
         cure = f"{option('text')} confirms, {option('missing')} names gaps"
         text = f"{about} is read as text, though it has {first(numeric)}; {cure}"
         notes.append(Note(text, (column.name,), warns=True, topic="text"))
-    return cells, marks
+    return {}
 
 
-def _is_stored(column: pd.Series) -> Array:
-    """Where a column of mixed types, as a workbook's may be, holds numbers and not their spellings."""
-    kinds = [isinstance(cell, Number) for cell in column] if column.dtype == object else False
-    return column.notna().to_numpy() & kinds
-
-
-def _to_numbers(column: pd.Series, cells: pd.Series, mark: str) -> pd.Series:
-    plain = cells.str.replace(f"[{OTHER_MARK[mark]}{SPACERS}%]", "", regex=True).str.replace(mark, ".")
-    stored = _is_stored(column)
-    if len(cells) == len(column) and not stored.any() and cells.str.fullmatch(r"-?\d{1,18}").all():
-        return plain.astype("int64[pyarrow]").astype(np.int64)  # a float would round a long id
-    values = plain.astype("float64[pyarrow]").astype(float) / np.where(cells.str.endswith("%"), 100, 1)
-    return values.reindex(column.index).mask(stored, column[stored].astype(float))
+def _as_numbers(column: pd.Series, values: Array, options: Options) -> Array:
+    """A float would round a long id, so those stay whole, with gaps or without."""
+    if (abs(values) >= 2**53).any():
+        texts = column[np.isfinite(values)].map(spell).reindex(column.index).astype(TEXT)
+        if texts.str.fullmatch(r"-?\d{1,18}").all():
+            whole = texts.astype("int64[pyarrow]").astype("Int64")
+            return whole.array if whole.hasnans else whole.to_numpy(np.int64)
+    return np.where(np.isin(values, [number(gap) for gap in options.missing]), np.nan, values)
 
 
 def label_key(label: object) -> str:
@@ -132,22 +139,33 @@ def label_key(label: object) -> str:
     return text.rstrip(".") or text
 
 
-def parse_labels(column: pd.Series, notes: list[Note]) -> Array:
-    """Labels as numbers, booleans or text, with the spellings of one label merged."""
+def same_labels(label: object, classes: list[Any]) -> list[Any]:
+    """Those of the classes that ``label`` may spell."""
+    key, keys = label_key(label), list(map(label_key, classes))
+    if key not in keys and {key, *keys} <= TRUTH.keys():
+        return [known for known, other in zip(classes, keys, strict=True) if TRUTH[other] == TRUTH[key]]
+    return [known for known, other in zip(classes, keys, strict=True) if other == key]
+
+
+def parse_labels(column: pd.Series, known: list[Any], notes: list[Note]) -> Array:
+    """Labels as numbers, booleans or text, with the spellings of one merged, and as ``known`` has them."""
     codes, spellings = pd.factorize(column.astype(TEXT) if is_text(column.dtype) else column)
     keys = pd.Index([label_key(spelling) for spelling in spellings])
     classes = pd.to_numeric(keys, errors="coerce")
-    if np.isfinite(classes).all():
-        return classes.to_numpy()[codes]
     if set(keys) <= {"true", "false"}:
-        return (keys == "true")[codes]
-    plain = pd.Index([" ".join(str(spelling).split()).rstrip(".") for spelling in spellings])
-    if set(keys) <= TRUTH.keys() and keys.nunique() > 2:
-        classes = keys.map(TRUTH)
-    else:
-        classes = next(names for names in (spellings, plain, keys) if names.nunique() == keys.nunique())
-    if classes.has_duplicates:
-        notes.append(
-            Note(f"read the labels {listing(spellings)} as {listing(classes.unique())}", (column.name,))
-        )
+        classes = pd.Index(keys == "true")
+    elif not np.isfinite(classes).all():
+        plain = pd.Index([" ".join(str(spelling).split()).rstrip(".") for spelling in spellings])
+        if set(keys) <= TRUTH.keys() and keys.nunique() > 2:
+            classes = keys.map(TRUTH)
+        else:
+            classes = next(names for names in (spellings, plain, keys) if names.nunique() == keys.nunique())
+        if classes.has_duplicates:
+            text = f"read the labels {listing(spellings)} as {listing(classes.unique())}"
+            notes.append(Note(text, (column.name,)))
+    if known:
+        classes = pd.Index([[*same_labels(label, known), label][0] for label in classes])
+        if new := [label for label in classes.unique() if label not in known]:
+            text = f"the labels {listing(new)} are none of the earlier ones, {listing(known)}"
+            notes.append(Note(text, (column.name,), warns=True))
     return classes.to_numpy()[codes]

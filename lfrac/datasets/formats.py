@@ -1,9 +1,9 @@
-"""Each file format's way to a table of cells, indexed by line, or to a sparse matrix."""
+"""Each file format's way to a table of cells, indexed by line."""
 
 import csv
 import io
 import re
-import warnings
+import zipfile
 from collections import Counter
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
@@ -19,19 +19,22 @@ import pyarrow as pa
 from pyarrow.compute import match_substring_regex
 from pyarrow.parquet import ParquetFile
 
-from lfrac._arrays import Array, Matrix
 from lfrac._checks import listing
 from lfrac._messages import Note, option
-from lfrac.datasets.cells import GAPS, TEXT, is_number, is_text
+from lfrac.datasets.cells import TEXT, is_text
 from lfrac.datasets.unpacking import BLOCK, check_size
+from lfrac.schema.cells import GAPS, NUMBER
 
 Rows = Iterator[tuple[int, list[Any]]]  # each row's line and cells
+CHUNK = 2**20  # the cells that pandas parses at once
 SAMPLE = 200  # the rows that decide the separator and the header
 # pandas reads floats exactly by default only from 3.1 on.
 EXACT: dict[str, Any] = {"float_precision": "round_trip"} if pd.__version__ < "3.1" else {}
-CODE = r"0\d+|\d{19,}|(?i:inf|infinity)"  # what pandas takes for a number, though it may be none
+CODE = r"0\d+|\d{16,}|(?i:inf|infinity)"  # what pandas takes for a number, though it may be none
 PLAIN = r"0{0}\d+|\d+{0}(\d\d?|\d{{4,}})"  # a number whose mark cannot part thousands
 COMMA = r"[^a-z\n]*\d,\d[^a-z\n]*"
+MERGED = re.compile(rb'<(?:\w+:)?mergeCell ref="([A-Z]+\d+:[A-Z]+\d+)"')
+is_number = re.compile("|".join(form.pattern for form in NUMBER.values())).fullmatch
 
 
 def tidy(name: object) -> str:
@@ -46,20 +49,30 @@ def among(name: object, cells: Iterable[Any]) -> bool:
     return name is not None and fold(name) in map(fold, cells)
 
 
+def _is_row(cells: list[Any], options: Options) -> bool:
+    """Among new rows, one of empty cells counts, so that predictions line up. A blank line does not."""
+    return any(map(tidy, cells)) or 0 < len(options.needed) <= len(cells)
+
+
 def _head(rows: Rows, options: Options) -> dict[int, list[Any]]:
-    return dict(islice((row for row in rows if any(map(tidy, row[1]))), SAMPLE + (options.header or 0)))
+    return dict(islice((row for row in rows if _is_row(row[1], options)), SAMPLE + (options.header or 0)))
+
+
+def _names_column(cells: list[Any], options: Options) -> bool:
+    names = {fold(name) for name in [options.target, *options.needed[:1]] if name is not None}
+    return not names.isdisjoint(fold(cell) for cell in set(cells))
 
 
 def _find_header(head: dict[int, list[Any]], options: Options) -> tuple[int, list[str]]:
     """Line and names of the first row that is as full as a table's, or of a later one with the target."""
-    if not head:
+    if not any(any(map(tidy, cells)) for cells in head.values()):
         raise ValueError("it is empty")
     line = options.header
     if line is None:
         rows = {line: [name for name in map(tidy, cells) if name] for line, cells in head.items()}
         typical = np.median([len(row) for row in rows.values() if len(row) > 1] or [1])
         full = [line for line, row in rows.items() if len(row) > typical / 2]
-        naming = [line for line in full if among(options.target, rows[line])]
+        naming = [line for line in full if _names_column(rows[line], options)]
         # A row of data that has the target's name as its label is no header.
         wordy = [line for line in naming if not any(map(is_number, rows[line]))]
         line = (wordy if wordy and all(rows[line] == rows[wordy[0]] for line in naming) else full)[0]
@@ -79,8 +92,9 @@ def _find_header(head: dict[int, list[Any]], options: Options) -> tuple[int, lis
 
 
 def read_delimited(data: bytes, options: Options) -> pd.DataFrame:
-    sep = options.sep or max("\t;|, ", key=lambda sep: _merit(sep, data, options))
-    head = _head(_rows(data, sep, most_bytes=BLOCK // 4), options)
+    candidates = (options.origin.get("sep") or "") + "\t;|, "  # the first of equals wins
+    sep = options.sep or max(candidates, key=lambda sep: _merit(sep, data, options))
+    head = _head(_rows(data, sep, is_sample=True), options)
     header, names = _find_header(head, options)
     body = [cells for line, cells in head.items() if line > header]
     starts = {cells[0] for cells in body if len(cells) == len(names) + 1}
@@ -92,25 +106,46 @@ def read_delimited(data: bytes, options: Options) -> pd.DataFrame:
     if options.text:  # a space, which is stripped later, keeps pandas from taking a quoted "NA" for a gap
         data = re.sub(f'(?<!")"({"|".join(map(re.escape, GAPS[1:]))})"(?!")'.encode(), rb'"\1 "', data)
     start = min(line for line in head if line > header)
+    if options.needed and len(names) == 1:  # then a blank line is a row of empty cells
+        start, data = header + 1, data.rstrip(b"\n")
     check_size(cells=(data.count(b"\n") - start) * len(names))
-    lines, width = _survey(data, sep, start, len(names), options.notes)
-    mark, in_doubt = _decimal_mark(data, sep, options.decimal)
+    lines, width = _survey(data, sep, start, len(names), options)
+    had_comma = options.origin.get("decimal") == ","
+    mark, in_doubt = _decimal_mark(data, sep, options.decimal or ("," if had_comma else None))
+    in_doubt |= bool(options.origin.get("marks"))
     words = [j for j, name in enumerate(names) if in_doubt or fold(name or j + 1) in options.words]
-    table = _parse(data, sep, start, width, "." if in_doubt else mark or ".", words)
+    gaps = {j: options.gaps.get(fold(name), GAPS) for j, name in enumerate(names)} if options.gaps else GAPS
+    table = _parse(data, start, words, sep=sep, names=range(width), decimal=mark or ".", na_values=gaps)
     table = table.iloc[:, : len(names)].set_axis(names, axis=1).set_axis(lines)
-    table.attrs = {"mark": mark, "row_names": row_names}
+    table.attrs = {"mark": mark, "sep": sep, "row_names": row_names}
+    last = data.rstrip(b" \n" + sep.encode()).count(b"\n") + 1 if options.needed else np.inf
+    if last >= start and (lines > last).sum() > 1:  # as spreadsheets pad a file; no prediction shifts by it
+        options.notes.append(Note(f"dropped the rows of empty cells below line {last}", warns=True))
+        return table[(lines > 0) & (lines <= last)]
     return table[lines > 0]
 
 
-def _parse(data: bytes, sep: str, start: int, width: int, mark: str, words: list[int]) -> pd.DataFrame:
+def _parse(data: bytes, start: int, words: list[int], **layout: Any) -> pd.DataFrame:
     """pandas' reading, but with text in each column where it took a code for a number or changed its mind."""
-    layout = {"sep": sep, "names": range(width), "skipinitialspace": True, "skip_blank_lines": False}
-    read = partial(pd.read_csv, na_values=GAPS, keep_default_na=False, decimal=mark, **layout, **EXACT)
-    with warnings.catch_warnings(record=True, action="always", category=pd.errors.DtypeWarning) as mixed:
-        table = read(_from_line(data, start), dtype=dict.fromkeys(words, TEXT) or None)
-    if mixed or _has_cell(data, sep, CODE):
+    layout |= {"skipinitialspace": True, "skip_blank_lines": False, "keep_default_na": False}
+    read = partial(pd.read_csv, **layout, **EXACT)
+    # In chunks, so that it is we who join them: pandas would warn where their types differ.
+    size = max(CHUNK // len(layout["names"]), 1000)
+    chunks = list(
+        read(
+            _from_line(data, start),
+            dtype=dict.fromkeys(words, TEXT) or None,
+            low_memory=False,
+            chunksize=size,
+        )
+    )
+    kinds = np.array([[dtype.kind for dtype in chunk.dtypes] for chunk in chunks])
+    is_mixed = (kinds != kinds[0]).any(axis=0) & ~np.isin(kinds, ["i", "f"]).all(axis=0)
+    table = pd.concat(chunks) if len(chunks) > 1 else chunks[0]
+    del chunks
+    if is_mixed.any() or _has_cell(data, layout["sep"], CODE):
         for j, cells in read(_from_line(data, start), dtype=TEXT).items():
-            if table[j].dtype == object or cells.str.fullmatch(f"[ +-]*(?:{CODE}) *").any():
+            if is_mixed[j] or cells.str.fullmatch(f"[ +-]*(?:{CODE}) *").any():
                 table[j] = cells
     return table.copy()  # which joins the columns of one type, and so speeds up a wide table
 
@@ -121,12 +156,13 @@ def _from_line(data: bytes, line: int) -> io.BytesIO:
     return file
 
 
-def _rows(data: bytes, sep: str, most_bytes: int = -1) -> Rows:
+def _rows(data: bytes, sep: str, is_sample: bool = False) -> Rows:
     """The rows as the standard library sees them. Unlike pandas, it tells their lines and lengths."""
     padded = re.compile(f'" +(?={re.escape(sep)}|$)')
-    texts = io.BytesIO(data) if most_bytes < 0 else io.BytesIO(data).readlines(most_bytes)
+    file = io.BytesIO(data)
+    texts = [*file.readlines(BLOCK // 4), *islice(file, 5)] if is_sample else file  # however long the header
     lines = (padded.sub('"', text.decode()) for text in texts)
-    reader = csv.reader(lines, delimiter=sep, skipinitialspace=True, strict=most_bytes < 0)
+    reader = csv.reader(lines, delimiter=sep, skipinitialspace=True, strict=not is_sample)
     line = 1
     try:
         for cells in reader:
@@ -143,10 +179,14 @@ def _merit(sep: str, data: bytes, options: Options) -> tuple[bool, bool, int]:
     """Whether a separator parts most rows and finds the target, and how many rows it gives one length."""
     head = {}
     with suppress(ValueError):
-        head = _head(_rows(data, sep, most_bytes=BLOCK // 4), options)
+        head = _head(_rows(data, sep, is_sample=True), options)
     rows = [cells for cells in head.values() if len(cells) > 1]
+    if len(options.needed) == 1 and [fold(options.needed[0])] in (
+        list(map(fold, row)) for row in head.values()
+    ):
+        rows = []  # it is the only column, so a comma is within a cell
     plausible = len(rows) > len(head) / 2
-    named = plausible and any(among(options.target, cells) for cells in rows)
+    named = plausible and any(_names_column(cells, options) for cells in rows)
     if sep == " ":  # it is in many a cell, and so the last resort
         return False, named, -1
     return plausible, named, max(Counter(map(len, rows)).values(), default=0)
@@ -164,14 +204,14 @@ def _plain_rows(data: bytes, sep: bytes, offset: int, width: int) -> int:
     return count if is_full and sep != b" " and not has_empty_row and not has_long_cell else 0
 
 
-def _survey(data: bytes, sep: str, start: int, width: int, notes: list[Note]) -> tuple[pd.Index, int]:
+def _survey(data: bytes, sep: str, start: int, width: int, options: Options) -> tuple[pd.Index, int]:
     """Each row's line, or 0 if it is empty, and the greatest length. No cell may be lost in silence."""
     if count := _plain_rows(data, sep.encode(), _from_line(data, start).tell(), width):
         return pd.RangeIndex(start, start + count), width
     lines, short, joined, widest = [], [], [], width
     for line, cells in (row for row in _rows(data, sep) if row[0] >= start):
         text = "".join(cells).strip()
-        lines.append(line if text else 0)
+        lines.append(line if text or _is_row(cells or [""] * (width == 1), options) else 0)
         widest = max(widest, len(cells))
         if "".join(cells[width:]).strip():
             cure = f"quote values that hold the separator, or set {option('sep')} or {option('header')}"
@@ -187,10 +227,10 @@ def _survey(data: bytes, sep: str, start: int, width: int, notes: list[Note]) ->
     check_size(cells=len(lines) * widest)
     if short:
         text = f"filled rows shorter than the header with gaps, on lines {listing(short, 5)}"
-        notes.append(Note(text, warns=True))
+        options.notes.append(Note(text, warns=True))
     if joined:
         text = f"quotes join what may be several rows into one cell, from the lines {listing(joined, 5)}"
-        notes.append(Note(text, warns=True))
+        options.notes.append(Note(text, warns=True))
     return pd.Index(lines), widest
 
 
@@ -229,25 +269,37 @@ def read_workbook(file: IO[bytes], options: Options) -> pd.DataFrame:
             if formulas := [j for j, cell in enumerate(cells) if cell.data_type == "f"]:
                 cells = next(row for number, row in results if number == line)
             unsaved.update((name, j) for j in formulas if (cells[j].value, cells[j].data_type) == (None, "n"))
-            yield line, [cell.value for cell in cells]
+            yield line, ["" if cell.value is None and cell.data_type != "n" else cell.value for cell in cells]
 
     unsaved: set[tuple[str, int]] = set()
+    if b"purl.oclc.org/ooxml" in zipfile.ZipFile(file).read("xl/workbook.xml"):
+        raise ValueError("it is a Strict Open XML workbook; save it as an ordinary Excel workbook, or as CSV")
     try:
         book, saved = (load_workbook(file, read_only=True, data_only=only) for only in (False, True))
         heads = {sheet.title: _head(rows(sheet.title), options) for sheet in book.worksheets}
-        chosen = [name for name in heads if any(among(options.target, row) for row in heads[name].values())]
+        chosen = [name for name in heads if any(_names_column(row, options) for row in heads[name].values())]
+        chosen = [name for name in chosen if among(options.origin.get("sheet"), [name])] or chosen
         chosen = chosen or [name for name in heads if heads[name]] or list(heads)[:1]
         chosen = chosen if options.sheet is None else [name for name in heads if among(options.sheet, [name])]
         if len(chosen) != 1:
             raise ValueError(f"choose one of the sheets {listing(heads)} with {option('sheet')}")
         header, names = _find_header(heads[chosen[0]], options)
-        body = {line: cells for line, cells in rows(chosen[0]) if line > header and any(map(tidy, cells))}
+        body = {line: cells for line, cells in rows(chosen[0]) if line > header}
+        _fill_merged(book[chosen[0]], body)
     except (ValueError, MemoryError):
         raise
     except Exception as error:  # openpyxl passes on whatever its zip and XML parsers raise
         raise ValueError(f"it is a damaged workbook ({error})") from error
     if len(heads) > 1:
         options.notes.append(Note(f"read the sheet {chosen[0]!r}"))
+    lines = [
+        line for line, cells in body.items() if any(map(tidy, cells)) or (options.needed and "" in cells)
+    ]
+    if not lines:
+        raise ValueError(f"it has no rows below the header on line {header}")
+    if options.needed and not among(options.target, names):  # without labels, a blank row may be a record
+        lines = list(range(header + 1, lines[-1] + 1))
+    body = {line: body[line] for line in lines}
     names += [""] * (max(map(len, body.values())) - len(names))
     check_size(cells=len(body) * len(names))
     if lost := [name for j, name in enumerate(names) if (chosen[0], j) in unsaved]:
@@ -257,6 +309,19 @@ def read_workbook(file: IO[bytes], options: Options) -> pd.DataFrame:
     table = pd.DataFrame(padded, index=list(body), columns=names, dtype=object)
     table.attrs = {"mark": "." if any(float in map(type, cells) for cells in padded) else ""}
     return table
+
+
+def _fill_merged(sheet: Any, body: dict[int, list[Any]]) -> None:
+    """Cells that are merged down a column all get the value, which only the first holds."""
+    from openpyxl.utils import range_boundaries
+
+    with sheet._get_source() as source:  # a sheet that is read in passing does not list them
+        spans = MERGED.findall(source.read())
+    last = max(body, default=0)
+    for left, top, _, bottom in (range_boundaries(span.decode()) for span in spans):
+        for line in range(top + 1, min(bottom, last) + 1) if left <= len(body.get(top, ())) else ():
+            body[line] += [None] * (left - len(body[line]))
+            body[line][left - 1] = body[top][left - 1]
 
 
 def read_parquet(file: IO[bytes]) -> pd.DataFrame:
@@ -280,46 +345,3 @@ def read_parquet(file: IO[bytes]) -> pd.DataFrame:
         if is_text(kind) or not isinstance(kind, np.dtype):  # as objects, numbers of any type stay numbers
             table[name] = table[name].astype(TEXT if kind.kind == "M" or kind == "string" else object)
     return table
-
-
-def is_libsvm(data: bytes) -> bool:
-    lines = re.sub(rb"#.*", b"", data[:BLOCK]).strip()
-    # No possessive quantifier: early releases of Python 3.11 match them wrongly.
-    return bool(re.match(rb"(?:[-+.\deE]+[ \t]*\n\s*)*[-+.\deE]+[ \t]+(qid|\d+):", lines))
-
-
-def read_libsvm(texts: list[bytes], n_features: int | None, zero_based: bool | None) -> tuple[Matrix, Array]:
-    """The rows of all the files, which share their number of features and their first index."""
-    from scipy.sparse import vstack
-
-    parts = [_parse_libsvm(text) for text in texts]
-    width = max(X.shape[1] for X, _ in parts)
-    check_size(features=max(width, n_features or 0))
-    for X, _ in parts:
-        X.resize(X.shape[0], width)
-    X, y = vstack([X for X, _ in parts], format="csr"), np.concatenate([y for _, y in parts])
-    has_zero = bool((X.indices == 0).any())
-    if has_zero and zero_based is False:
-        raise ValueError(f"it has the index 0, but {option('zero_based')} is false")
-    X = X if has_zero or zero_based else X[:, 1:]
-    if n_features is not None and n_features < X.shape[1]:
-        raise ValueError(f"it has {X.shape[1]} features, but {option('n_features')} is {n_features}")
-    X.resize(X.shape[0], n_features or X.shape[1])
-    X.zero_based = has_zero or bool(zero_based)  # for like=X
-    return X, y.astype(int) if (y % 1 == 0).all() else y
-
-
-def _parse_libsvm(text: bytes, line: int = 1) -> tuple[Matrix, Array]:
-    from sklearn.datasets import load_svmlight_file  # slow to import, and tables do without it
-
-    with suppress(ValueError, OverflowError):
-        X, y = load_svmlight_file(io.BytesIO(text), zero_based=True)
-        if np.isfinite(X.data).all() and np.isfinite(y).all():
-            return X, y
-    lines = text.splitlines(keepends=True)
-    if half := len(lines) // 2:  # one of the halves fails too, and so on down to the line at fault
-        _parse_libsvm(b"".join(lines[:half]), line)
-        _parse_libsvm(b"".join(lines[half:]), line + half)
-    raise ValueError(
-        f"line {line} is not 'label index:number ...' with rising indices: {text[:60].decode()!r}"
-    )

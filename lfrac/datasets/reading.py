@@ -12,12 +12,15 @@ import pandas as pd
 from lfrac._checks import listing
 from lfrac._messages import Note, option, tell
 from lfrac.datasets import cells, formats
-from lfrac.datasets.cells import GAPS, NUMBER_GAPS, first, is_text
-from lfrac.datasets.columns import text_columns, typed_like
-from lfrac.datasets.formats import among
+from lfrac.datasets.cells import first, is_text
+from lfrac.datasets.formats import among, fold
+from lfrac.datasets.libsvm import is_libsvm, read_libsvm
+from lfrac.datasets.like import template_of, typed_like
 from lfrac.datasets.unpacking import decode, unpacked
+from lfrac.schema.cells import ANY_GAP, GAPS
 
 Names = str | Sequence[str]
+MOST_LABELS = 100  # that X remembers; pandas copies them with every operation on it
 
 
 class Reading(NamedTuple):
@@ -45,9 +48,9 @@ def read_data(
     """Read X and y from a CSV, TSV, xlsx, Parquet or LIBSVM file, or from a list of them, compressed or not.
 
     ``target`` names the column of labels. X is a DataFrame of numbers and text, or a CSR matrix from a LIBSVM
-    file. ``like=X`` reads new rows into the columns and types of X, and y is None if they have no labels.
-    The rest is found from the content; where that is ambiguous, a ValueError names the option to set.
-    docs/data.md describes each one.
+    file. ``like`` is an earlier X or a fitted model: new rows are read as its own were, into its columns
+    and types, and y is None if they have no labels. The rest is found from the content; where that is
+    ambiguous, a ValueError names the option to set. docs/data.md describes each one.
     """
     X, y, notes = read(**locals())
     tell(notes)
@@ -78,22 +81,23 @@ def _read(options: Options) -> tuple[Any, Any]:
                 elif start.startswith(b"PK\3\4"):
                     tables.append(_tidy(formats.read_workbook(file, options), options))
                 else:
-                    texts.append(decode(file, options.encoding, options.notes))
-                    if options.sep or not formats.is_libsvm(texts[-1]):
+                    texts.append(
+                        decode(file, options.notes, options.encoding, options.origin.get("encoding"))
+                    )
+                    if options.sep or not is_libsvm(texts[-1]):
                         tables.append(_tidy(formats.read_delimited(texts.pop(), options), options))
         at_fault = Path(", ".join(map(str, paths)))
-        if texts and (tables or options.drop or options.text or hasattr(like, "columns")):
-            raise ValueError(
-                f"a LIBSVM file has no named columns to match, or for {option('drop')} or {option('text')}"
-            )
+        if texts and (tables or options.drop or options.text or options.needed):
+            cure = f"or for {option('drop')} or {option('text')}"
+            raise ValueError(f"a LIBSVM file has no named columns to match, {cure}")
         if texts:
-            zero_based = (
-                getattr(like, "zero_based", None) if options.zero_based is None else options.zero_based
-            )
-            return formats.read_libsvm(
-                texts, options.n_features if like is None else like.shape[1], zero_based
-            )
+            return read_libsvm(texts, options.n_features, options.zero_based, like, options.notes)
         return _features_and_labels(tables, options)
+    except UnicodeDecodeError as error:
+        line = error.object.count(b"\n", 0, error.start) + 1
+        raise ValueError(
+            f"cannot read {at_fault}: line {line} has a byte that is not {options.encoding}"
+        ) from None
     except (ValueError, LookupError) as error:  # the latter for an unknown encoding
         raise ValueError(f"cannot read {at_fault}: {error}") from None
     except MemoryError as error:
@@ -101,7 +105,10 @@ def _read(options: Options) -> tuple[Any, Any]:
 
 
 def _check_options(options: Options) -> Options:
-    """Adds ``words``, the columns that a parser must leave as text."""
+    """Adds what ``like`` knows: how the first file was read, and the columns that are ``needed``.
+
+    ``words`` are those that a parser must leave as text, and ``gaps`` those with other spellings of a gap.
+    """
     for key in ("drop", "text", "missing"):
         names = getattr(options, key)
         setattr(options, key, [names] if isinstance(names, str) else [str(name) for name in names or ()])
@@ -110,12 +117,17 @@ def _check_options(options: Options) -> Options:
         raise ValueError(f"{option('sep')} must be one character or 'tab', not {sep!r}")
     if options.decimal not in (None, ".", ","):
         raise ValueError(f"{option('decimal')} must be '.' or ',', not {options.decimal!r}")
-    words = options.drop
-    if isinstance(like := options.like, pd.DataFrame):
-        options.target = like.attrs.get("target") if options.target is None else options.target
-        words = text_columns(like)
-        options.text += [name for name in words if like[name].isin(GAPS).any()]
-    options.words = set(map(formats.fold, options.text + words))
+    template = options.template = template_of(options.like)
+    origin = options.origin = template.origin
+    for key in ("target", "header"):
+        setattr(options, key, origin.get(key) if getattr(options, key) is None else getattr(options, key))
+    options.text += origin.get("text", [])
+    options.missing += origin.get("missing", [])
+    options.needed = [name for name, column in template.columns.items() if column.kind != "ignored"]
+    gaps = {fold(name): template.gaps(name) for name in options.needed}
+    options.gaps = {name: own for name, own in gaps.items() if own != GAPS}
+    words = [name for name, kind in template.kinds.items() if kind == "text"]
+    options.words = set(map(fold, options.text + (words if options.needed else options.drop)))
     return options
 
 
@@ -138,7 +150,8 @@ def _tidy(table: pd.DataFrame, options: Options) -> pd.DataFrame:
             column.replace(r"^\s+|\s+$", "", regex=True) if column.dtype == object else column.str.strip()
         )
         is_header &= column.fillna("").isin([given[j]])
-        table[names[j]] = column.mask(column.isin([""] if among(names[j], options.text) else GAPS))
+        gaps = [""] if among(names[j], options.text) else options.gaps.get(fold(names[j]), GAPS)
+        table[names[j]] = column.mask(column.isin(gaps))
     if options.missing:
         table = table.mask(table.isin([*options.missing, *pd.to_numeric(options.missing, errors="coerce")]))
     if is_header.any():
@@ -163,29 +176,43 @@ def _features_and_labels(tables: list[pd.DataFrame], options: Options) -> tuple[
         raise ValueError("the files do not have the same columns")
     table = pd.concat(tables, keys=range(len(tables))) if len(tables) > 1 else tables[0]
     row_names = table.pop("1") if table.attrs.get("row_names") else None
-    like, labels = options.like, pd.Series(index=table.index, dtype=float)
-    if like is not None and not isinstance(like, pd.DataFrame):
-        raise ValueError(f"like= must be a pandas DataFrame, whose columns have names, not {type(like)}")
-    if like is None or among(options.target, table):
+    labels, origin = pd.Series(index=table.index, dtype=float), options.origin
+    if options.like is not None and not options.needed:
+        wanted = "a pandas DataFrame, whose columns have names, or a model that was fitted to a table"
+        raise ValueError(f"like= must be {wanted}, not {type(options.like).__name__}")
+    if options.like is None or among(options.target, table):
         labels = table.pop(find_column(options.target, table, "target"))
-    if like is None:
+    if options.like is None:
         words = [find_column(name, table, "text") for name in options.text]
         table, labels = _labelled(table, labels, options)
-        X = cells.parse_columns(
-            table, [name for name in words if name in table], False, options.decimal, options.notes
-        )
+        X = cells.parse_columns(table, dict.fromkeys(words, "text"), options)
+        origin = X.attrs | {"target": labels.name, "text": words, "sep": tables[0].attrs.get("sep")}
+        origin |= {key: getattr(options, key) for key in ("missing", "encoding", "sheet")}
+        origin["header"] = 0 if options.header == 0 else None  # titles come and go
     else:
-        table = table[[find_column(name, table, "like") for name in like]].set_axis(like.columns, axis=1)
-        X = typed_like(
-            cells.parse_columns(table, text_columns(like), True, options.decimal, options.notes), like
-        )
+        X = _new_rows(table, options)
+    y = None
+    if len(known := labels.dropna()):
+        parsed = pd.Series(cells.parse_labels(known, origin.get("labels", []), options.notes), known.index)
+        y = parsed.reindex(labels.index).to_numpy(copy=True)
+        if options.like is None and parsed.nunique() <= MOST_LABELS:
+            origin["labels"] = parsed.drop_duplicates().tolist()
     X.index = range(len(X)) if row_names is None else row_names[X.index].tolist()
-    X.attrs = {"target": labels.name}  # for like=X
-    if (known := labels.dropna()).empty:
-        return X, None
-    return X, pd.Series(cells.parse_labels(known, options.notes), known.index).reindex(labels.index).to_numpy(
-        copy=True
-    )
+    X.attrs = {"target": labels.name, "read_data": origin}  # for like=X, and for a model's schema
+    return X, y
+
+
+def _new_rows(table: pd.DataFrame, options: Options) -> pd.DataFrame:
+    """A column that the model ignores may be absent."""
+    template = options.template
+    names = [
+        find_column(name, table, "like") if column.kind != "ignored" or among(name, table) else None
+        for name, column in template.columns.items()
+    ]
+    table = table.reindex(columns=names).set_axis(pd.Index(template.columns, tupleize_cols=False), axis=1)
+    if len(empty := table.index[table.isna().all(axis=1)]):
+        options.notes.append(Note(f"kept rows of nothing but gaps, on lines {listing(empty, 5)}"))
+    return typed_like(cells.parse_columns(table, template.kinds, options), template)
 
 
 def _labelled(table: pd.DataFrame, labels: pd.Series, options: Options) -> tuple[pd.DataFrame, pd.Series]:
@@ -198,7 +225,7 @@ def _labelled(table: pd.DataFrame, labels: pd.Series, options: Options) -> tuple
         text = f"dropped {count} row{'s' * (count > 1)} without a label, the first {first(labels[lost])}"
         options.notes.append(Note(text, (labels.name,), warns=True))
     # A footnote or a row of units with nothing but the label's cell would look like a further class.
-    gaps, dashes = table.isna(), table.select_dtypes(exclude=["number", bool]).isin(NUMBER_GAPS)
+    gaps, dashes = table.isna(), table.select_dtypes(exclude=["number", bool]).isin(ANY_GAP - set(GAPS))
     bare = labels[~lost & (gaps.sum(axis=1) + dashes.sum(axis=1) == table.shape[1])]
     classes = set(map(cells.label_key, labels[~lost].drop(bare.index).unique()))
     if len(classes) > 1 and len(remarks := bare[~bare.map(cells.label_key).isin(classes)]):

@@ -4,23 +4,18 @@ import bz2
 import gzip
 import io
 import lzma
-import re
 import zipfile
 import zlib
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from functools import partial
 from pathlib import Path
 from typing import IO, Any
 
-from charset_normalizer import from_bytes
+from bs4 import UnicodeDammit
 
 from lfrac._messages import Note, option
 
 LIMITS = {"bytes": 2**30, "cells": 100_000_000, "columns": 50_000, "features": 100_000_000}
-ENCODINGS = ["ascii", "utf_8", "utf_16", "utf_16_le", "utf_16_be", "utf_32", "cp1252"]
-LENIENT: dict[str, Any] = {"steps": 1, "chunk_size": 64, "threshold": 1e3}  # beside prose, tables are a mess
-NO_TEXT = re.compile("[\0\udc80-\udcff]")  # NUL, and the escapes of bytes that could not be decoded
 BLOCK = 2**20
 
 
@@ -68,28 +63,22 @@ def _drain(file: IO[bytes]) -> io.BufferedReader:
     return io.BufferedReader(content)
 
 
-def decode(file: IO[bytes], encoding: str | None, notes: list[Note]) -> bytes:
-    """The text as UTF-8, with "\\n" for every line ending and without a byte-order mark."""
-    if encoding is None:
-        blocks = enumerate(iter(partial(file.read, BLOCK), b""))
-        telling = b"".join(block for i, block in blocks if i == 0 or not block.isascii())  # to spare memory
-        best = from_bytes(telling, cp_isolation=ENCODINGS, preemptive_behaviour=False, **LENIENT).best()
-        if best is None or (not best.bom and 2 * str(best).count("\n") < telling.count(b"\n")):  # lines lost
-            _check_text(telling.decode("latin_1"), io.BytesIO(), "text")
+def decode(
+    file: IO[bytes], notes: list[Note], encoding: str | None = None, legacy: str | None = None
+) -> bytes:
+    """The text as UTF-8, with "\\n" for every line ending. ``legacy`` is the encoding to try after UTF-8."""
+    if encoding:
+        text = file.read().decode(encoding)
+    else:
+        found = UnicodeDammit(file.read() or b"\n", user_encodings=["utf-8", legacy or "windows-1252"])
+        text, used = found.unicode_markup or "", found.original_encoding or ""
+        if found.contains_replacement_characters or len(found.tried_encodings) > 2:
             raise ValueError(f"it does not read as UTF-8, UTF-16 or Windows-1252; set {option('encoding')}")
-        if (encoding := best.encoding) not in ("ascii", "utf_8"):
-            notes.append(Note(f"read the text as {encoding}; {option('encoding')} names another"))
-        file.seek(0)
-    text = io.BytesIO()
-    with io.TextIOWrapper(file, encoding, errors="surrogateescape") as source:
-        while block := source.read(BLOCK):
-            _check_text(block, text, encoding)
-            text.write(block.replace("\ufeff", "").encode())
-    return text.getvalue().rstrip(b"\x1a")
-
-
-def _check_text(block: str, before: io.BytesIO, encoding: str) -> None:
-    if ("\0" in block or not block.isascii()) and (fault := NO_TEXT.search(block)):
-        line = before.getvalue().count(b"\n") + block.count("\n", 0, fault.start()) + 1
-        what = "a NUL byte" if fault[0] == "\0" else f"a byte that is not {encoding}"
-        raise ValueError(f"line {line} has {what}; if the file is text, set {option('encoding')}")
+        if not used.startswith("utf"):
+            notes.append(Note(f"read the text as {used}; {option('encoding')} names another"))
+        del found  # to spare memory
+    text = text.replace("\ufeff", "").replace("\r\n", "\n").replace("\r", "\n").rstrip("\x1a")
+    if (nul := text.find("\0")) >= 0:
+        line = text.count("\n", 0, nul) + 1
+        raise ValueError(f"line {line} has a NUL byte; if the file is text, set {option('encoding')}")
+    return text.encode()

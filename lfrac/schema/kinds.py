@@ -29,14 +29,14 @@ def fitting(cells: Collection[Any], spellings: Collection[str]) -> list[str]:
     return [name for name in spellings if all(map(isfinite, map(SPELLINGS[name][0], cells)))]
 
 
-def date_spelling(name: Any, cells: Collection[Any]) -> str:
+def _date_spelling(name: Any, cells: Collection[Any]) -> str:
     """The spelling of dates that fits all the tidy cells, if one does. The order is never guessed."""
     orders = fitting(cells, ["day", "month"])
     if len(orders) < 2:
         return "".join(orders)
-    for cell in (cell for cell in cells if isinstance(cell, str) and not fitting([cell], ["date"])):
+    if unclear := next((cell for cell in cells if not fitting([cell], ["date"])), None):
         cure = "write the dates as 2024-12-31"
-        raise ValueError(f"in column {name!r}, {cell!r} may begin with day or month; {cure}")
+        raise ValueError(f"in column {name!r}, {unclear!r} may begin with day or month; {cure}")
     return "date"
 
 
@@ -74,7 +74,7 @@ def type_column(name: Any, cells: Any, is_category: bool, is_typed: bool, notes:
             notes.append(Note(f"{text}; if it does not, give the column as numbers", (name,), warns=True))
         is_truth = all(text.lower() in TRUTH for text in texts) and texts
         return Column(name, "number", "truth" if is_truth else marks[0])
-    if spelling := date_spelling(name, values):
+    if spelling := _date_spelling(name, values):
         return Column(name, "date", spelling, _zone(values))
     if len(values) > MOST_CATEGORIES:
         _warn_if_nearly_read(name, values, notes)

@@ -40,7 +40,9 @@ def moment(cell: Any, order: str = "", zone: str = "") -> float:
     ``zone`` is the time zone of a date that has none, and by default UTC.
     """
     if not isinstance(cell, datetime):
-        readings = {_parse(spell(cell), first) for first in ([order] if order else ["day", "month"])} - {None}
+        text = cell if isinstance(cell, str) else spell(cell)
+        orders = [order] if order or is_iso(text) else ["day", "month"]
+        readings = {_parse(text, first) for first in orders} - {None}
         if len(readings) != 1:
             return nan
         cell = readings.pop()
