@@ -146,10 +146,12 @@ def _tidy(table: pd.DataFrame, options: Options) -> pd.DataFrame:
     is_header = pd.Series(all(map(is_text, table.dtypes[(given != "").to_numpy()])), index=table.index)
     for j in (j for j, dtype in enumerate(table.dtypes) if is_text(dtype)):
         column = table.iloc[:, j]
-        column = (
-            column.replace(r"^\s+|\s+$", "", regex=True) if column.dtype == object else column.str.strip()
-        )
-        is_header &= column.fillna("").isin([given[j]])
+        if column.dtype == object:
+            stripped = [cell.strip() if isinstance(cell, str) else cell for cell in column]
+            column = pd.Series(stripped, column.index, object)
+        else:
+            column = column.str.strip()
+        is_header &= column.isin([given[j]]) | (column.isna() & (given[j] == ""))
         gaps = [""] if among(names[j], options.text) else options.gaps.get(fold(names[j]), GAPS)
         table[names[j]] = column.mask(column.isin(gaps))
     if options.missing:
