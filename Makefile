@@ -68,5 +68,5 @@ $(LOWEST)/.has-lowest: pyproject.toml .ci/lowest.py | $(LOWEST)/bin/python
 	@touch $@
 
 $(NEWEST)/.has-newest: pyproject.toml | $(NEWEST)/bin/python
-	$(NEWEST)/bin/python $(PIP) --no-compile --upgrade --upgrade-strategy eager --editable '.[dev]'
+	$(NEWEST)/bin/python $(PIP) --upgrade --upgrade-strategy eager --editable '.[dev]'
 	@touch $@

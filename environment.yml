@@ -20,7 +20,7 @@ dependencies:
   - filelock>=3.13
   - lazy-loader>=0.4
   - skrub>=0.8
-  - lightgbm>=4.5
+  - lightgbm>=4.7
   - ipywidgets>=8.1
   - jupyterlab>=4.2
   - pip
