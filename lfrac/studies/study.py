@@ -34,12 +34,15 @@ Full results go to ``DIR/NAME.csv`` and quick ones to ``DIR/NAME-quick.csv``. In
     recompute("demo", stored("demo"), dataset="heart", seed=[0, 1])  # raises if the stored rows are stale
 """
 
+from __future__ import annotations
+
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
-import pandas as pd
+if TYPE_CHECKING:  # `lfrac --help` comes here, and loads no library
+    import pandas as pd
 
 Row = dict[str, Any]
 Settings = dict[str, Any]
