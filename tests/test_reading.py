@@ -556,9 +556,9 @@ def test_several_empty_rows_at_the_end_are_padding(later):
 
 
 def test_a_mark_is_not_carried_over_to_a_file_of_another_layout(later):
-    for first, second in [("x,y\n0.5,1\n7,0", "x;y\n2.500;1"), ("x;y\n0,5;1\n7;0", "x,y\n2.500,1")]:
-        with pytest.raises(ValueError, match="'2.500' on line 2.*decimal="):
-            later(first, second)
+    assert later("x;y\n0,5;1\n7;0", 'x,y\n"$3,913",1')[0]["x"].tolist() == [3913]
+    with pytest.raises(ValueError, match="'2.500' on line 2.*decimal="):
+        later("x,y\n0.5,1\n7,0", "x;y\n2.500;1")
 
 
 def test_new_labels_get_the_first_spellings(later):

@@ -51,8 +51,6 @@ def parse_columns(table: pd.DataFrame, kinds: dict[Any, str], options: Options) 
             fits = usual
             if was[name] and options.origin["sep"] == table.attrs.get("sep"):  # a file like the first
                 fits = changed or {was[name]}
-            elif was[name] and not shown:
-                fits = usual and usual | {was[name]}
             if len(mark := options.decimal or "".join(fits)) != 1:
                 problem = f"has {first(table[name][unclear])}, where the mark may part decimals or thousands"
                 raise ValueError(f"column {name!r} {problem}; set {option('decimal')} to '.' or ','")
