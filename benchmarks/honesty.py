@@ -55,15 +55,19 @@ def reported_and_true(methods: list[str], splits: int, options: Namespace) -> No
     show("Fresh F1, each estimator's lead over it, and best_score_ less its own fresh F1", table)
 
 
-def population_value(model: Any, metric: str, columns: int) -> float:
-    """In closed form, as the rule is linear and each class is Gaussian."""
+def population_rates(model: Any, columns: int, shift: float = 1.0) -> np.ndarray:
+    """The flagged shares of the positives and the negatives. The rule is linear, and each class Gaussian."""
     if isinstance(model, lfrac.PluginClassifier):
         score, cut = model.estimator_.decision_function, logit(np.clip(model.threshold_, 0, 1))
     else:
         score, cut = model.decision_function, 0.0
     (origin,) = score(np.zeros((1, columns)))
     w = score(np.eye(columns)) - origin
-    recall, alarms = norm.cdf((origin - cut + np.array([w[:RAISED].sum(), 0])) / np.linalg.norm(w))
+    return norm.cdf((origin - cut + np.array([shift * w[:RAISED].sum(), 0])) / np.linalg.norm(w))
+
+
+def population_value(model: Any, metric: str, columns: int) -> float:
+    recall, alarms = population_rates(model, columns)
     shares = [PRIOR * recall, (1 - PRIOR) * alarms, PRIOR * (1 - recall), (1 - PRIOR) * (1 - alarms)]
     return lfrac.score(metric, [1, 0, 1, 0], [1, 1, 0, 0], sample_weight=shares)
 

@@ -98,7 +98,6 @@ class Classifier(ClassifierMixin, BaseEstimator):
     def _target(self, metric: Metric, y: Any, weight: Array | None, n: int) -> Target:
         """Set ``classes_``, ``pos_label_``, ``multilabel_`` and ``label_names_``."""
         target = Target.of(training_labels(y, n), metric, self.pos_label, weight=weight, guess=True)
-        checks.warn_unless_frequencies(weight)
         self.classes_, self.pos_label_ = target.classes, None
         self.multilabel_, self.label_names_ = target.kind == "labels", column_names(y)
         if target.kind == "binary":

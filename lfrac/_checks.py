@@ -15,7 +15,6 @@ from numpy.typing import ArrayLike
 from lfrac._arrays import Array
 
 TRUTH = dict.fromkeys(["yes", "y", "true", "t", "1"], 1) | dict.fromkeys(["no", "n", "false", "f", "0"], 0)
-FAR_FROM_ROWS = 4  # weights that sum to so many times more or fewer rows than there are draw a warning
 
 _hushed: ContextVar[type[Warning] | tuple[()]] = ContextVar("hushed", default=())
 
@@ -154,20 +153,3 @@ def whole(value: Any, name: str, least: int = 1) -> None:
 def flag(value: Any, name: str) -> None:
     if not isinstance(value, Integral | np.bool_) or value not in (0, 1):
         raise ValueError(f"{name} must be True or False, not {value!r}.")
-
-
-def warn_unless_frequencies(weight: Array | None) -> None:
-    """The sum of the weights is taken as the number of rows, so warn of shares and of amounts."""
-    if weight is None:
-        return
-    total = weight.sum()
-    effective = total**2 / (weight @ weight)
-    shares = total < effective / FAR_FROM_ROWS
-    amounts = total > FAR_FROM_ROWS * len(weight) and not np.allclose(weight, weight.round(), rtol=1e-9)
-    if shares or amounts:
-        warn(
-            f"sample_weight sums to {total:.4g} on {len(weight):,} rows. Weights are frequencies, so that "
-            "sum is taken as the size of the sample, for the ridge, the standard errors and any confidence "
-            f"level. If they are not, multiply them by {effective / total:.4g}. "
-            "Money belongs in lfrac.metrics.cost."
-        )

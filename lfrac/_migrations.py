@@ -45,6 +45,7 @@ PARAMETERS: dict[str, State] = {
 }
 FITTED: dict[str, State] = {
     "TunedClassifier": {"multilabel_": False, "label_names_": None, "group_weights_": None},
+    "PluginClassifier": {"calibration_": None},
 }
 
 

@@ -117,7 +117,7 @@ def trade_off(
         allowed = others & moving.set_params(**{limit: bound}).met(curve.evidence)
         return goal.metric.sign * np.fmax.reduce(utility[allowed], initial=np.nan)
 
-    values = moving.metric.of_counts(curve.evidence)
+    values = moving.metric.of_counts(curve.evidence.counts)
     reached = np.ptp(values[:, 1:], axis=1) if limit == "max_gap" else values
     bounds = np.union1d(np.linspace(np.nanmin(reached), np.nanmax(reached), BOUNDS), given)
     ax = ax or plt.subplots()[1]

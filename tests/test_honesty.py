@@ -3,8 +3,8 @@
 benchmarks/honesty.py runs the whole grid, of which this is a quick part.
 """
 
-import warnings
 from functools import partial
+from itertools import product
 
 import numpy as np
 import pytest
@@ -142,21 +142,6 @@ def test_large_columns_do_not_set_the_scale(useless, unit):
     assert model.score(*with_large(*gauss(4000, seed=1))) > 0.6
 
 
-@pytest.mark.parametrize("kind", [name for name in lfrac.__all__ if name.endswith("Classifier")])
-@pytest.mark.parametrize("weight", [1 / 270, 123.4])
-def test_weights_that_are_no_frequencies_draw_a_warning_with_the_cure(kind, weight, heart):
-    with warnings.catch_warnings(record=True, action="always") as caught:
-        getattr(lfrac, kind)(**{"cv": 2} if "Ens" in kind else {}).fit(*heart, np.full(270, weight))
-    assert any(f"multiply them by {1 / weight:.4g}" in str(warning.message) for warning in caught)
-
-
-def test_counts_that_are_whole_but_for_rounding_draw_no_warning(heart):
-    counts = np.full(270, 1000 * (0.1 * 3))
-    assert (counts % 1).all()
-    with warnings.catch_warnings(action="error"):
-        MetricClassifier().fit(*heart, counts)
-
-
 @pytest.mark.parametrize("kind", [MetricClassifier, PluginClassifier, MetricEnsembleClassifier])
 def test_what_cannot_be_estimated_is_nan(kind):
     X, _ = gauss(60)
@@ -224,21 +209,16 @@ def population_rates(model, X_shape, p, shift):
     return {"recall": recall, "positive_rate": p * recall + (1 - p) * alarms}
 
 
-@both
-@pytest.mark.parametrize("columns", [8, 150])
-@pytest.mark.parametrize(
-    ("name", "bound"), [("recall", {"at_least": 0.8}), ("positive_rate", {"at_most": 0.1})]
-)
-def test_a_confidence_level_holds_in_the_population(kind, columns, name, bound):
-    constraint = Constraint(name, **bound, confidence=0.95)
-    models = [kind(constraint=constraint, cv=3) for _ in range(30)]
-    with warnings.catch_warnings(action="ignore"):
-        true = [
-            population_rates(model.fit(*gauss(300, columns, 0.25, seed)), columns, 0.25, 1)[name]
-            for seed, model in enumerate(models)
-        ]
-    assert np.sum(np.array(true) < 0.8 if name == "recall" else np.array(true) > 0.1) <= 4
-    assert 0.02 < np.mean(true) < 0.97
+@pytest.mark.filterwarnings("ignore")
+def test_a_confidence_level_holds_in_the_population():
+    """Of 320 bounds, a true 95% breaks more than 23 once in 30 runs, and a true 90% does 19 times in 20."""
+    bounds = {"recall": {"at_least": 0.8}, "positive_rate": {"at_most": 0.1}}
+    cells, broken = product([MetricClassifier, PluginClassifier], [8, 150], bounds, range(40)), 0
+    for seed, (kind, columns, name, _) in enumerate(cells):
+        model = kind(constraint=Constraint(name, **bounds[name], confidence=0.95), cv=3)
+        true = population_rates(model.fit(*gauss(300, columns, 0.25, seed)), columns, 0.25, 1)[name]
+        broken += true < 0.8 if name == "recall" else true > 0.1
+    assert 2 <= broken <= 23
 
 
 @both

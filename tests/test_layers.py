@@ -13,7 +13,7 @@ import lfrac
 
 PACKAGE = Path(lfrac.__file__).parent
 LAYERS = [
-    ["_arrays", "_messages", "_migrations", "_paths", "_threads"],
+    ["_arrays", "_messages", "_migrations", "_threads"],
     ["_checks"],
     ["metrics", "schema"],
     ["decisions"],

@@ -90,7 +90,9 @@ def test_the_plug_in_threshold_is_the_best_for_the_pooled_scores(german):
         cross_val_predict(base, X, y, cv=cv, method="decision_function"),
         PluginClassifier(base, cv=cv).fit(X, y),
     )
-    assert (model.threshold_, model.best_score_) == pytest.approx(lfrac.best_threshold(y, scores))
+    assert (model.threshold_, np.nanmax(model.curve_["value"])) == pytest.approx(
+        lfrac.best_threshold(y, scores)
+    )
     each = [lfrac.best_threshold(y[test], scores[test]).threshold for _, test in cv.split(X, y)]
     assert model.fold_thresholds_ == pytest.approx(each) and model.threshold_std_ == pytest.approx(
         np.std(each, ddof=1)

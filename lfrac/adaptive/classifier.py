@@ -33,6 +33,7 @@ from lfrac.metrics.counts import CountMetric
 from lfrac.metrics.names import MetricLike
 
 RIDGE = 15  # α times the number of rows
+MOST_REPEATS = 4  # weights that average more, or less than 1, do not make the rows more or fewer
 POOLED_RIDGE = 3  # the same, for the sigmoid losses of the rows that "auto" trusts
 GAUSSIAN_PERTURBATIONS = 100  # a step, as in the authors' code
 FRONTIER_PERTURBATIONS = 4  # a step, for each loss
@@ -179,7 +180,8 @@ class AdaptiveSurrogateClassifier(LinearClassifier):
         arrange = partial(Design, X, positive, weight, centre=self.standardize, scale=self.standardize)
         with one_thread():
             design = arrange(group)
-            alpha = self.alpha or RIDGE / design.weight.sum()
+            size = np.clip(design.weight.sum(), len(positive), MOST_REPEATS * len(positive))
+            alpha = self.alpha or RIDGE / size
             if validated:
                 clean = self._validation_rows(X_val, y_val)
                 oracle = _validation_oracle(metric, design, clean, qid_val)

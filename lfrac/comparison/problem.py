@@ -24,6 +24,7 @@ from lfrac.datasets.columns import parse_dates
 from lfrac.decisions.constraints import Constraint, as_list
 from lfrac.decisions.goals import Goal
 from lfrac.decisions.targets import Target, training_labels
+from lfrac.decisions.thresholds import copies_in_words
 from lfrac.metrics.base import Metric
 from lfrac.metrics.names import MetricLike, resolve
 from lfrac.studies.runner import contained
@@ -48,6 +49,7 @@ class Problem:
     selects: bool = False  # whether columns of the user's X are no features
     guessed: bool = False  # whether the positive class is just the rarer one
     dates: tuple[Any, ...] = ()  # the columns that hold some
+    original: Array | None = None  # for each row, the first of which it is a copy
     hints: list[str] = field(default_factory=list)
 
     @classmethod
@@ -98,7 +100,9 @@ class Problem:
             raise ValueError(
                 f"each class needs at least 3 rows to compare methods, but one has {sizes.min()}"
             )
-        self.goal()
+        goal = self.goal() if "groups" in self.per_row else self.goal().with_copies(X)
+        self.original = goal.observation
+        self.hints += filter(None, [copies_in_words(goal)])
         table = pd.DataFrame(None if sparse.issparse(X) else X.to_pandas() if hasattr(X, "to_pandas") else X)
         self.encoder = make_encoder(X, table, self.metric.priced, self.seed)
         fitted = None if self.encoder is None else clone(self.encoder)  # only to describe and to measure
@@ -234,7 +238,7 @@ def _repeated(problem: Problem, folds: int, count: int) -> Iterator[Split]:
     stream, seen = np.random.RandomState(problem.seed), set()
     for repeat in range(count):
         seed = stream if group is None else (problem.seed + repeat) % 2**32
-        for split in shuffled(folds, strata, np.arange(len(y)), group, seed):
+        for split in shuffled(folds, strata, np.arange(len(y)), group, seed, problem.original):
             if len(split.test) and split.test.tobytes() not in seen:
                 seen.add(split.test.tobytes())
                 yield split

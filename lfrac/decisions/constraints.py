@@ -5,7 +5,7 @@ Its methods take counts of shape (4, ..., 1 + G): the table of all rows, and the
 
 from collections.abc import Sequence
 from itertools import combinations, pairwise
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from scipy.special import betainc, ndtr, ndtri
@@ -19,6 +19,28 @@ from lfrac.metrics.tables import differentiate_each
 
 ROUNDING = 1e-12
 FEWEST_FLAGGED = 16  # where the first sequence of tests starts; fewer rows prove next to nothing
+
+
+class Evidence(NamedTuple):
+    """Counts, and the weight of one observation in each. Their product is a count's variance."""
+
+    counts: Array
+    grains: Array
+
+    def at(self, *index: Any) -> "Evidence":
+        return Evidence(self.counts[index], np.broadcast_to(self.grains, self.counts.shape)[index])
+
+    @property
+    def flagged(self) -> Array:
+        """The observations above each cut-off of a sweep."""
+        counts, grains = self.at(slice(2), slice(None), 0)
+        return (counts / grains[:, -1:]).sum(axis=0)
+
+    def errors(self, metric: CountMetric, padding: float) -> Array:
+        """The metric's standard error in each table: Agresti and Coull's, by the delta method."""
+        padded = self.counts + padding * self.grains
+        slopes = differentiate_each(metric.of_counts, padded)
+        return np.sqrt((padded * self.grains * slopes**2).sum(axis=0))
 
 
 class Constraint(Immutable):
@@ -85,27 +107,27 @@ class Constraint(Immutable):
     def grouped(self) -> bool:
         return self.per_group or self.max_gap is not None
 
-    def room(self, counts: Array) -> Array:
+    def room(self, evidence: Evidence) -> Array:
         """By how much each of its inequalities is met, along the last axis, less any margin of confidence."""
-        room, error = self._inequalities(counts)
+        room, error = self._inequalities(evidence)
         return room - ndtri(self.confidence) * error if self.confidence else room
 
-    def slack(self, counts: Array) -> Array:
+    def slack(self, evidence: Evidence) -> Array:
         """The least room: negative if the constraint is not met."""
-        return np.nan_to_num(self.room(counts).min(axis=-1) + ROUNDING, nan=-np.inf, neginf=-np.inf)
+        return np.nan_to_num(self.room(evidence).min(axis=-1) + ROUNDING, nan=-np.inf, neginf=-np.inf)
 
-    def met(self, counts: Array, start: float | None = None) -> Array:
+    def met(self, evidence: Evidence, start: float | None = None) -> Array:
         """Which cut-offs of a sweep meet it. With ``confidence``, all of them are right together.
 
         If the metric can only rise or only fall along the sweep, that needs no correction for many tests.
         Otherwise they are tested in order, from the flagged share ``start`` if other rows have suggested one.
         """
         if not self.confidence:
-            return self.slack(counts) >= 0
+            return self.slack(evidence) >= 0
         level = (1 - self.confidence) / (1 if self.at_least is None or self.at_most is None else 2)
         if self._monotone:
-            return self._p_values(counts) <= level
-        return _fixed_sequences(self._p_values(counts), level, counts[0, :, 0] + counts[1, :, 0], start)
+            return self._p_values(evidence) <= level
+        return _fixed_sequences(self._p_values(evidence), level, evidence.flagged, start)
 
     def reached(self, counts: Array) -> str:
         """What one set of counts comes to, in words."""
@@ -131,17 +153,13 @@ class Constraint(Immutable):
         form = self.metric.coefficients(0.3)
         return self.max_gap is None and form is not None and not form[1, :2].any() and form[0, :2].prod() >= 0
 
-    def _estimate(self, counts: Array) -> tuple[Array, Array]:
-        """The metric and, for a confidence level, Agresti and Coull's error, by the delta method."""
-        if not self.confidence:
-            return self.metric.of_counts(counts), np.zeros(counts.shape[1:])
-        padded = counts + max(ndtri(self.confidence) ** 2 / 2, 0.5)
-        slopes = differentiate_each(self.metric.of_counts, padded)
-        return self.metric.of_counts(counts), np.sqrt((padded * slopes**2).sum(axis=0))
-
-    def _inequalities(self, counts: Array) -> tuple[Array, Array]:
-        """The room in each, and its standard error."""
-        value, error = self._estimate(counts if self.grouped else counts[..., :1])
+    def _inequalities(self, evidence: Evidence) -> tuple[Array, Array]:
+        """The room in each and, for a confidence level, its standard error."""
+        evidence = evidence if self.grouped else evidence.at(..., slice(1))
+        value = self.metric.of_counts(evidence.counts)
+        error = np.zeros(value.shape)
+        if self.confidence:
+            error = evidence.errors(self.metric, max(ndtri(self.confidence) ** 2 / 2, 0.5))
         bounded, parts = self._bounded_tables, []
         if self.at_least is not None:
             parts.append((value[..., bounded] - self.at_least, error[..., bounded]))
@@ -157,28 +175,34 @@ class Constraint(Immutable):
         room, error = (np.concatenate(columns, axis=-1) for columns in zip(*parts, strict=True))
         return room, error
 
-    def _p_values(self, counts: Array) -> Array:
+    def _p_values(self, evidence: Evidence) -> Array:
         """Of the hypothesis that some inequality fails in the population."""
         proportion = self.metric.proportion()
         if proportion is None or self.max_gap is not None:
-            room, error = self._inequalities(counts)
+            room, error = self._inequalities(evidence)
             return np.nan_to_num(ndtr(-room / (error + ROUNDING)), nan=1.0).max(axis=-1)
-        successes, failures = np.tensordot(proportion, counts[..., self._bounded_tables], 1)
-        p = np.zeros(successes.shape)
+        counts, grains = evidence.at(..., self._bounded_tables)
+        outcomes, padded = np.tensordot(proportion, counts, 1), counts + grains
+        grains = np.tensordot(proportion, padded * grains, 1) / np.tensordot(proportion, padded, 1)
+        p = np.zeros(outcomes.shape[1:])
         if self.at_least is not None:
-            p = _binomial_tail(successes, failures, self.at_least)
+            p = _binomial_tail(outcomes, grains, self.at_least)
         if self.at_most is not None:
-            p = np.maximum(p, _binomial_tail(failures, successes, 1 - self.at_most))
+            p = np.maximum(p, _binomial_tail(outcomes[::-1], grains[::-1], 1 - self.at_most))
         return p.max(axis=-1)
 
 
-def _binomial_tail(successes: Array, failures: Array, chance: float) -> Array:
-    """The probability of so many successes or more, if each has this chance."""
-    if chance <= 0:
-        return np.zeros(successes.shape)
-    return np.where(
-        successes > 0, betainc(np.maximum(successes, ROUNDING), failures + 1, min(chance, 1)), 1.0
-    )
+def _binomial_tail(outcomes: Array, grains: Array, share: float) -> Array:
+    """The probability of so many successes or more, if they hold this share of the weight in the population.
+
+    ``outcomes`` are the weights of the successes and of the failures. Observations are counted, and the share
+    is turned into an observation's chance, so the test is exact where each outcome has one weight.
+    """
+    if share <= 0:
+        return np.zeros(outcomes.shape[1:])
+    successes, failures = outcomes / grains
+    chance = share / (share + max(1 - share, 0) * grains[0] / grains[1])
+    return np.where(successes > 0, betainc(np.maximum(successes, ROUNDING), failures + 1, chance), 1.0)
 
 
 def _fixed_sequences(p: Array, level: float, flagged: Array, start: float | None) -> Array:
@@ -190,7 +214,7 @@ def _fixed_sequences(p: Array, level: float, flagged: Array, start: float | None
     doublings = max(1, int(np.log2(max(flagged[-1], 1) / FEWEST_FLAGGED)))
     shares = 2.0 ** np.arange(-doublings, 0) if start is None else np.array([start])
     passed, allowed = np.zeros(len(p), bool), 0.0
-    for first, stop in pairwise([*np.searchsorted(flagged, shares * flagged[-1]), len(p)]):
+    for first, stop in pairwise([*np.searchsorted(flagged, shares * flagged[-1] * (1 - ROUNDING)), len(p)]):
         allowed += level / len(shares)
         passed[first:stop] = np.logical_and.accumulate(p[first:stop] <= allowed)
         if not passed[first:stop].all():
@@ -208,14 +232,14 @@ def as_list(constraint: Any) -> list[Constraint]:
     return given
 
 
-def unmet(constraints: Sequence[Constraint], counts: Array, met: Array) -> ValueError:
+def unmet(constraints: Sequence[Constraint], evidence: Evidence, met: Array) -> ValueError:
     """The error for when none of m rules meets all constraints. ``met`` has a row for each constraint."""
     places = range(len(constraints))
     subsets = (list(subset) for size in places for subset in combinations(places, size + 1))
     conflict = [
         constraints[k] for k in next(subset for subset in subsets if not met[subset].all(axis=0).any())
     ]
-    closest = counts[:, np.min([constraint.slack(counts) for constraint in conflict], axis=0).argmax()]
+    closest = evidence.counts[:, np.min([one.slack(evidence) for one in conflict], axis=0).argmax()]
     reached = "; the ".join(constraint.reached(closest) for constraint in conflict)
     message = f"No model meets {' together with '.join(map(repr, conflict))}. The closest {reached}."
     if any(constraint.confidence for constraint in conflict):

@@ -10,6 +10,7 @@ from numpy.typing import ArrayLike
 from lfrac import _checks as checks
 from lfrac._arrays import Array
 from lfrac.decisions.constraints import Constraint, as_list
+from lfrac.decisions.dependence import find_copies
 from lfrac.decisions.targets import Target
 from lfrac.metrics.base import BlackBox, Metric
 from lfrac.metrics.counts import CountMetric
@@ -17,7 +18,7 @@ from lfrac.metrics.names import NAMED
 from lfrac.metrics.tables import Tables
 
 MAX_GROUPS = 100
-PADDING = 0.5  # rows added to each count, so that an empty cell has a slope and an uncertainty
+PADDING = 0.5  # observations added to each count, so that an empty cell has a slope and an uncertainty
 
 
 @dataclass(frozen=True)
@@ -35,10 +36,9 @@ class Goal:
     amounts: Array | None = None  # each row's, in each table
     sensitive: tuple[Any, ...] = ()  # the names of the groups of sensitive_features
     qid: Array | None = None
-    units: Array | None = None  # rows of one unit are not independent
-    clustered: bool = False  # whether a unit is a group of rows, and not one row that may be repeated
+    units: Array | None = None  # the user's groups or queries, within which rows are not independent
+    observation: Array | None = None  # the same number for a row, its copies, and its repeats in other folds
     start: float | None = None  # the flagged share from which a confidence level is best tested
-    repeats: float = 1.0  # how often a row stands here on average: repeated folds add no evidence
 
     @classmethod
     def of(
@@ -69,9 +69,13 @@ class Goal:
             amounts = np.vstack([np.ones(n) if amounts is None else amounts, members])
         queries = None if qid is None else checks.codes(qid, "qid", n)[1]
         units = queries if groups is None else checks.codes(groups, "groups", n)[1]
-        goal = cls(metric, target, weight, constraints, amounts, names, queries, units, units is not None)
+        goal = cls(metric, target, weight, constraints, amounts, names, queries, units)
         _check_groups(goal)
         return goal
+
+    def with_copies(self, X: Any) -> "Goal":
+        """The goal, told which of its rows are copies in X. The user's units have the last word."""
+        return self if self.units is not None else replace(self, observation=find_copies(X, self.kinds()))
 
     def on(self, rows: Array) -> "Goal":
         """The goal on some of its rows, which may repeat."""
@@ -79,10 +83,10 @@ class Goal:
             self,
             target=replace(self.target, truth=self.target.truth[:, rows]),
             weight=None if self.weight is None else self.weight[rows],
-            repeats=len(rows) / np.count_nonzero(np.bincount(rows)),
             amounts=None if self.amounts is None else self.amounts[:, rows],
             qid=None if self.qid is None else self.qid[rows],
-            units=rows if self.units is None else self.units[rows],
+            units=None if self.units is None else self.units[rows],
+            observation=self.observations[rows],
         )
 
     def of_groups(self) -> "Goal":
@@ -90,7 +94,13 @@ class Goal:
         assert self.amounts is not None
         members = self.amounts[self.bounded_tables[1:]] > 0
         target = Target("classes", np.arange(len(members)), members)
-        return Goal(target.bind(NAMED["accuracy"]), target, self.weight)
+        return Goal(
+            target.bind(NAMED["accuracy"]),
+            target,
+            self.weight,
+            units=self.units,
+            observation=self.observation,
+        )
 
     @property
     def y(self) -> Array:
@@ -98,13 +108,45 @@ class Goal:
         return self.target.truth[0]
 
     @cached_property
+    def observations(self) -> Array:
+        return np.arange(len(self.y)) if self.observation is None else self.observation
+
+    @cached_property
+    def scale(self) -> float:
+        """The mean weight of an observation."""
+        totals = np.bincount(self.observations, self.weight)
+        return float(totals.sum() / np.count_nonzero(totals))
+
+    @cached_property
     def mass(self) -> Array:
-        return (np.ones(len(self.y)) if self.weight is None else self.weight) / self.repeats
+        """The weights, scaled to sum to the number of observations: they add no evidence."""
+        return (np.ones(len(self.y)) if self.weight is None else self.weight) / self.scale
+
+    @cached_property
+    def heft(self) -> Array:
+        """The mass of each row's whole observation. A sum of masses has the variance Σ mass·heft."""
+        return np.bincount(self.observations, self.mass)[self.observations]
+
+    @cached_property
+    def merged_mass(self) -> Array:
+        """The mass, with all that of a row's copies moved to the first of them."""
+        kept, merged = np.flatnonzero(self.mass), np.zeros(len(self.y))
+        first = kept[np.unique(self.observations[kept], return_index=True)[1]]
+        merged[first] = self.heft[first]
+        return merged
+
+    @cached_property
+    def grains(self) -> Array:
+        """The mass of one observation among each flag's positives and negatives, of shape (2, K)."""
+        sides = np.array([self.target.truth, ~self.target.truth])
+        masses, variances = (np.vecdot(sides, one) for one in (self.mass, self.mass * self.heft))
+        return np.divide(variances, masses, out=np.ones(masses.shape), where=masses > 0)
 
     @cached_property
     def priors(self) -> Array:
         """The share of the rows that have each flag, kept a little off 0 and 1."""
-        return (self.target.truth @ self.mass + PADDING) / (self.mass.sum() + 2 * PADDING)
+        padding = PADDING * self.grains
+        return (self.target.truth @ self.mass + padding[0]) / (self.mass.sum() + padding.sum(axis=0))
 
     @cached_property
     def tables(self) -> Tables:
@@ -149,7 +191,7 @@ class Goal:
         return np.unique(traits, axis=1, return_inverse=True)[1].ravel()
 
     def counts(self, flags: Array) -> Array:
-        return self.tables.counts(flags, self.weight) / self.repeats
+        return self.tables.counts(flags, self.mass)
 
     def of_counts(self, counts: Array) -> Array:
         """The metric of counts of shape (4, ..., T)."""
@@ -166,7 +208,8 @@ class Goal:
     def of_flags(self, flags: Array) -> Array:
         """The metric of each model's decisions."""
         if isinstance(self.metric, CountMetric):
-            return self.metric.reported(np.array([self.of_counts(self.counts(one)) for one in flags]))
+            weighted = (self.tables.counts(one, self.weight) for one in flags)
+            return self.metric.reported(np.array([self.of_counts(counts) for counts in weighted]))
         if self.target.kind == "binary":
             return self.metric.evaluate(self.y, flags[:, 0], self.weight, self.qid)
         assert isinstance(self.metric, BlackBox)

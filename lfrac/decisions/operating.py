@@ -9,8 +9,9 @@ from scipy.special import ndtr, stdtrit
 
 from lfrac import _checks as checks
 from lfrac._arrays import Array, blocks, generator
+from lfrac.decisions.constraints import Evidence
 from lfrac.decisions.goals import Goal
-from lfrac.decisions.thresholds import Curve, Sweep, best_cuts, given_scores, middle
+from lfrac.decisions.thresholds import Curve, Sweep, best_cuts, given_scores, middle, noting_copies
 from lfrac.metrics.counts import CELLS
 from lfrac.metrics.names import MetricLike
 
@@ -58,9 +59,9 @@ def operating_point(
 ) -> OperatingPoint:
     """The threshold of ``best_threshold``, whose arguments these are, with its counts and its uncertainty.
 
-    The choice is repeated on ``n_resamples`` bootstrap resamples of the rows, or of whole ``groups``.
-    How much it flatters the value there is taken off the value and its interval (Efron's optimism). The
-    intervals aim at this ``coverage``, and are approximate. Only a constraint's ``confidence`` is exact.
+    The choice is repeated on ``n_resamples`` bootstrap resamples of the observed rows, or of whole
+    ``groups``. How much it flatters the value there is taken off the value and its interval (Efron's
+    optimism). The intervals aim at this ``coverage``, and are approximate.
 
     Examples
     --------
@@ -74,8 +75,7 @@ def operating_point(
     checks.whole(n_resamples, "n_resamples", 20)
     options = {"constraint": constraint, "sensitive_features": sensitive_features, "groups": groups, "X": X}
     goal, scores = given_scores(y_true, scores, metric, sample_weight, pos_label, **options)
-    if not goal.confident:  # otherwise `given_scores` has looked
-        checks.warn_unless_frequencies(goal.weight)
+    goal = goal if goal.confident else noting_copies(goal, scores)  # or else `given_scores` has looked
     curve = Curve(goal, scores)
     curve.require_sound()
     cut = curve.choose()
@@ -115,8 +115,9 @@ def _with_unseen_rows(curve: Curve, cut: int, rows: float) -> Array:
     """The values with so many rows more in each count. No resample has a mistake that the sample lacks."""
     if not curve.goal.counted:
         return np.array([curve.value[cut]])
-    typical = np.tile(curve.goal.totals / curve.goal.totals[:, :1], (2, 1))  # one row's part in each table
-    values = curve.goal.of_counts(curve.tables[:, cut, None] + rows * np.eye(4)[..., None] * typical[:, None])
+    goal = curve.goal
+    typical = np.tile(goal.scale * goal.grains * goal.totals / goal.totals[:, :1], (2, 1))  # in each table
+    values = goal.of_counts(curve.tables[:, cut, None] + rows * np.eye(4)[..., None] * typical[:, None])
     return values[np.isfinite(values)]
 
 
@@ -125,17 +126,17 @@ def _bootstrap(curve: Curve, scores: Array, cut: int, count: int, rng: np.random
     steps = np.geomspace(1, last, STEPS if curve.goal.counted else BLACK_BOX_STEPS).round().astype(int)
     cuts = np.unique(np.clip([cut, *(cut - steps), *(cut + steps)], 0, last))
     given = np.searchsorted(cuts, cut)
-    goal, bins = _merged(curve.goal, np.searchsorted(cuts, curve.cut(scores), side="right"))
-    design_effect = curve.counts[:, 0].sum() / curve.evidence[:, 0, 0].sum()
+    goal, bins, hefts = _merged(curve.goal, np.searchsorted(cuts, curve.cut(scores), side="right"))
+    grains = curve.goal.scale * curve.evidence.at(slice(None), cuts, None).grains
     tried = np.isin(np.arange(last + 1), cuts)  # a function has been called only where the constraints hold
     on_sample = (curve.value if goal.counted else curve.values(goal.metric, among=tried))[cuts]
 
     parts = []
     for block in blocks(count, BLOCK // goal.tables.sides.size):
-        weights = _resampled(goal, len(range(count)[block]), rng)
+        weights = _resampled(goal, hefts, len(range(count)[block]), rng)
         tables = _tables(goal, bins, weights)
         values = _values(goal, bins, weights, tables, weighted=curve.weight is not None)
-        own = _choices(goal, values, tables[..., goal.bounded_tables] / design_effect)
+        own = _choices(goal, values, Evidence(tables[..., goal.bounded_tables], grains))
         gain = values[own, np.arange(len(own))] - values[given]
         loss = on_sample[given] - on_sample[own]
         thresholds = np.where(own < 0, np.nan, curve.threshold(cuts[own]))
@@ -143,22 +144,25 @@ def _bootstrap(curve: Curve, scores: Array, cut: int, count: int, rng: np.random
     return Trials(*np.concatenate(parts, axis=1))
 
 
-def _merged(goal: Goal, bins: Array) -> tuple[Goal, Array]:
-    """Rows that no count tells apart become one, with their summed weight. Returns their bins too."""
-    kept = np.flatnonzero(goal.mass)
-    traits = [bins, goal.kinds()] + ([] if goal.units is None else [goal.units])
+def _merged(goal: Goal, bins: Array) -> tuple[Goal, Array, Array]:
+    """Rows that nothing tells apart become one. Also return their bins, and the weight of an observation."""
+    kept, hefts = np.flatnonzero(goal.mass), goal.scale * goal.heft
+    sizes = np.unique(hefts, return_inverse=True)[1] if goal.units is None else goal.units
+    traits = [bins, goal.kinds(), sizes]
     keys = np.ravel_multi_index(traits, [trait.max() + 1 for trait in traits])[kept]
     _, first, place = np.unique(keys, return_index=True, return_inverse=True)
-    return replace(goal.on(kept[first]), weight=np.bincount(place, goal.mass[kept])), bins[kept[first]]
+    merged = replace(goal.on(kept[first]), weight=goal.scale * np.bincount(place, goal.mass[kept]))
+    return merged, bins[kept[first]], hefts[kept[first]]
 
 
-def _resampled(goal: Goal, count: int, rng: np.random.Generator) -> Array:
-    """How often each row is drawn into each resample."""
-    if not goal.clustered:
-        return rng.multinomial(round(goal.mass.sum()), goal.mass / goal.mass.sum(), count).astype(float)
-    assert goal.units is not None
+def _resampled(goal: Goal, hefts: Array, count: int, rng: np.random.Generator) -> Array:
+    """The weight of each row in each resample. Observations are drawn, and keep their weights."""
+    assert goal.weight is not None
+    if goal.units is None:
+        observed = np.rint(goal.weight / hefts)
+        return hefts * rng.multinomial(int(observed.sum()), observed / observed.sum(), count)
     names, unit = np.unique(goal.units, return_inverse=True)
-    return goal.mass * rng.multinomial(len(names), np.full(len(names), 1 / len(names)), count)[:, unit]
+    return goal.weight * rng.multinomial(len(names), np.full(len(names), 1 / len(names)), count)[:, unit]
 
 
 def _tables(goal: Goal, bins: Array, weights: Array) -> Array:
@@ -178,18 +182,18 @@ def _values(goal: Goal, bins: Array, weights: Array, tables: Array, weighted: bo
         if weighted:
             sweep = Sweep(goal.y, -1.0 * bins, weights[draw])
         else:  # a user's function may take no weights
-            rows = np.arange(len(bins)).repeat(weights[draw].astype(int))
+            rows = np.arange(len(bins)).repeat(np.rint(weights[draw]).astype(int))
             sweep = Sweep(goal.y[rows], -1.0 * bins[rows])
         values[:, draw] = sweep.values(goal.metric)[sweep.cut(-0.5 - np.arange(len(values)))]
     return values
 
 
-def _choices(goal: Goal, values: Array, evidence: Array) -> Array:
+def _choices(goal: Goal, values: Array, evidence: Evidence) -> Array:
     """Each resample's best cut-off, or -1 if none meets the constraints. Of equals, the middle one."""
-    allowed = np.isfinite(values)
+    allowed, draws = np.isfinite(values), range(values.shape[1])
     for constraint in goal.constraints:
         if constraint.confidence:
-            allowed &= np.transpose([constraint.met(counts) for counts in np.moveaxis(evidence, 2, 0)])
+            allowed &= np.transpose([constraint.met(evidence.at(..., k, slice(None))) for k in draws])
         else:
             allowed &= constraint.met(evidence)
     return np.where(allowed.any(axis=0), middle(best_cuts(goal.metric.sign * values, allowed)), -1)

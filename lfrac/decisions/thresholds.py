@@ -8,16 +8,17 @@ from numpy.typing import ArrayLike
 
 from lfrac import _checks as checks
 from lfrac._arrays import Array, blocks
-from lfrac.decisions.constraints import unmet
+from lfrac.decisions.constraints import Evidence, unmet
 from lfrac.decisions.goals import Goal
 from lfrac.decisions.targets import Target
-from lfrac.decisions.uncertainty import design_effect
+from lfrac.decisions.uncertainty import cell_grains, design_effect
 from lfrac.metrics.base import BlackBox, Metric
 from lfrac.metrics.catalogue import F1
 from lfrac.metrics.counts import CountMetric
 from lfrac.metrics.names import MetricLike, resolve
 from lfrac.metrics.ranking import RankingMetric
 
+MANY_COPIES = 0.1  # of a class, from which the user is warned
 CACHED_CUTS = 2**13  # so many at a time keep a formula's temporaries in the cache
 
 
@@ -146,8 +147,6 @@ class Curve(Sweep):
 
     def __init__(self, goal: Goal, scores: Array, max_calls: int | None = None) -> None:
         super().__init__(goal.y, scores, goal.weight, goal.amounts)
-        if goal.repeats > 1:
-            self.tables /= goal.repeats
         self.goal = goal
         self._all_scores = scores
         self._max_calls = max_calls
@@ -164,13 +163,19 @@ class Curve(Sweep):
         return self.threshold(np.arange(self.counts.shape[1]))
 
     @cached_property
-    def evidence(self) -> Array:
-        """The counts that the constraints are judged on. Rows that come in groups count for less."""
-        counts = self.tables[..., self.goal.bounded_tables]
-        if not self.goal.clustered or not self.goal.confident:
-            return counts
-        nearest = self.threshold(np.abs(self.slack(counts)).argmin())  # where the bounds begin to bind
-        return counts / design_effect(self.goal, self._all_scores[None] > nearest)
+    def evidence(self) -> Evidence:
+        """What the constraints are judged on. Heavy rows, and rows that come in groups, count for less."""
+        goal = self.goal
+        evidence = Evidence(self.tables[..., goal.bounded_tables] / goal.scale, np.ones(1))
+        if goal.confident and np.ptp(goal.heft):
+            variances = Sweep(goal.y, self._all_scores, goal.mass * goal.heft, goal.amounts).tables
+            grains = cell_grains(evidence.counts, variances[..., goal.bounded_tables])
+            evidence = evidence._replace(grains=grains)
+        if goal.confident and goal.units is not None:
+            nearest = self.threshold(np.abs(self.slack(evidence)).argmin())  # where the bounds begin to bind
+            effect = design_effect(goal, self._all_scores[None] > nearest)
+            evidence = evidence._replace(grains=effect * evidence.grains)
+        return evidence
 
     @cached_property
     def met(self) -> Array:
@@ -182,10 +187,10 @@ class Curve(Sweep):
     def feasible(self) -> Array:
         return np.asarray(self.met.all(axis=0))
 
-    def slack(self, counts: Array) -> Array:
+    def slack(self, evidence: Evidence) -> Array:
         """The least among the constraints."""
-        slacks = [constraint.slack(counts) for constraint in self.goal.constraints]
-        return np.min(slacks, axis=0) if slacks else np.zeros(counts.shape[1])
+        slacks = [constraint.slack(evidence) for constraint in self.goal.constraints]
+        return np.min(slacks, axis=0) if slacks else np.zeros(evidence.counts.shape[1])
 
     def choose(self, utility: Array | None = None) -> int:
         """The best cut-off that meets the constraints or, if none does, the closest to meeting them.
@@ -223,9 +228,25 @@ def given_scores(
     weight = checks.weights(sample_weight, len(y))
     target.require_two(weight, "y_true")
     goal = Goal.of(metric, target, weight, **options)
-    if goal.confident:
-        checks.warn_unless_frequencies(weight)
-    return goal, checks.numbers(scores, "scores", len(y))
+    scores = checks.numbers(scores, "scores", len(y))
+    return noting_copies(goal, scores) if goal.confident else goal, scores
+
+
+def noting_copies(goal: Goal, X: Any) -> Goal:
+    """`Goal.with_copies`, with a warning if they are many."""
+    goal = goal.with_copies(X)
+    if note := copies_in_words(goal):
+        checks.warn(f"{note}. If the rows are independent all the same, give each its own value of groups.")
+    return goal
+
+
+def copies_in_words(goal: Goal) -> str:
+    """Nothing, unless they are a sizeable share of some class."""
+    is_copy, codes = goal.observations != np.arange(len(goal.y)), goal.target.truth
+    if not (np.vstack([codes, ~codes]) @ (is_copy - MANY_COPIES) > 0).any():
+        return ""
+    found = f"{np.count_nonzero(is_copy):,} of the {len(is_copy):,} rows are copies of others"
+    return f"{found}: they weigh as much as any row, but add no evidence"
 
 
 def ranking_threshold(
@@ -271,8 +292,8 @@ def best_threshold(
 
     ``constraint`` is one or a list, and ``sensitive_features`` names each row's group for it. If no cut-off
     meets them, a ValueError says how close they came. A confidence level is exact for a proportion, provided
-    that the scores were not trained on these rows; with ``groups`` of rows that are not independent, it is
-    approximate. X holds the price columns of a cost.
+    that the scores were not trained on these rows; with ``groups`` of rows that are not independent, or
+    with weights that differ within a class, it is approximate. X holds the price columns of a cost.
 
     Examples
     --------

@@ -6,61 +6,100 @@ from typing import Any
 
 import numpy as np
 
-from lfrac._arrays import Array
-from lfrac.decisions.constraints import Constraint
+from lfrac import _checks as checks
+from lfrac._arrays import Array, blocks
+from lfrac.decisions.constraints import Constraint, Evidence
 from lfrac.decisions.goals import PADDING, Goal
 from lfrac.metrics.tables import differentiate
+
+ENOUGH = 0.05  # a group's bound counts as shown if two standard errors reach no further than this beyond it
 
 
 def covariance(goal: Goal, flags: Array) -> Array:
     """Of the metric of each model's decisions."""
-    influence = np.array([_influence(goal, one, goal.with_slopes) for one in flags])
-    return _spread(goal, influence, goal.clustered)
+    return _spread(goal, np.array([_influence(goal, one, goal.with_slopes) for one in flags]), goal.units)
+
+
+def cell_grains(counts: Array, variances: Array) -> Array:
+    """The mass of one observation in each count. Each has one more of its class, as it may be empty."""
+    masses, spreads = (cells + cells[[2, 3, 0, 1]] for cells in (counts, variances))
+    typical = np.divide(spreads, masses, out=np.ones(masses.shape), where=masses > 0)
+    return (variances + typical**2) / (counts + typical)
 
 
 def design_effect(goal: Goal, flags: Array) -> float:
-    """How many rows are worth one independent row, as evidence for the constraints at these decisions."""
+    """How many observations are worth one independent one, as evidence for the constraints at these flags."""
 
     def slack(constraint: Constraint, counts: Array) -> Array:
-        return constraint.slack(counts[..., goal.bounded_tables])
+        return constraint.slack(Evidence(counts[..., goal.bounded_tables], np.ones(1)))
 
     effects = [1.0]
-    for constraint in goal.constraints:
+    for constraint in goal.constraints if goal.units is not None else ():
         influence = np.nan_to_num(_influence(goal, flags, partial(differentiate, partial(slack, constraint))))
-        together, apart = (_spread(goal, influence[None], clustered).item() for clustered in (True, False))
+        together, apart = (_spread(goal, influence[None], units).item() for units in (goal.units, None))
         effects.append(together / (apart or np.inf))
     return max(effects)
 
 
 def _influence(goal: Goal, flags: Array, with_slopes: Callable[[Array], tuple[Array, Array]]) -> Array:
     """What each row adds to a function of the counts: its slope by each count in which the row falls."""
-    slopes = with_slopes(goal.counts(flags)[:, None] + PADDING * goal.mass.mean().clip(max=1))[1][:, 0]
+    slopes = with_slopes((goal.counts(flags) + PADDING * np.tile(goal.grains, (2, 1)))[:, None])[1][:, 0]
     influence = np.where(flags, goal.tables.by_flag(slopes[:2]), goal.tables.by_flag(slopes[2:])).sum(axis=0)
     return influence - np.average(influence, weights=goal.mass)
 
 
-def _spread(goal: Goal, influence: Array, clustered: bool) -> Array:
-    units = np.arange(len(goal.y)) if goal.units is None or clustered != goal.clustered else goal.units
-    sizes = np.bincount(units, goal.mass)
-    sums = np.array([np.bincount(units, goal.mass * row) for row in influence])[:, sizes > 0]
-    if not clustered:  # a unit is a row, and its weight is how often it was drawn
-        return (sums / sizes[sizes > 0]) @ sums.T
-    count = sums.shape[1]
+def _spread(goal: Goal, influence: Array, units: Array | None) -> Array:
+    """Over new samples of the units or, without any, of the observations."""
+    sums = np.array(
+        [np.bincount(goal.observations if units is None else units, goal.mass * row) for row in influence]
+    )
+    if units is None:
+        return sums @ sums.T
+    count = np.count_nonzero(np.bincount(units, goal.mass))
     return sums @ sums.T * (count / (count - 1) if count > 1 else np.nan)
 
 
-def report(goal: Goal, flags: Array, honest: bool = True) -> list[dict[str, Any]]:
-    """Each constraint's metric on all rows, where the group is None, and in each group."""
-    counts = goal.counts(flags)[..., goal.bounded_tables]
-    return [
-        {
-            "constraint": repr(constraint),
-            "group": group,
-            "rows": float(rows),
-            "value": float(value) if honest else np.nan,
-        }
-        for constraint in goal.constraints
-        for group, rows, value in zip(
-            [None, *goal.sensitive], counts.sum(axis=0), constraint.metric.of_counts(counts), strict=True
-        )
-    ]
+def report(goal: Goal, flags: Array) -> list[dict[str, Any]]:
+    """Each constraint's metric and its standard error: on all rows, where the group is None, and in each."""
+    counts, variances, rows = (
+        goal.tables.counts(flags, mass)[..., goal.bounded_tables]
+        for mass in (goal.mass, goal.mass * goal.heft, 1.0 * (goal.merged_mass > 0))
+    )
+    evidence = Evidence(counts, design_effect(goal, flags) * cell_grains(counts, variances))
+    records = []
+    for constraint in goal.constraints:
+        values, errors = constraint.metric.of_counts(counts), evidence.errors(constraint.metric, PADDING)
+        gap = {}
+        if constraint.max_gap is not None:
+            ends = 1 + np.argsort(np.nan_to_num(values[1:], nan=values[0]))[[0, -1]]
+            gap = {"gap": float(np.ptp(values[ends])), "gap_error": float(np.hypot(*errors[ends]))}
+        for place, group in enumerate([None, *goal.sensitive]):
+            about = {"constraint": repr(constraint), "group": group, "rows": float(rows[:, place].sum())}
+            records.append(
+                about | {"value": float(values[place]), "standard_error": float(errors[place])} | gap
+            )
+    return records
+
+
+def warn_of_unshown_bounds(goal: Goal, records: list[dict[str, Any]]) -> None:
+    """Warn of groups that are too small to show their bound. One with a confidence level has been shown."""
+    for constraint, part in zip(goal.constraints, blocks(len(records), 1 + len(goal.sensitive)), strict=True):
+        if constraint.confidence or not constraint.grouped:
+            continue
+        groups = records[part][1:]
+        values, errors = (np.array([one[key] for one in groups]) for key in ("value", "standard_error"))
+        allowed = np.full(len(groups), np.inf if constraint.max_gap is None else constraint.max_gap)
+        if constraint.per_group and constraint.at_least is not None:
+            allowed = np.minimum(allowed, ENOUGH + np.maximum(values - constraint.at_least, 0))
+        if constraint.per_group and constraint.at_most is not None:
+            allowed = np.minimum(allowed, ENOUGH + np.maximum(constraint.at_most - values, 0))
+        if len(small := np.flatnonzero(~(2 * errors <= allowed))):
+            names = checks.listing(groups[place]["group"] for place in small[np.argsort(-errors[small])])
+            checks.warn(
+                f"Too few rows to show {constraint!r} in the group{'s' * (len(small) > 1)} {names}: "
+                f"the standard error is up to {errors[small].max():.2g}. Merge groups, or add rows."
+            )
+        elif constraint.max_gap is not None and groups[0]["gap"] > 2 * constraint.max_gap:
+            checks.warn(
+                f"On rows that did not choose the rule, the gap of {constraint!r} is {groups[0]['gap']:.2g}."
+            )

@@ -117,7 +117,7 @@ class LinearFractional(CountMetric):
     def proportion(self) -> Array | None:
         top, bottom = self._factors / self._factors[1].max()
         cells = np.array([top, bottom - top])
-        return cells if np.isin([*cells, bottom], (0, 1)).all() else None
+        return cells if np.isin([*cells, bottom], (0, 1)).all() and cells[1].any() else None
 
     def coefficients(self, prior: float) -> Array | None:
         tp, fp, fn, tn = self._factors.T

@@ -90,9 +90,20 @@ def from_function(given: Callable[..., Any]) -> Metric:
     return _metric(function, keywords, not is_loss, method)
 
 
-class Negated(partial):
+class Negated:
+    """No subclass of ``partial``: from Python 3.14, a partial of one would drop its ``__call__``."""
+
+    def __init__(self, function: Callable[..., Any]) -> None:
+        self.__wrapped__ = function  # so that it has the function's signature
+
     def __call__(self, /, *args: Any, **keywords: Any) -> float:
-        return -super().__call__(*args, **keywords)
+        return -self.__wrapped__(*args, **keywords)
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return Negated, (self.__wrapped__,)
+
+    def __setstate__(self, state: object) -> None:
+        """Release 0.2 also saved the state of a partial, which says nothing more."""
 
 
 def _metric(function: Callable[..., Any], keywords: dict[str, Any], greater: bool, method: str) -> Metric:

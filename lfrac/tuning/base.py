@@ -17,11 +17,11 @@ from lfrac._threads import one_thread
 from lfrac.decisions.constraints import Constraint
 from lfrac.decisions.goals import Goal
 from lfrac.decisions.targets import Target
-from lfrac.decisions.thresholds import Curve
-from lfrac.decisions.uncertainty import report
+from lfrac.decisions.thresholds import Curve, noting_copies
+from lfrac.decisions.uncertainty import report, warn_of_unshown_bounds
 from lfrac.metrics.names import resolve
-from lfrac.tuning.folds import Folds
-from lfrac.tuning.rules import Response, Rule, Scale, choose
+from lfrac.tuning.folds import Folds, dealt
+from lfrac.tuning.rules import MOST_CALLS, Response, Rule, Scale, choose
 
 # The returned model is like the folds' models if they flag the same rows, within so many standard errors.
 ALIKE_FOR_CONFIDENCE = 1.0
@@ -42,6 +42,19 @@ class HeldOut(NamedTuple):
         reads_probabilities = self.goal.metric.response == "probabilities"
         scores = logit(np.clip(self.response.scores, 0, 1)) if reads_probabilities else self.scores
         return float(self.goal.of_scores(scores[None])[0])
+
+    def cross_fitted(self) -> "HeldOut | None":
+        """The same, with each part of the rows under the rule that the others choose; None if they cannot."""
+        goal, basis = self.goal, self.response.basis or self.response
+        if goal.metric.ranks:
+            return self
+        parts = dealt(goal)
+        if len(parts) < 2 or not all(np.ptp(goal.target.codes()[rest], axis=0).any() for rest, _ in parts):
+            return None
+        scores = self.scores - choose(goal, basis, MOST_CALLS // 2)(basis)
+        for rest, part in parts:
+            scores[:, part] += choose(goal.on(rest), basis.on(rest), MOST_CALLS // 2)(basis.on(part))
+        return self._replace(scores=scores)
 
 
 class TunedClassifier(Classifier, ABC):
@@ -104,6 +117,8 @@ class TunedClassifier(Classifier, ABC):
             goal = Goal.of(metric, target, weight, self.constraint, X=X, **per_row)
             if target.kind != "binary" and self.pos_label is not None:
                 raise ValueError(f"pos_label is for two classes, but y has {len(goal.priors)} {target.kind}.")
+            goal = noting_copies(goal, checked)
+            self.n_copies_ = len(goal.y) - len(np.unique(goal.observations))
             with one_thread():
                 folds = self._folds(checked, goal, **to_folds)
                 held_out = self._tune(checked, folds, **to_train)
@@ -156,8 +171,15 @@ class TunedClassifier(Classifier, ABC):
 
     def _report(self, held_out: HeldOut, honest: bool) -> None:
         goal, flags = held_out.goal, held_out.scores > 0
-        self.best_score_ = held_out.value if honest else np.nan
-        self.constraints_ = report(goal, flags, honest) if goal.constraints else []
+        unseen = held_out.cross_fitted() if honest else None
+        self.best_score_ = np.nan if unseen is None else unseen.value
+        self.constraints_ = report(goal, (unseen or held_out).scores > 0) if goal.constraints else []
+        if unseen is None:
+            unknown = dict.fromkeys(["value", "standard_error", "gap", "gap_error"], np.nan)
+            self.constraints_ = [
+                {key: unknown.get(key, one[key]) for key in one} for one in self.constraints_
+            ]
+        warn_of_unshown_bounds(goal, self.constraints_)
         if goal.constraints and (flags.all() or not flags.any()):
             checks.warn("The best rule that meets the constraints flags every row, or none.")
 
@@ -198,8 +220,9 @@ class TunedClassifier(Classifier, ABC):
 
 def _unlikeness(goal: Goal, own: Array, out_of_fold: Array) -> float:
     """By how many standard errors the two differ in the share that they flag of either class."""
-    totals = goal.totals[:, 0]
-    flagged, flagged_out_of_fold = (goal.counts(scores > 0)[:2, 0] for scores in (own, out_of_fold))
+    grains = goal.grains[:, 0]
+    totals = goal.totals[:, 0] / grains
+    flagged, flagged_out_of_fold = (goal.counts(scores > 0)[:2, 0] / grains for scores in (own, out_of_fold))
     share = (flagged_out_of_fold + 1) / (totals + 2)
     return float(np.max(np.abs(flagged - flagged_out_of_fold) / np.sqrt(totals * share * (1 - share))))
 
@@ -215,7 +238,7 @@ def _nearest_feasible(goal: Goal, own: Array, out_of_fold: Array) -> float:
 def _safest_share(goal: Goal, scores: Array) -> float:
     """Where the constraints have most room, from a third to all of the share that ``scores > 0`` flags."""
     curve = Curve(goal, scores)
-    shares = curve.counts[:2].sum(axis=0) / goal.mass.sum()
+    shares = curve.evidence.flagged / curve.evidence.flagged[-1]
     chosen = shares[curve.cut(0.0)]
     near = (shares >= chosen / 3) & (shares <= chosen)
     return float(shares[near][curve.slack(curve.evidence)[near].argmax()])

@@ -57,4 +57,4 @@ def _jackknife(folds: Folds, scores: Array) -> Array:
     if len(parts) < 2:
         return np.full((len(scores), len(scores)), np.nan)
     values = np.array([goal.on(rows).of_scores(scores[..., rows]) for rows in parts])
-    return np.atleast_2d(np.cov(values.T, ddof=0)) * (len(parts) - 1) * goal.repeats
+    return np.atleast_2d(np.cov(values.T, ddof=0)) * (len(parts) - 1) * folds.repeats

@@ -1,7 +1,7 @@
 """The splits of a cross-validation, and the one way to pool out-of-fold scores."""
 
 from collections.abc import Callable, Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from numbers import Integral, Real
 from typing import Any, NamedTuple
@@ -19,6 +19,7 @@ from sklearn.model_selection import (
 
 from lfrac import _checks as checks
 from lfrac._arrays import Array, generator
+from lfrac.decisions.dependence import is_series
 from lfrac.decisions.goals import Goal
 
 FOLDS = 5
@@ -41,11 +42,24 @@ class Folds:
 
     @classmethod
     def of(cls, goal: Goal, cv: Any, X: Any, random_state: Any, **split_params: Any) -> "Folds":
-        """The goal's units stay together, unless ``split_params`` name other groups."""
+        """The goal's units stay together, unless ``split_params`` name other groups. So do copies."""
         y = goal.y if goal.target.kind == "binary" else goal.target.codes()
         groups = split_params.pop("groups", goal.units)
-        pairs = splits(cv, X, y, goal.weight, groups, random_state, **split_params)
-        return cls(goal, np.flatnonzero(goal.mass), pairs)
+        if groups is not None or not (cv is None or isinstance(cv, Real)):
+            pairs = splits(cv, X, y, goal.weight, groups, random_state, **split_params)
+            return cls(goal, np.flatnonzero(goal.mass), pairs)
+        if is_series(X, replace(goal, amounts=None).kinds(), np.flatnonzero(goal.merged_mass)):
+            checks.warn(
+                "Neighbouring rows are alike, as in a time series, so shuffled folds flatter best_score_ and "
+                "mislead the rule. Pass cv=TimeSeriesSplit(5), or groups for rows that belong together."
+            )
+        return cls._shuffled(goal, FOLDS if cv is None else cv, np.flatnonzero(goal.mass), random_state)
+
+    @classmethod
+    def _shuffled(cls, goal: Goal, cv: Any, rows: Array, random_state: Any) -> "Folds":
+        y = goal.y if goal.target.kind == "binary" else goal.target.codes()
+        made = shuffled(cv, y, rows, goal.units, _seed(random_state), goal.observation)
+        return cls(goal, rows, _usable(made, y))
 
     @cached_property
     def tested(self) -> Array:
@@ -60,6 +74,11 @@ class Folds:
     def fold(self) -> Array:
         """The fold of each of the ``tested`` rows."""
         return np.repeat(np.arange(len(self.pairs)), [len(pair.test) for pair in self.pairs])
+
+    @property
+    def repeats(self) -> float:
+        """How often a tested row is tested, on average."""
+        return len(self.tested) / len(np.unique(self.tested))
 
     @property
     def trains(self) -> list[Array]:
@@ -84,8 +103,7 @@ class Folds:
                 break
         rest = self.rows[~aside[self.rows]]
         checks.both_classes(goal.y[rest], None, "What is left of y, once rows are set aside,")
-        pairs = shuffled(FOLDS, goal.y, rest, goal.units if goal.clustered else None, _seed(random_state))
-        return Folds(goal, rest, _usable(pairs, goal.y)), np.flatnonzero(aside)
+        return self._shuffled(goal, FOLDS, rest, random_state), np.flatnonzero(aside)
 
 
 def splits(
@@ -109,8 +127,17 @@ def _seed(random_state: Any) -> Any:
     return random_state if isinstance(random_state, Integral) else generator(random_state).integers(2**31)
 
 
-def shuffled(cv: Any, y: Array, rows: Array, group: Array | None, seed: Any) -> list[Split]:
-    """There are fewer folds if one of two classes has fewer rows, and none to hold out if it has one."""
+def shuffled(
+    cv: Any, y: Array, rows: Array, group: Array | None, seed: Any, original: Array | None = None
+) -> list[Split]:
+    """There are fewer folds if one of two classes has fewer rows, and none to hold out if it has one.
+
+    A copy goes where its ``original`` does.
+    """
+    if original is not None:
+        first = np.sort(rows[np.unique(original[rows], return_index=True)[1]])
+        made = shuffled(cv, y, first, group, seed)
+        return [Split(*(rows[np.isin(original[rows], original[part])] for part in pair)) for pair in made]
     strata = y[rows].astype(int) if y.ndim == 1 else np.zeros(len(rows), int)
     group = None if group is None else group[rows]
     if group is not None and group.min() == group.max():
@@ -130,6 +157,19 @@ def shuffled(cv: Any, y: Array, rows: Array, group: Array | None, seed: Any) -> 
         kinds = StratifiedShuffleSplit, GroupShuffleSplit
         splitter = kinds[group is not None](1, test_size=cv, random_state=seed)
     return [Split(rows[train], rows[test]) for train, test in splitter.split(rows, strata, group)]
+
+
+def dealt(goal: Goal) -> list[Split]:
+    """The goal's units or observations, dealt in turn to a few parts, kind by kind."""
+    unit = goal.observations if goal.units is None else goal.units
+    _, first, unit = np.unique(unit, return_index=True, return_inverse=True)
+    shuffle = np.random.default_rng(0).permutation(len(first))
+    kinds = np.bincount(unit, goal.kinds()) / np.bincount(unit)
+    part = np.empty(len(first), int)
+    part[shuffle[np.argsort(kinds[shuffle], kind="stable")]] = np.arange(len(first)) % FOLDS
+    return [
+        Split(np.flatnonzero(part[unit] != k), np.flatnonzero(part[unit] == k)) for k in range(part.max() + 1)
+    ]
 
 
 def _at_least(count: int, strata: Array) -> Array:

@@ -144,7 +144,10 @@ class MetricClassifier(LinearClassifier, TunedClassifier):
             blend = blend if blend.feasible else found[self.chosen_]
         self._set_model(batch.design.original(np.average(blend.model, axis=0, weights=batch.sizes)))
         if not goal.metric.ranks:
-            return Response(blend.scores, "margins")
+            basis = Response(blend.scores if self._binary else logistic.scores, "log-odds")
+            if goal.grouped:
+                basis = Response(scores[0], "log-odds", blend.scores - scores[0])
+            return Response(blend.scores, "margins", basis=basis)
         rule = choose(folds.goal.on(folds.rows), Response(self._scores(X)[:, folds.rows], "any"))
         self._rule = rule  # a ranking is cut on the model's own rows
         return Response(rule(Response(blend.scores, "any")), "margins")

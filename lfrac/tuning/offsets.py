@@ -58,7 +58,7 @@ def _tuned(goal: Goal, scores: Array, max_calls: int) -> Array:
     values = goal.of_counts(np.concatenate([flagged, totals[:, None] - flagged]))
     best = int(np.nanargmax(goal.metric.sign * values))
     smoothed = Smoothed(goal, flagged[:, best], totals)
-    pull = pull_on_one_row / np.sqrt(priors * goal.mass.sum())
+    pull = pull_on_one_row / np.sqrt(priors * goal.mass.sum() / goal.grains[0])
 
     def loss(moves: Array) -> tuple[float, Array]:
         """Times K, so that each class's part is of size one."""

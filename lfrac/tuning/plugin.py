@@ -6,6 +6,7 @@ from typing import Any, Self
 import numpy as np
 from numpy.typing import ArrayLike
 from scipy import sparse
+from scipy.special import expit
 from sklearn import config_context, get_config
 from sklearn.base import MetaEstimatorMixin, clone
 from sklearn.frozen import FrozenEstimator
@@ -29,6 +30,7 @@ from lfrac.tuning.base import HeldOut, TunedClassifier
 from lfrac.tuning.fitting import Model, fit_each, take
 from lfrac.tuning.folds import Folds, Split
 from lfrac.tuning.rules import MOST_CALLS, Response, choose
+from lfrac.tuning.stacking import blend
 
 METHODS = ("predict_proba", "decision_function")
 
@@ -74,6 +76,8 @@ class PluginClassifier(MetaEstimatorMixin, TunedClassifier):
         Rows above it are positive. It is a probability of the positive class, or a decision value that rises
         towards it; with prices, an expected saving. Under a constraint on groups it cuts a weighted sum of
         that and of each group's probability, by ``group_weights_`` and ``group_estimator_``.
+    calibration_ : array or None
+        With a price for each row: the slope and the intercept that calibrate the estimator's log-odds.
     offsets_ : array
         For more classes, or labels: what is added to the logarithm of each one's probability, or to its
         odds'.
@@ -194,9 +198,11 @@ class PluginClassifier(MetaEstimatorMixin, TunedClassifier):
         return routed.get("sample_weight")
 
     def _fit_each(self, base: Any, X: Any, goal: Goal, parts: list[Array], params: dict) -> list[Model]:
-        """Our own default estimator needs no routing, whatever the configuration."""
+        """Our own default estimator needs no routing, and its ridge does not depend on the weights' scale."""
         routing = get_config()["enable_metadata_routing"] and base is self.estimator
-        params = params if routing else fitting.weight_params(base, goal.weight) | params
+        is_uneven = goal.weight is not None or goal.observation is not None
+        weight = goal.mass if self.estimator is None and is_uneven else goal.weight
+        params = params if routing else fitting.weight_params(base, weight) | params
         y = goal.target.labels()
         with config_context(enable_metadata_routing=routing):
             models = [fitting.unfitted(base, y) for _ in parts]
@@ -224,15 +230,26 @@ class PluginClassifier(MetaEstimatorMixin, TunedClassifier):
         if not needs_probabilities and self._saturated(folds.held_out, p[0]):
             self.response_method_ = "decision_function"
             p = out_of_fold()
+        self.calibration_ = None
+        if goal.metric.priced and folds.honest:
+            self.calibration_ = np.concatenate(blend(folds.held_out, fitting.log_odds(p, False)[None]))
         q = self._fit_groups(X, folds) if goal.grouped else None
-        response = self._response_to(take(X, folds.tested) if goal.metric.priced else None, p, q)
+        response = self._response_to(
+            take(X, folds.tested) if goal.metric.priced else None, self._calibrated(p), q
+        )
         if response.scale == "probabilities":  # which any estimator's need not be
             return replace(response, scale="any", thresholds=self.thresholds)
         return response
 
     def _response(self, X: Any) -> Response:
         q = None if self._rule.weights is None else _of_groups(self.group_estimator_, X, self._group_count)
-        return self._response_to(X, self._output(self.estimator_, X), q)
+        return self._response_to(X, self._calibrated(self._output(self.estimator_, X)), q)
+
+    def _calibrated(self, p: Array) -> Array:
+        if self.calibration_ is None:
+            return p
+        slope, intercept = self.calibration_
+        return expit(slope * fitting.log_odds(p, exclusive=False) + intercept)
 
     def _method(self, base: Any, goal: Goal, needs_probabilities: bool) -> str:
         checks.choice(self.response_method, "response_method", ("auto", *METHODS))
@@ -271,7 +288,7 @@ class PluginClassifier(MetaEstimatorMixin, TunedClassifier):
         curve = Curve(goal, uncut.scores[0], MOST_CALLS)
         value = np.full(len(curve.thresholds), held_out.value) if goal.metric.ranks else curve.value
         self.curve_ = {"threshold": curve.thresholds, "value": value, "feasible": curve.feasible}
-        self.curve_ |= dict(zip(CELLS, curve.counts, strict=True))
+        self.curve_ |= dict(zip(CELLS, curve.counts / folds.repeats, strict=True))
         self.fold_thresholds_ = np.full(len(folds.pairs), np.nan)
         for fold in range(len(folds.pairs)):
             rows = np.flatnonzero(folds.fold == fold)
@@ -310,9 +327,12 @@ class PluginClassifier(MetaEstimatorMixin, TunedClassifier):
 
     @_estimator_has("predict_proba")
     def predict_proba(self, X: Any) -> Array:
-        """The estimator's own probabilities, which the threshold does not change."""
+        """The estimator's own probabilities, which only a price for each row has calibrated."""
         check_is_fitted(self)
         X = self._input(X)
+        if self.calibration_ is not None:
+            (p,) = self._calibrated(self._output(self.estimator_, X))
+            return np.column_stack([1 - p, p])[:, :: self._orientation]
         if self._binary:
             return self.estimator_.predict_proba(X)
         return fitting.probabilities(self.estimator_, X, self.classes_, self.multilabel_).T

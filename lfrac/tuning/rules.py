@@ -42,6 +42,7 @@ class Response:
     scale: Scale
     corrections: Array | None = None  # of shape (J, n): what may be added to close a gap between groups
     thresholds: Any = None  # the only ones to try, or how many at equal steps
+    basis: "Response | None" = None  # of margins: the response from which their rule was chosen
 
     @classmethod
     def of(cls, metric: Metric, target: Target, X: Any, p: Array, q: Array | None = None) -> "Response":
@@ -95,17 +96,16 @@ def choose(goal: Goal, response: Response, max_calls: int = MOST_CALLS) -> Rule:
         return Rule(-np.array([ranking_threshold(goal.metric, goal.y, scores[0], goal.weight, goal.qid)]))
     if scale == "probabilities":
         scores = log_odds(scores, exclusive=False, least=1e-15)
-        rule = _smoothed(goal, scores[0], max_calls // 5)[1]
-        offsets = rule.offsets + constant_offset(goal, scores + rule.offsets)
-        return replace(rule, offsets=-expit(-offsets))
+        rule = _or_constant(goal, scores, _smoothed(goal, scores[0], max_calls // 5)[1])
+        return replace(rule, offsets=-expit(-rule.offsets))
     if scale == "log-odds":
         return _smoothed(goal, scores[0], max_calls // 5)[1]
     if scale == "gains":
-        return _nearest_to_zero(Curve(goal, scores[0]))
+        return _or_constant(goal, scores, _nearest_to_zero(Curve(goal, scores[0])))
     if response.thresholds is not None:
         return _among(response.thresholds, Curve(goal, scores[0]))
     curve = Curve(goal, scores[0], max_calls)
-    return _at(curve, curve.choose())
+    return _or_constant(goal, scores, _at(curve, curve.choose()))
 
 
 def _at(curve: Curve, cut: int) -> Rule:
@@ -131,8 +131,7 @@ def _steadied(goal: Goal, margins: Array) -> Rule:
     """Zero and the smoothed optimum are two estimates of the threshold, whose mean is the steadier."""
     if goal.target.kind != "binary" or not goal.counted or goal.constraints:
         return Rule(np.zeros(len(margins)))
-    offsets = _smoothed(goal, margins[0], 0)[1].offsets / 2
-    return Rule(offsets + constant_offset(goal, margins + offsets))
+    return _or_constant(goal, margins, Rule(_smoothed(goal, margins[0], 0)[1].offsets / 2))
 
 
 def _nearest_to_zero(curve: Curve) -> Rule:
@@ -175,23 +174,24 @@ def _head(goal: Goal, terms: Array) -> tuple[Array, Array]:
     return plain, batch.design.original(model[0, 0].astype(float)) - plain
 
 
-def constant_offset(goal: Goal, scores: Array) -> float:
-    """0 or, if flagging every row or none is as good as ``scores > 0``, an offset that does so.
+def _or_constant(goal: Goal, scores: Array, rule: Rule) -> Rule:
+    """The rule or, if flagging every row or none is as good, one that does so.
 
     The rule is charged for one more mistake of the kind that the constant avoids: a new positive falls below
     all m known ones with a chance of 1/(m + 1), which matters when one miss costs a thousand false alarms.
     """
-    if goal.target.kind != "binary" or not goal.counted or goal.constraints:
-        return 0.0
+    if not goal.counted or goal.constraints:
+        return rule
+    scores = scores + rule.offsets
     counts, totals = goal.counts(scores > 0), goal.totals
     reach = 2 * np.abs(scores).max() + 1
     for side, constant in enumerate(([totals, 0 * totals], [0 * totals, totals])):  # flag all, flag none
         right, wrong = ((0, 2), (3, 1))[side]
-        rows = totals[side, 0]
+        rows = totals[side, 0] / goal.grains[side, 0]
         slip = counts[right] / (rows + 5)
         charged = counts.copy()
         charged[right] -= slip
         charged[wrong] += slip
         if goal.metric.sign * (goal.of_counts(np.concatenate(constant)) - goal.of_counts(charged)) > 0:
-            return float((reach, -reach)[side])
-    return 0.0
+            return rule.moved((reach, -reach)[side])
+    return rule

@@ -4,6 +4,7 @@ import numpy as np
 from scipy.special import expit
 
 from lfrac._arrays import Array
+from lfrac.decisions.constraints import Evidence
 from lfrac.decisions.goals import Goal
 from lfrac.metrics.tables import differentiate
 
@@ -70,12 +71,12 @@ class Smoothed:
         return counts
 
     def _wall(self, counts: Array) -> Array:
-        height = 0.0
+        height, grains = 0.0, np.tile(self.goal.grains[:, 0], 2).reshape(4, *[1] * (counts.ndim - 1))
         for bound in self.goal.constraints:
             slope, width = WALL_SLOPE, WALL_WIDTH
             if bound.max_gap is not None:
                 slope, width = GAP_WALL_SLOPE, np.clip(bound.max_gap / 2, NARROWEST_WALL, WALL_WIDTH)
-            room = bound.room(self.rows * counts)
+            room = bound.room(Evidence(self.rows * counts, grains))
             height += slope * width * np.logaddexp(0, -room / width).sum(axis=-1)
         return np.asarray(height)
 
@@ -86,7 +87,7 @@ def utility_by_threshold(goal: Goal, scores: Array) -> tuple[Array, Array]:
     The scores are binned, so that all thresholds cost one convolution.
     """
     median, deviation = bulk(goal, scores)
-    width = max(goal.totals[:, 0].min(), 1) ** WIDTH_POWER * min(deviation, 1)
+    width = max((goal.totals / goal.grains)[:, 0].min(), 1) ** WIDTH_POWER * min(deviation, 1)
     step, reach = width / BINS_IN_A_WIDTH, BINS_IN_A_WIDTH * KERNEL_WIDTHS
     centre = np.rint(median / step)
     bins = (np.rint(scores / step) - centre).clip(-MOST_BINS, MOST_BINS).astype(int)

@@ -1,0 +1,130 @@
+"""Rows that are not independent: copies of one observation, and neighbours in a series."""
+
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from scipy import sparse
+
+from lfrac._arrays import Array, Matrix, blocks
+
+SAMPLE = 2000  # rows, from which the frequencies of values and the likeness of neighbours are taken
+CELLS_AT_ONCE = 2**20
+FALSE_SHARE = 0.25  # chance may explain at most this share of the rows that are taken for copies
+AGREEMENT = 0.8  # of the labels of equal rows, beyond chance. With less, each row was observed anew.
+FEWEST_MULTIPLES = 20  # so many sets of equal rows do not all have sizes with a common factor by chance
+SERIAL = 0.25  # a correlation between neighbouring rows from which shuffled folds flatter
+SERIAL_COLUMNS = 50
+
+
+def find_copies(X: Any, kinds: Array) -> Array | None:
+    """For each row, the first row of which it is a copy, or its own place. None if there are no copies.
+
+    Rows are copies if they are equal in X and of one kind, and chance does not explain that. It does where
+    their values are common, where there are few distinct rows, and where the labels of equal rows differ.
+    """
+    X, n = _cells(X), len(kinds)
+    if not sparse.issparse(X) and len(np.unique(_tokens(X[:, :1]).data)) == n:
+        return None
+    rows_at_once = CELLS_AT_ONCE * n // max(X.size, 1)
+    keys = np.concatenate([_sums(_tokens(X[part])) for part in blocks(n, rows_at_once)])
+    _, first, equal, sizes = np.unique(keys, return_index=True, return_inverse=True, return_counts=True)
+    if len(first) == n or n > len(first) ** 2 / 2:
+        return None
+    alike = np.unique(equal * (kinds.max() + 1) + kinds, return_inverse=True)[1]
+    order = np.argsort(alike, kind="stable")
+    starts = np.searchsorted(alike[order], alike[order])
+    factor = np.gcd.reduce(np.bincount(alike)) if len(first) >= FEWEST_MULTIPLES else 1
+    original = np.empty(n, np.intp)
+    original[order] = order[starts + (np.arange(n) - starts) // factor * factor]
+    if factor == 1:
+        suspect = _improbable(X, first, equal, sizes)[equal]
+        if suspect.any() and _agreement(kinds, first, suspect, alike, sizes[equal]) >= AGREEMENT:
+            original[order] = np.where(suspect[order], order[starts], order)
+    return None if (original == np.arange(n)).all() else original
+
+
+def _cells(X: Any) -> Matrix:
+    """Any input as a matrix of floats, in which equal rows are equal.
+
+    A word becomes a whole number. Longer text becomes a fraction, as it too is unlikely to recur by chance.
+    """
+    if sparse.issparse(X):
+        return sparse.csr_array(X)
+    if isinstance(X, np.ndarray) and X.dtype.kind in "biuf":
+        return X.reshape(len(X), -1)
+    table = X.to_pandas() if hasattr(X, "to_pandas") else X
+    if not isinstance(table, pd.DataFrame):
+        objects = np.asarray(table, object)
+        table = pd.DataFrame(objects.reshape(len(objects), -1)).infer_objects()
+
+    def numbers(column: pd.Series) -> Array:
+        if column.dtype.kind == "f":
+            return column.to_numpy(float, na_value=np.nan)
+        codes, values = pd.factorize(column.astype(str) if column.dtype == object else column)
+        is_long = np.array([isinstance(value, str) and value.count(" ") > 1 for value in values] + [False])
+        return codes + is_long[codes] / np.pi
+
+    if all(isinstance(dtype, np.dtype) and dtype.kind == "f" for dtype in table.dtypes):
+        return table.to_numpy()
+    return np.column_stack([numbers(column) for _, column in table.items()])
+
+
+def _tokens(X: Matrix) -> Matrix:
+    """A hash of each stored cell's value and column."""
+    n, d = X.shape
+    values, columns = (X.data, X.indices) if sparse.issparse(X) else (X.ravel(), np.tile(np.arange(d), n))
+    hashes = pd.util.hash_array(values.astype(float) + 0.0) * (2 * columns.astype(np.uint64) + 1)
+    starts = X.indptr if sparse.issparse(X) else d * np.arange(n + 1)
+    return sparse.csr_array((pd.util.hash_array(hashes), columns, starts), X.shape)
+
+
+def _sums(cells: Matrix) -> Array:
+    return cells @ np.ones(cells.shape[1], cells.dtype)
+
+
+def _improbable(X: Matrix, first: Array, equal: Array, sizes: Array) -> Array:
+    """Which sets of equal rows chance would seldom make, if the columns were independent.
+
+    That is Benjamini and Hochberg's test, on the number of twins that each row could expect.
+    """
+    n, repeated = len(equal), np.flatnonzero(sizes > 1)
+    sample = np.random.default_rng(0).permutation(n)[: min(SAMPLE, CELLS_AT_ONCE * n // max(X.size, 1) + 100)]
+    known, own = np.sort(_tokens(X[sample]).data), np.bincount(equal[sample], minlength=len(sizes))
+    twins = np.empty(len(repeated))
+    for part in blocks(len(repeated), CELLS_AT_ONCE * n // max(X.size, 1)):
+        rows = X[first[repeated[part]]]
+        tokens, values = _tokens(rows), rows.data if sparse.issparse(rows) else rows.ravel()
+        others = np.searchsorted(known, tokens.data, "right") - np.searchsorted(known, tokens.data)
+        others -= own[repeated[part]].repeat(np.diff(tokens.indptr))
+        is_fine = np.abs(values - np.round(1.0 * values, 3)) > 1e-6  # so many digits do not recur by chance
+        tokens.data = np.log(np.where(others > 0, others / len(sample), np.where(is_fine, 1e-3, 1) / n))
+        twins[part] = n * np.exp(_sums(tokens))
+    order = np.argsort(twins)
+    passes = twins[order] <= FALSE_SHARE * np.cumsum(sizes[repeated[order]]) / n
+    improbable = np.zeros(len(sizes), bool)
+    improbable[repeated[order[: np.flatnonzero(passes).max(initial=-1) + 1]]] = True
+    return improbable
+
+
+def _agreement(kinds: Array, first: Array, rows: Array, alike: Array, sizes: Array) -> float:
+    """Cohen's kappa between the kinds of these rows and those of the rows that equal them."""
+    differing = (sizes - np.bincount(alike)[alike])[rows] / (sizes[rows] - 1)
+    by_chance = 1 - np.bincount(kinds[first], minlength=kinds.max() + 1)[kinds[rows]] / len(first)
+    return float(1 - differing.sum() / (by_chance.sum() or 1))
+
+
+def is_series(X: Any, kinds: Array, rows: Array) -> bool:
+    """Whether, among these rows, neighbours are alike in their kind and, given that, in the columns too."""
+    kinds = kinds[rows]
+    same, shares = kinds[1:] == kinds[:-1], np.bincount(kinds) / len(kinds)
+    kappa = 1 - np.mean(~same) / (1 - shares @ shares or 1)
+    is_sorted = np.count_nonzero(~same) < 2 * np.count_nonzero(shares)
+    if is_sorted or kappa < max(SERIAL, 4 / np.sqrt(len(rows))):
+        return False
+    cells = _cells(X)[rows[:SAMPLE]][:, :SERIAL_COLUMNS]
+    ranks = pd.DataFrame(cells.toarray() if sparse.issparse(cells) else cells).rank()
+    residuals = (ranks - ranks.groupby(kinds[:SAMPLE]).transform("mean")).fillna(0).to_numpy()
+    variances = (residuals**2).sum(axis=0)
+    correlations = (residuals[1:] * residuals[:-1]).sum(axis=0)[variances > 0] / variances[variances > 0]
+    return bool(np.sum(correlations > 2 * SERIAL) >= 2)  # rows that are sorted by a column have one
