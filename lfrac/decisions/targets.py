@@ -251,7 +251,8 @@ def training_labels(y: Any, n: int) -> Array:
         return y
     labels = sorted_classes(y)
     if any(isinstance(label, float) and label % 1 for label in labels):
-        raise ValueError(f"Unknown label type: {name} is continuous, with {checks.listing(labels, 3)}.")
+        found = f"{name} is continuous, with {checks.listing(labels, 3)}"
+        raise ValueError(f"Unknown label type: {found}. It needs two classes or more.")
     if len(labels) > max(FEWEST_IDS, n / 2):
         raise ValueError(
             f"{name} has {len(labels):,} distinct values in {n:,} rows, so it holds ids or a continuous "
