@@ -121,9 +121,8 @@ def test_rows_far_from_the_boundary_do_not_decide_a_candidates_say_in_the_blend(
     y = np.arange(1000) < 100
     good, poor = (2.0 * y - 1 + noise * rng.normal(size=1000) for noise in (0.3, 3))
     good[500:] *= 1000
-    found = [linear.Candidate(np.zeros(1), scores[None]) for scores in (poor, good)]
-    blend = linear._blend(Goal(metrics.resolve("f1"), Target.of_two(y)), found, [0.05, 0.95])
-    assert lfrac.score("f1", y, blend.scores[0] > 0) > 0.9
+    scales = linear._scales(Goal(metrics.resolve("f1"), Target.of_two(y)), np.array([poor, good])[:, None])
+    assert lfrac.score("f1", y, ([0.05, 0.95] * scales) @ [poor, good] > 0) > 0.9
 
 
 @pytest.mark.parametrize(("fp", "fn"), [(1, 1000), (1, 10**6), (5000, 1)])

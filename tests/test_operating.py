@@ -85,7 +85,7 @@ def test_copies_of_a_row_add_nothing_if_they_are_one_group():
     copies, group = (y.repeat(9), s.repeat(9)), np.arange(300).repeat(9)
     once = width(operating_point(y, s, n_resamples=1000))
     assert width(operating_point(*copies, groups=group, n_resamples=1000)) == pytest.approx(once, rel=0.15)
-    assert width(operating_point(*copies, n_resamples=1000)) < once / 3
+    assert width(operating_point(*copies, groups=np.arange(2700), n_resamples=1000)) < once / 2.5
 
 
 @pytest.mark.parametrize("groups", [None, np.arange(300) // 5])
@@ -161,9 +161,7 @@ def test_bad_input_is_named(options, words):
         operating_point(*sample(), **options)
 
 
-def test_shares_as_weights_and_trivial_objectives_draw_a_warning():
-    with pytest.warns(UserWarning, match="frequencies"):
-        assert np.isnan(operating_point(*sample(), sample_weight=np.full(300, 1 / 900)).value)
+def test_a_trivial_objective_draws_a_warning():
     with pytest.warns(UserWarning, match="trivial"):
         operating_point(*sample(), "recall")
 

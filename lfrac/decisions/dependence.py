@@ -97,7 +97,7 @@ def _improbable(X: Matrix, first: Array, equal: Array, sizes: Array) -> Array:
         tokens, values = _tokens(rows), rows.data if sparse.issparse(rows) else rows.ravel()
         others = np.searchsorted(known, tokens.data, "right") - np.searchsorted(known, tokens.data)
         others -= own[repeated[part]].repeat(np.diff(tokens.indptr))
-        is_fine = np.abs(values - np.round(1.0 * values, 3)) > 1e-6  # so many digits do not recur by chance
+        is_fine = ~np.isclose(values, np.round(1.0 * values, 3), 1e-7, 0, True)  # such seldom recur by chance
         tokens.data = np.log(np.where(others > 0, others / len(sample), np.where(is_fine, 1e-3, 1) / n))
         twins[part] = n * np.exp(_sums(tokens))
     order = np.argsort(twins)

@@ -146,12 +146,15 @@ def _bootstrap(curve: Curve, scores: Array, cut: int, count: int, rng: np.random
 
 def _merged(goal: Goal, bins: Array) -> tuple[Goal, Array, Array]:
     """Rows that nothing tells apart become one. Also return their bins, and the weight of an observation."""
-    kept, hefts = np.flatnonzero(goal.mass), goal.scale * goal.heft
+    kept, hefts = np.flatnonzero(goal.mass), np.bincount(goal.observations, goal.weight)[goal.observations]
     sizes = np.unique(hefts, return_inverse=True)[1] if goal.units is None else goal.units
     traits = [bins, goal.kinds(), sizes]
     keys = np.ravel_multi_index(traits, [trait.max() + 1 for trait in traits])[kept]
     _, first, place = np.unique(keys, return_index=True, return_inverse=True)
-    merged = replace(goal.on(kept[first]), weight=goal.scale * np.bincount(place, goal.mass[kept]))
+    merged = replace(
+        goal.on(kept[first]),
+        weight=1.0 * np.bincount(place, None if goal.weight is None else goal.weight[kept]),
+    )
     return merged, bins[kept[first]], hefts[kept[first]]
 
 
@@ -160,7 +163,7 @@ def _resampled(goal: Goal, hefts: Array, count: int, rng: np.random.Generator) -
     assert goal.weight is not None
     if goal.units is None:
         observed = np.rint(goal.weight / hefts)
-        return hefts * rng.multinomial(int(observed.sum()), observed / observed.sum(), count)
+        return 1.0 * hefts * rng.multinomial(int(observed.sum()), observed / observed.sum(), count)
     names, unit = np.unique(goal.units, return_inverse=True)
     return goal.weight * rng.multinomial(len(names), np.full(len(names), 1 / len(names)), count)[:, unit]
 

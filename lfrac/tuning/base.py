@@ -45,15 +45,17 @@ class HeldOut(NamedTuple):
 
     def cross_fitted(self) -> "HeldOut | None":
         """The same, with each part of the rows under the rule that the others choose; None if they cannot."""
-        goal, basis = self.goal, self.response.basis or self.response
+        goal, chosen_by = self.goal, self.response.chosen_by or (lambda rows: self.response)
         if goal.metric.ranks:
             return self
         parts = dealt(goal)
         if len(parts) < 2 or not all(np.ptp(goal.target.codes()[rest], axis=0).any() for rest, _ in parts):
             return None
-        scores = self.scores - choose(goal, basis, MOST_CALLS // 2)(basis)
+        response = chosen_by(np.arange(len(goal.y)))
+        scores = self.scores - choose(goal, response, MOST_CALLS // 2)(response)  # what else has moved them
         for rest, part in parts:
-            scores[:, part] += choose(goal.on(rest), basis.on(rest), MOST_CALLS // 2)(basis.on(part))
+            response = chosen_by(rest)
+            scores[:, part] += choose(goal.on(rest), response.on(rest), MOST_CALLS // 2)(response.on(part))
         return self._replace(scores=scores)
 
 

@@ -15,10 +15,7 @@ DECISIVENESS = 2.0  # the higher, the nearer the blend comes to picking one cand
 
 
 def weigh(names: list[str], folds: Folds, scores: Array, feasible: Array) -> list[dict[str, Any]]:
-    """A record of each candidate. The first is the one that the others' gains are measured from.
-
-    A candidate's weight falls by a factor of e² for each standard error that it is behind.
-    """
+    """A record of each candidate. The first is the one that the others' gains are measured from."""
     goal = folds.held_out
     values = goal.of_scores(scores)
     if goal.counted:
@@ -31,9 +28,7 @@ def weigh(names: list[str], folds: Folds, scores: Array, feasible: Array) -> lis
     gain_errors = np.sqrt(np.maximum(variances + variances[0] - 2 * covariance[0], 0))
     gains = goal.metric.sign * (values - values[0])
 
-    unit = np.nan_to_num(gain_errors).max() or np.inf
-    merits = DECISIVENESS * (np.nan_to_num(gains / unit) + [HEAD_STARTS.get(name, 0.0) for name in names])
-    weights = softmax(np.where(feasible | (not feasible.any()), merits, -np.inf))
+    weights = shares(names, gains, gain_errors, feasible)
     return [
         {
             "name": name,
@@ -47,6 +42,13 @@ def weigh(names: list[str], folds: Folds, scores: Array, feasible: Array) -> lis
         }
         for k, name in enumerate(names)
     ]
+
+
+def shares(names: list[str], gains: Array, errors: Array, feasible: Array) -> Array:
+    """A candidate's weight falls by a factor of e² for each standard error that it is behind."""
+    unit = np.nan_to_num(errors).max() or np.inf
+    merits = DECISIVENESS * (np.nan_to_num(gains / unit) + [HEAD_STARTS.get(name, 0.0) for name in names])
+    return softmax(np.where(feasible | (not feasible.any()), merits, -np.inf))
 
 
 def _jackknife(folds: Folds, scores: Array) -> Array:

@@ -138,16 +138,34 @@ class MetricClassifier(LinearClassifier, TunedClassifier):
         if not found[self.chosen_].converged:
             checks.warn("The chosen model stopped early. Raise max_iter.", ConvergenceWarning)
 
-        blend = _blend(goal, list(found.values()), [record["weight"] for record in self.candidates_])
+        weights, errors = (
+            np.array([one[key] for one in self.candidates_]) for key in ("weight", "gain_error")
+        )
+        scales = _scales(goal, scores)
+        model = sum(
+            np.float32(part) * one.model for part, one in zip(weights * scales, found.values(), strict=True)
+        )
+        blend = Candidate(np.asarray(model), np.tensordot(weights * scales, scores, 1))
         if goal.constraints:
             blend = _with_rule(goal, blend, next(iter(found.values())))
             blend = blend if blend.feasible else found[self.chosen_]
         self._set_model(batch.design.original(np.average(blend.model, axis=0, weights=batch.sizes)))
+
+        def chosen_by(rows: Array) -> Response:
+            if not self._binary:  # the offsets are what flatters, and every candidate has them folded in
+                return Response(logistic.scores, "log-odds")
+            values = goal.metric.sign * goal.on(rows).of_scores(scores[..., rows])
+            mixed = np.tensordot(
+                candidates.shares(list(found), values - values[0], errors, feasible) * scales, scores, 1
+            )
+            return (
+                Response(scores[0], "log-odds", mixed - scores[0])
+                if goal.grouped
+                else Response(mixed, "log-odds")
+            )
+
         if not goal.metric.ranks:
-            basis = Response(blend.scores if self._binary else logistic.scores, "log-odds")
-            if goal.grouped:
-                basis = Response(scores[0], "log-odds", blend.scores - scores[0])
-            return Response(blend.scores, "margins", basis=basis)
+            return Response(blend.scores, "margins", chosen_by=chosen_by)
         rule = choose(folds.goal.on(folds.rows), Response(self._scores(X)[:, folds.rows], "any"))
         self._rule = rule  # a ranking is cut on the model's own rows
         return Response(rule(Response(blend.scores, "any")), "margins")
@@ -232,12 +250,10 @@ def _with_rule(goal: Goal, found: Candidate, origin: Candidate | None = None) ->
     return Candidate(model, rule(response), found.converged, rule.feasible)
 
 
-def _blend(goal: Goal, found: list[Candidate], weights: list[float]) -> Candidate:
-    """The weighted mean of the candidates, each brought to the scale of the first."""
-    scales = np.array([_scale(goal, one.scores) for one in found])
-    factors = np.array(weights) * scales[0] / scales
-    model = sum(np.float32(factor) * one.model for factor, one in zip(factors, found, strict=True))
-    return Candidate(np.asarray(model), np.tensordot(factors, np.array([one.scores for one in found]), 1))
+def _scales(goal: Goal, scores: Array) -> Array:
+    """The factors that bring each candidate's scores to the scale of the first."""
+    scales = np.array([_scale(goal, one) for one in scores])
+    return scales[0] / scales
 
 
 def _scale(goal: Goal, scores: Array) -> float:

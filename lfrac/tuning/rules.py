@@ -1,5 +1,6 @@
 """The rule that turns a model's response into decisions, and the one function that chooses it."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 from numbers import Integral
 from typing import Any, Literal
@@ -42,7 +43,8 @@ class Response:
     scale: Scale
     corrections: Array | None = None  # of shape (J, n): what may be added to close a gap between groups
     thresholds: Any = None  # the only ones to try, or how many at equal steps
-    basis: "Response | None" = None  # of margins: the response from which their rule was chosen
+    # If the held-out rows chose more than the rule: the response to all of them, had only some done so.
+    chosen_by: Callable[[Array], "Response"] | None = None
 
     @classmethod
     def of(cls, metric: Metric, target: Target, X: Any, p: Array, q: Array | None = None) -> "Response":
