@@ -3,10 +3,12 @@ from . import datasets as datasets
 from . import linear as linear
 from . import metrics as metrics
 from . import plots as plots
+from . import schema as schema
 from . import studies as studies
 from . import utility as utility
 from .adaptive.classifier import AdaptiveSurrogateClassifier as AdaptiveSurrogateClassifier
 from .adaptive.projection import project as project
+from .comparison.encoding import TableEncoder as TableEncoder
 from .comparison.report import Comparison as Comparison
 from .comparison.trials import compare as compare
 from .datasets.catalogue import load_dataset as load_dataset

@@ -185,7 +185,8 @@ def test_the_report_says_what_was_read_and_points_at_ids_and_leaks(compare):
     report = compare("c.csv", "--target", "left", "--drop", "junk", *QUICK)
     assert "119 rows, 7 features" in report and "Positive class: 'yes' in 'left'" in report
     assert "1 row without a label" in report and "dropped 'junk'" in report and "gaps in 'age'" in report
-    assert re.findall(r"'(\w+)' looks like an id", report) == ["customer_id", "mail"]
+    assert re.findall(r"'(\w+)' looks like an id", report) == ["mail"]
+    assert "left out the columns 'customer_id', which number the rows" in report
     assert re.findall(r"'(\w+)' looks like a copy", report) == ["outcome", "refund"]
     with pytest.warns(UserWarning, match="without a label"):
         assert "junk" not in execute(report)["X"]

@@ -86,7 +86,7 @@ def test_a_mixed_table_is_encoded_and_the_best_estimator_takes_it_raw(kind):
 def test_the_encoder_never_sees_test_rows():
     X = pd.DataFrame({"x": [np.nan, 1, 1, 1, np.nan, 9, 9, 9, 9, 9]})
     lfrac.compare(X, np.arange(10) % 2, methods=[Spy()], cv=[(np.arange(4), np.arange(4, 10))])
-    assert SEEN[0]["train"][0, 0] == SEEN[0]["test"][0, 0] == 1
+    assert SEEN[0]["train"]["x"].iloc[0] == SEEN[0]["test"]["x"].iloc[0] == 1
 
 
 @pytest.mark.parametrize("fault", [ValueError, RuntimeError, MemoryError, SystemExit])
@@ -111,7 +111,7 @@ def test_a_dict_adds_to_the_methods_that_are_quick_enough(heart, monkeypatch):
 @pytest.mark.parametrize("cv", [None, GroupKFold(3)])
 def test_groups_stay_whole_and_reach_the_fit_with_the_weights(cv):
     groups, y, weight = np.arange(120) // 4, np.arange(120) % 3 == 0, np.arange(120) % 5 + 1
-    X = np.column_stack([np.sin(np.arange(120)), groups, np.arange(120)])
+    X = np.column_stack([np.sin(np.arange(120)), groups, np.arange(120) + 0.5])
     result = lfrac.compare(X, y, methods=[Spy()], groups=groups, sample_weight=weight, cv=cv)
     for seen, value in zip(SEEN, result.trials["value"], strict=True):
         train, test = (seen[part][:, 2].astype(int) for part in ("train", "test"))

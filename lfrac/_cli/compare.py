@@ -10,7 +10,7 @@ from typing import Any
 import pandas as pd
 
 from lfrac._arrays import Array
-from lfrac._checks import distinct, listing, truth_of
+from lfrac._checks import distinct, listing
 from lfrac._cli.main import one_line
 from lfrac._cli.source import Source, Variable, parse_constraint, parse_metric
 from lfrac._messages import Note, option
@@ -19,7 +19,7 @@ from lfrac.comparison.methods import choose_methods, fit_keywords
 from lfrac.comparison.problem import Problem, make_splits
 from lfrac.comparison.report import Comparison
 from lfrac.datasets.catalogue import CATALOGUE, load_dataset
-from lfrac.datasets.cells import label_key
+from lfrac.datasets.cells import same_labels
 from lfrac.datasets.reading import find_column, read, read_data
 from lfrac.datasets.writing import atomic_path, check_writable, write_csv
 
@@ -63,10 +63,9 @@ def run(options: Namespace) -> None:
 
 
 def _description(name: str, problem: Problem, spent: list[str], notes: list[Note]) -> list[str]:
-    """What the reader and `compare` found. Dates and ids need no warning of how they were read."""
+    """What the reader and `compare` found. How a column was read matters only if it is a feature."""
     rows, columns = problem.X.shape
-    settled = {*spent, *problem.dates}
-    read = [note.text for note in notes if not (note.topic and settled.issuperset(note.columns))]
+    read = [note.text for note in notes if not (note.topic and set(spent).issuperset(note.columns))]
     return [
         f"{name}: {rows:,} rows, {columns:,} feature{'s' * (columns > 1)}",
         problem.classes(getattr(problem.X, "attrs", {}).get("target")),
@@ -118,10 +117,8 @@ def _match_label(text: str | None, y: Array) -> Any:
     """The class that a user means by ``text``, in any of its spellings."""
     if text is None:
         return None
-    classes, key = distinct(y), label_key(text)
-    same = [label for label in classes if label_key(label) == key]
-    if not same and None not in map(truth_of, [text, *classes]):
-        same = [label for label in classes if truth_of(label) == truth_of(text)]
+    classes = distinct(y)
+    same = same_labels(text, classes)
     if len(same) != 1:
         raise ValueError(f"no one class is called {text!r}; the labels are {listing(classes)}")
     return same[0]

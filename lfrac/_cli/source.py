@@ -122,7 +122,6 @@ class Source:
         if name in lfrac.__all__:
             return f"lfrac.{name}"
         public = ".".join(module.split(".")[:2]) if module.startswith("sklearn.") else module
-        public = "skrub" if module.startswith("skrub") else public
         public = "lfrac.studies.baselines" if name in lfrac.studies.baselines.__all__ else public
         self.imports.setdefault(public, set()).add(name)
         return name

@@ -1,8 +1,6 @@
 """What there is to say of a table's columns: how they are encoded, and which deserve a second look."""
 
-import re
 from collections.abc import Iterator
-from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -11,25 +9,25 @@ from lfrac._arrays import Array
 from lfrac._checks import listing
 from lfrac._messages import option
 from lfrac.datasets.cells import is_text
+from lfrac.schema import Schema
+from lfrac.schema.kinds import ID_NAME
 
-ID_NAME = re.compile(r"(?i:(^|[^a-z])(id|index|key|row|no|nr|customer|patient|subject|user)$)|[a-z]I[dD]$")
 FEWEST_IDS = 20  # a column of fewer values is taken for a category
 TREATMENTS = {
-    "low_cardinality": "text in {} is one-hot encoded",
-    "specific": "codes in {} are one-hot encoded",
-    "high_cardinality": "text in {} has many values, and is encoded by its groups of letters",
-    "datetime": "dates in {} become their parts, such as the month and the weekday",
+    "category": "the categories in {} become flags",
+    "text": "text in {} is encoded by its words",
+    "date": "dates in {} become their parts, such as the month and the weekday",
 }
 
 
-def hints(table: pd.DataFrame, y: Array, encoder: Any, grouped: bool, timed: bool) -> Iterator[str]:
-    """A sentence each. ``encoder`` has been fitted, unless it is None."""
+def hints(table: pd.DataFrame, y: Array, schema: Schema, grouped: bool, timed: bool) -> Iterator[str]:
+    """A sentence each. The table has the types of the schema."""
     if (gaps := table.isna().sum()).any():
         where = f"{listing(gaps.index[gaps > 0])} ({gaps.sum():,} in all)"
         yield f"gaps in {where} become the median and a flag, or among text a category"
-    kinds = getattr(encoder, "kind_to_columns_", {})
-    yield from (text.format(listing(kinds[kind])) for kind, text in TREATMENTS.items() if kinds.get(kind))
-    if (dates := kinds.get("datetime", [])) and not timed:
+    names = {kind: [column.name for column in schema.columns if column.kind == kind] for kind in TREATMENTS}
+    yield from (text.format(listing(names[kind])) for kind, text in TREATMENTS.items() if names[kind])
+    if (dates := names["date"]) and not timed:
         yield f"{dates[0]!r} holds dates; if the model is for later rows, split by it with {option('time')}"
     classes = [y == label for label in pd.unique(y)[1:]] if y.ndim == 1 else []
     cures = {
@@ -38,8 +36,8 @@ def hints(table: pd.DataFrame, y: Array, encoder: Any, grouped: bool, timed: boo
         + ("leave it out" if grouped else f"split by it with {option('groups')}"),
         "a copy of the target": "if it is unknown when you predict, leave it out",
     }
-    for name, column in table.drop(columns=dates, errors="ignore").items():
-        if kind := _looks_like(str(name), column, classes):
+    for (name, values), column in zip(table.items(), schema.columns, strict=True):
+        if column.kind in ("number", "category") and (kind := _looks_like(str(name), values, classes)):
             yield f"{listing([name])} looks like {kind}; {cures[kind]}"
 
 

@@ -12,25 +12,24 @@ from scipy import sparse
 from sklearn.base import clone
 from sklearn.impute import SimpleImputer
 from sklearn.model_selection import check_cv
-from sklearn.pipeline import make_pipeline
-from sklearn.preprocessing import OneHotEncoder
 
 from lfrac import _checks as checks
 from lfrac._arrays import Array
 from lfrac._messages import option
+from lfrac.comparison.encoding import TableEncoder, typed_table
 from lfrac.comparison.hints import hints
-from lfrac.datasets.cells import is_text
-from lfrac.datasets.columns import parse_dates
 from lfrac.decisions.constraints import Constraint, as_list
 from lfrac.decisions.goals import Goal
 from lfrac.decisions.targets import Target, training_labels
 from lfrac.decisions.thresholds import copies_in_words
 from lfrac.metrics.base import Metric
 from lfrac.metrics.names import MetricLike, resolve
+from lfrac.schema import Column, Schema
+from lfrac.schema.columns import stored
+from lfrac.schema.kinds import type_column
 from lfrac.studies.runner import contained
 from lfrac.tuning.folds import FOLDS, Split, shuffled
 
-MOST_CODES = 100  # one-hot columns for a column of codes; the rarest share the last
 ROUGH = 50  # rows of a class
 
 
@@ -43,12 +42,12 @@ class Problem:
     constraints: list[Constraint]  # each names the class that it speaks of
     per_row: dict[str, Array]  # whichever of sample_weight, groups and sensitive_features are given
     seed: int
-    encoder: Any = None  # unfitted; None if X is numbers without gaps
+    table: Any = None  # X, in the types that its schema gives it
+    encoder: Any = None  # unfitted; None if X is a matrix of numbers without gaps
     work: float = 0.0  # a rough measure of what one fit costs
     time: Any = None
     selects: bool = False  # whether columns of the user's X are no features
     guessed: bool = False  # whether the positive class is just the rarer one
-    dates: tuple[Any, ...] = ()  # the columns that hold some
     original: Array | None = None  # for each row, the first of which it is a copy
     hints: list[str] = field(default_factory=list)
 
@@ -100,19 +99,33 @@ class Problem:
             raise ValueError(
                 f"each class needs at least 3 rows to compare methods, but one has {sizes.min()}"
             )
-        goal = self.goal() if "groups" in self.per_row else self.goal().with_copies(X)
+        goal = self.goal()
+        self._choose_encoder()
+        goal = goal if "groups" in self.per_row else goal.with_copies(self.table)
         self.original = goal.observation
         self.hints += filter(None, [copies_in_words(goal)])
-        table = pd.DataFrame(None if sparse.issparse(X) else X.to_pandas() if hasattr(X, "to_pandas") else X)
-        self.encoder = make_encoder(X, table, self.metric.priced, self.seed)
-        fitted = None if self.encoder is None else clone(self.encoder)  # only to describe and to measure
         with contained():
-            self.work = measure_work(X if fitted is None else fitted.fit_transform(X))
-        self.dates = tuple(getattr(fitted, "kind_to_columns_", {}).get("datetime", ()))
-        if hasattr(X, "columns"):
-            self.hints += hints(table, self.y, fitted, "groups" in self.per_row, self.time is not None)
+            encoded = X if self.encoder is None else clone(self.encoder).fit_transform(self.table)
+        self.work = measure_work(encoded)
         if sizes.min() < ROUGH:
             self.hints.append(f"one class has only {sizes.min()} rows, so every figure below is rough")
+
+    def _choose_encoder(self) -> None:
+        """What the columns are is decided here, once for all splits. Plain numbers need no encoder."""
+        X = self.table = self.X
+        if sparse.issparse(X):
+            if np.isnan(X.data).any():
+                self.encoder = SimpleImputer(strategy="median", add_indicator=True, keep_empty_features=True)
+            return
+        schema = Schema.of(X, self.y)
+        self.hints += [note.text for note in schema.notes]
+        if schema.is_named:
+            prices = getattr(self.metric.between(0, 1), "prices", {}).values() if self.metric.priced else ()
+            keep = sorted({price for price in prices if isinstance(price, str)})
+            self.table, self.encoder = typed_table(schema, X, keep), TableEncoder(keep or ())
+            self.hints += hints(self.table, self.y, schema, "groups" in self.per_row, self.time is not None)
+        elif np.isnan(X).any() or any(note.warns for note in schema.notes):
+            self.encoder = TableEncoder()
 
     def classes(self, column: str | None = None) -> str:
         """The classes in words; ``column`` is the one that held them."""
@@ -130,7 +143,7 @@ def _take_columns(X: Any, n: int, given: dict[str, Any]) -> tuple[Any, dict[str,
     """X without the columns that ``given`` names, each row's values, and whether X lost a column."""
     if not hasattr(X, "columns"):
         X = X.tocsr() if sparse.issparse(X) else np.asarray(X)
-        X = pd.DataFrame(X).infer_objects() if X.ndim == 2 and X.dtype.kind in "OSU" else X
+        X = pd.DataFrame(X).infer_objects() if X.ndim == 2 and X.dtype.kind not in "biuf" else X
     if len(X.shape) != 2 or X.shape[0] != n:
         raise ValueError(f"X must have a row for each of the {n} labels, but has shape {X.shape}")
     names = {key: name for key, name in given.items() if isinstance(name, str)}
@@ -152,36 +165,6 @@ def _take_columns(X: Any, n: int, given: dict[str, Any]) -> tuple[Any, dict[str,
     if not X.shape[1]:
         raise ValueError("no column is left as a feature")
     return X, per_row, bool(names)
-
-
-def make_encoder(X: Any, table: pd.DataFrame, keep_names: bool, seed: int) -> Any:
-    """What turns X, of which ``table`` is a view in pandas, into numbers without gaps; None if it is that."""
-    fill = SimpleImputer(strategy="median", add_indicator=True, keep_empty_features=True)
-    if sparse.issparse(X):
-        return fill if np.isnan(X.data).any() else None
-    floats = table.select_dtypes(float)
-    if len(infinite := floats.columns[np.isinf(floats).any()]):
-        raise ValueError(f"infinite values in {checks.listing(infinite)}; correct them, or leave them out")
-    words = [name for name, dtype in table.dtypes.items() if is_text(dtype) and dtype.kind != "M"]
-    if not any(map(is_text, table.dtypes)) and not table.isna().any(axis=None):
-        return None
-    if not any(map(is_text, table.dtypes)) and not keep_names:
-        return fill
-    from skrub import DatetimeEncoder, StringEncoder, TableVectorizer
-
-    # skrub would read codes such as "0420" as numbers.
-    numeric = [
-        name for name in words if pd.to_numeric(table[name].dropna()[:99], errors="coerce").notna().all()
-    ]
-    codes = [name for name in numeric if table[name].dropna()[:99].map(type).eq(str).all()]
-    one_hot = OneHotEncoder(sparse_output=False, handle_unknown="ignore", max_categories=MOST_CODES)
-    return TableVectorizer(
-        numeric=fill,
-        low_cardinality=one_hot,
-        high_cardinality=StringEncoder(random_state=seed),
-        datetime=make_pipeline(DatetimeEncoder(add_weekday=True), SimpleImputer(keep_empty_features=True)),
-        specific_transformers=[(one_hot, codes)] if codes else (),
-    )
 
 
 def measure_work(encoded: Any) -> float:
@@ -246,14 +229,23 @@ def _repeated(problem: Problem, folds: int, count: int) -> Iterator[Split]:
 
 def _forward_splits(time: Any, count: int, groups: Array | None) -> Iterator[Split]:
     """The later half of the rows is tested in blocks, each by all that is earlier and of other groups."""
-    column = pd.Series(np.asarray(time), index=range(1, len(time) + 1), name=getattr(time, "name", "time"))
-    if column.isna().any():
-        raise ValueError(
-            f"{option('time')} has {column.isna().sum()} gaps, the first in row {column.isna().idxmax()}"
-        )
-    moments = pd.factorize(parse_dates(column) if column.dtype.kind in "OSUT" else column, sort=True)[0]
+    moments = pd.factorize(_moments(time), sort=True)[0]
     edges = np.unique(np.quantile(moments, 0.5 + np.arange(count) / (2 * count), method="higher").clip(min=1))
     for start, end in pairwise([*edges, np.inf]):
         test = (start <= moments) & (moments < end)
         shared = False if groups is None else pd.Series(groups).isin(groups[test]).to_numpy()
         yield Split(np.flatnonzero((moments < start) & ~np.asarray(shared)), np.flatnonzero(test))
+
+
+def _moments(time: Any) -> Array:
+    """Numbers or dates, in any type or spelling, as numbers."""
+    name, cells = (
+        getattr(time, "name", None) or "time",
+        stored(time if hasattr(time, "dtype") else pd.Series(time)),
+    )
+    if cells.dtype.kind not in "biuf":
+        column = type_column(name, cells, False, False, [])
+        cells = (column if column.kind in ("number", "date") else Column(name, "date", "date")).read(cells)
+    if (gaps := np.isnan(cells)).any():
+        raise ValueError(f"{option('time')} has {gaps.sum()} gaps, the first in row {gaps.argmax() + 1}")
+    return cells

@@ -4,12 +4,14 @@ import re
 from collections.abc import Iterator
 from functools import cached_property
 from html import escape
+from operator import itemgetter
 from typing import Any
 
 import numpy as np
 import pandas as pd
 from sklearn.base import clone
 from sklearn.pipeline import Pipeline, make_pipeline
+from sklearn.preprocessing import FunctionTransformer
 
 from lfrac.comparison.methods import Method, fit_keywords
 from lfrac.comparison.problem import Problem
@@ -74,9 +76,7 @@ class Comparison:
         problem, chosen = self._problem, self._methods[method]
         steps = [] if chosen.takes_tables or problem.encoder is None else [problem.encoder]
         if self._selects:
-            from skrub import SelectCols
-
-            steps.insert(0, SelectCols(list(problem.X.columns)))
+            steps.insert(0, FunctionTransformer(itemgetter(list(problem.X.columns))))
         return clone(make_pipeline(*steps, chosen.model) if steps else chosen.model, safe=False)
 
     @cached_property

@@ -102,15 +102,21 @@ def _tasks(problem: Problem, methods: dict[str, Method], splits: list[Split]) ->
     """The encoder, like each model, is fitted on training rows alone."""
     goal, scoring = problem.goal(), partial(score_model, problem.metric, pos_label=problem.pos_label)
     for number, split in enumerate(splits):
-        raw = encoded = [_safe_indexing(problem.X, rows) for rows in split]
+        typed = encoded = [_safe_indexing(problem.table, rows) for rows in split]
         if problem.encoder is not None and not all(method.takes_tables for method in methods.values()):
             encoder = clone(problem.encoder)
             with _recording, contained():
-                encoded = [encoder.fit_transform(raw[0]), encoder.transform(raw[1])]
+                encoded = [
+                    encoder.fit_transform(typed[0], problem.y[split.train]),
+                    encoder.transform(typed[1]),
+                ]
         for name, method in methods.items():
+            given = typed if method.takes_tables else encoded
+            if method.takes_tables and name != "ensemble":  # a user's own steps expect the user's own types
+                given = [_safe_indexing(problem.X, rows) for rows in split]
             train, test = (
                 Part(X, problem.y[rows], {key: values[rows] for key, values in problem.per_row.items()})
-                for X, rows in zip(raw if method.takes_tables else encoded, split, strict=True)
+                for X, rows in zip(given, split, strict=True)
             )
             about = {"split": number, "method": name, "train_rows": len(train.y), "test_rows": len(test.y)}
             yield delayed(_trial)(about, method.model, train, test, scoring, goal.on(split.test))

@@ -1,6 +1,5 @@
 """Which columns of a file are numbers, and with which decimal mark; and which labels are one class."""
 
-import logging
 import re
 from types import SimpleNamespace as Options
 from typing import Any
@@ -9,12 +8,11 @@ import numpy as np
 import pandas as pd
 
 from lfrac._arrays import Array
-from lfrac._checks import listing
+from lfrac._checks import TRUTH, listing
 from lfrac._messages import Note, option
-from lfrac.schema.cells import ANY_GAP, TRUTH, number, spell, tidy
+from lfrac.schema.cells import ANY_GAP, number, spell, tidy
 from lfrac.schema.kinds import SAMPLE, fitting, merges
 
-note = logging.getLogger("lfrac").info
 TEXT = "string[pyarrow]"
 CODE = re.compile(r"0\d+|\d{19,}")  # which no number keeps as it is
 

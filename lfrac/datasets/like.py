@@ -2,6 +2,7 @@
 
 from contextlib import suppress
 from dataclasses import replace
+from operator import itemgetter
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -43,12 +44,13 @@ def template_of(like: Any) -> Template:
         columns = {name: _column_like(name, column) for name, column in pd.DataFrame(like).items()}
         origin = {"target": like.attrs.get("target")} | like.attrs.get("read_data", {})
         return Template(columns, origin, like.dtypes.to_dict())
-    if hasattr(like, "fit") and not hasattr(like, "n_features_in_"):
+    schema = _schema_in(like)
+    if hasattr(like, "fit") and not (schema or hasattr(like, "n_features_in_")):
         raise ValueError(
             f"like= takes a table or a fitted model, and this {type(like).__name__} is not fitted"
         )
     labels = {"labels": np.asarray(getattr(like, "classes_", [])).tolist()}
-    if (schema := _schema_in(like)) and schema.is_named:
+    if schema and schema.is_named:
         return Template({column.name: column for column in schema.columns}, labels | schema.origin, {})
     kind = "number" if hasattr(like, "coef_") else ""
     return Template({name: Column(name, kind) for name in getattr(like, "feature_names_in_", ())}, labels, {})
@@ -59,7 +61,8 @@ def _schema_in(model: Any) -> Any:
     if model is None or hasattr(model, "schema_"):
         return getattr(model, "schema_", None)
     if hasattr(model, "steps"):
-        return _schema_in(model[0])
+        is_selection = isinstance(getattr(model[0], "func", None), itemgetter)  # as `compare` makes one
+        return _schema_in(model[int(is_selection)])
     return _schema_in(getattr(model, "best_estimator_", getattr(model, "estimator_", None)))
 
 

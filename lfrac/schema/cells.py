@@ -11,10 +11,11 @@ from unicodedata import normalize
 import numpy as np
 import pandas as pd
 
+from lfrac._checks import TRUTH
+
 NUMBERS: Any = (int, float, Decimal, np.bool_, Real)
 GAPS = ["", "?", "NA", "na", "N/A", "n/a", "n.a.", "#N/A", "<NA>", "NaN", "nan", "NaT", "NULL", "null", "\\N"]
 ANY_GAP = {*GAPS, "-", "--", "–", "—", ".", "None", "none"}  # among words, the further ones may be categories
-TRUTH = dict.fromkeys(["yes", "y", "true", "t", "1"], 1) | dict.fromkeys(["no", "n", "false", "f", "0"], 0)
 EXACT = 2**53  # floats tell all whole numbers apart up to here
 SPACERS = " '’"
 OTHER_MARK = {".": ",", ",": "."}

@@ -1,7 +1,6 @@
 """A column's kind and spelling, and how any later column is read by them."""
 
 import re
-import warnings
 from collections import Counter
 from collections.abc import Callable
 from dataclasses import asdict, dataclass
@@ -13,7 +12,7 @@ import numpy as np
 import pandas as pd
 
 from lfrac._arrays import Array
-from lfrac._checks import listing
+from lfrac._checks import listing, warn
 from lfrac.schema.cells import ANY_GAP, EXACT, number, plain_number, spell, tidy, truth
 from lfrac.schema.times import duration, moment, moments
 
@@ -104,10 +103,9 @@ class Column:
         if self.is_closed and len(words) >= FEWEST_UNSEEN:
             unseen = [word for word in words if word is not None and word not in self.categories]
             if len(unseen) >= max(FEWEST_UNSEEN, NEARLY_ALL * (len(words) - words.count(None))):
-                warnings.warn(
+                warn(
                     f"nearly all values of column {self.name!r} were not seen in training: it has "
                     f"{listing(dict.fromkeys(unseen), 3)}, and had {listing(self.categories, 3)}",
-                    stacklevel=2,
                 )
         return np.array(words, object)
 

@@ -10,9 +10,9 @@ import numpy as np
 import pandas as pd
 
 from lfrac._arrays import Array
-from lfrac._checks import listing
+from lfrac._checks import TRUTH, listing
 from lfrac._messages import Note
-from lfrac.schema.cells import ANY_GAP, EXACT, NUMBERS, TRUTH, is_padded, spell, tidy
+from lfrac.schema.cells import ANY_GAP, EXACT, NUMBERS, is_padded, spell, tidy
 from lfrac.schema.columns import SPELLINGS, Column
 
 MOST_CATEGORIES = 40  # a column of more values than this is text,
