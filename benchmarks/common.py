@@ -23,7 +23,7 @@ MOST_TRAINING_ROWS = 5000
 def main(description: str | None, parts: Mapping[str, Callable[[argparse.Namespace], None]]) -> None:
     parser = argparse.ArgumentParser(description=description, formatter_class=argparse.RawTextHelpFormatter)
     parser.add_argument("part", choices=parts)
-    parser.add_argument("folder", nargs="?", type=Path, help="of .npz files, each with the arrays X and y")
+    parser.add_argument("folder", nargs="?", type=Path, help="of data sets, as the part describes them")
     parser.add_argument("--splits", type=int, help="in place of the part's own number")
     parser.add_argument("--jobs", type=int, default=1, help="leave it at 1 when the seconds matter")
     parser.add_argument("--out", default="results", help="a killed run resumes from the files here")
@@ -37,6 +37,21 @@ def files(options: argparse.Namespace) -> dict[str, Path]:
     if not found:
         raise SystemExit(f"{options.part} needs a folder of .npz files, each with the arrays X and y")
     return found
+
+
+def tables(options: argparse.Namespace) -> dict[str, Path]:
+    """The tables in the user's folder, by name."""
+    paths = sorted(options.folder.glob("*.csv.xz")) if options.folder else []
+    if not paths:
+        raise SystemExit(f"{options.part} needs a folder of tables, as .csv.xz files")
+    return {path.name.removesuffix(".csv.xz"): path for path in paths}
+
+
+@lru_cache(1)
+def load_table(path: Path, label: str) -> tuple[pd.DataFrame, np.ndarray]:
+    """Columns named y, y_* or meta_* are no features."""
+    table = pd.read_csv(path)
+    return table.loc[:, ~table.columns.str.match("y$|y_|meta_")], table[label].to_numpy()
 
 
 def split(X: Any, y: np.ndarray, seed: int) -> list[Any]:

@@ -35,7 +35,7 @@ MODULES = {
 NAMES = {
     "lfrac._estimators.scoring:lfrac_score": "lfrac:scorer.lfrac_score",
     "lfrac._studies.baselines:PlugIn": "lfrac.studies.baselines:HoldOutThreshold",
-    "lfrac.tuning:Bins": "lfrac.ensemble.bins:Bins",
+    "lfrac.tuning:Bins": "lfrac._migrations:Bins",
 }
 # What a class has gained since, with the value that keeps an older object as it was.
 PARAMETERS: dict[str, State] = {
@@ -46,6 +46,7 @@ PARAMETERS: dict[str, State] = {
 FITTED: dict[str, State] = {
     "TunedClassifier": {"multilabel_": False, "label_names_": None, "group_weights_": None},
     "PluginClassifier": {"calibration_": None},
+    "MetricEnsembleClassifier": {"schema_": None},
 }
 
 
@@ -63,6 +64,45 @@ def migrated(thing: object, state: State) -> State:
         has_probabilities = hasattr(state["estimator_"], "predict_proba")
         state["response_method_"] = "predict_proba" if has_probabilities else "decision_function"
     return state
+
+
+class Bins:
+    """A step before the boosting of release 0.2, which numbers each cell by its place among the cuts."""
+
+    cuts_: dict[int, Any]
+
+    def transform(self, X: Any) -> Any:
+        import numpy as np  # not above, as `import lfrac` loads no library
+
+        binned = X.copy()
+        for j, cuts in self.cuts_.items():
+            binned[:, j] = np.where(np.isnan(X[:, j]), np.nan, np.searchsorted(cuts, X[:, j]))
+        return binned
+
+
+def probabilities_of_0_2(model: Any, X: Any, groups: bool) -> tuple[Any, Any]:
+    """What an ensemble of release 0.2 predicts. Each fold has its own encoder, from skrub."""
+    import numpy as np
+    import pandas as pd
+    from sklearn.utils import check_array
+
+    members, total = resolve_name("lfrac.ensemble.members"), 0.0
+    for fold, encoder in enumerate(model.encoders_):
+        if encoder is None:
+            numbers = check_array(X, "csr", dtype=[np.float64, np.float32], ensure_all_finite="allow-nan")
+        else:
+            X = X if hasattr(X, "columns") else pd.DataFrame(X).infer_objects()
+            numbers = np.asarray(encoder.transform(X).to_numpy(), np.float32)
+        scores = []
+        for fit in (fits[fold] for fits in model.estimators_):
+            given = X if members.reads_tables(fit) else numbers
+            scores.append(members.classifier_log_odds(fit, given, len(model.intercepts_), model.multilabel_))
+        total += model._fold_shares[fold] * np.array(scores)
+    p = model._probabilities(model._blend(total / model._fold_shares.sum()))
+    if not groups:
+        return p, None
+    q, _ = probabilities_of_0_2(model.group_estimator_, X, False)
+    return p, np.vstack([1 - q, q]) if len(q) == 1 else q
 
 
 def moved(module: str) -> Callable[[str], Any]:

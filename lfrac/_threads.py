@@ -5,7 +5,7 @@ more threads cost time. One thread also rounds alike on any number of workers. `
 """
 
 from collections.abc import Iterator
-from contextlib import AbstractContextManager, ExitStack, contextmanager
+from contextlib import ExitStack, contextmanager
 from functools import cache
 from threading import Lock
 
@@ -30,8 +30,3 @@ def one_thread() -> Iterator[None]:
             _users -= 1
             if not _users:
                 _limit.close()
-
-
-def one_boosting_thread() -> AbstractContextManager[object]:
-    """OpenMP's threads wait for each other at every node, so two can be far slower than one."""
-    return _controller().select(user_api="openmp").limit(limits=1)

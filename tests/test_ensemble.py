@@ -1,30 +1,34 @@
 """MetricEnsembleClassifier: any table, any member, and what it reports."""
 
 import pickle
+import pickletools
+import subprocess
+import sys
 import tracemalloc
 import warnings
 
+import lightgbm
 import numpy as np
 import pandas as pd
 import polars as pl
 import pytest
+import skops.io
+import skrub
 from scipy import sparse
-from scipy.special import expit
+from scipy.special import expit, softmax
 from sklearn.base import BaseEstimator, ClassifierMixin
 from sklearn.compose import make_column_transformer
 from sklearn.ensemble import HistGradientBoostingClassifier
 from sklearn.linear_model import LogisticRegression
-from sklearn.model_selection import KFold, TimeSeriesSplit, train_test_split
+from sklearn.model_selection import KFold, PredefinedSplit, TimeSeriesSplit, train_test_split
 from sklearn.naive_bayes import GaussianNB
 from sklearn.pipeline import make_pipeline
-from sklearn.preprocessing import OneHotEncoder
+from sklearn.preprocessing import FunctionTransformer, OneHotEncoder
 from sklearn.svm import LinearSVC
 from sklearn.utils.estimator_checks import check_sample_weight_equivalence_on_dense_data
-from threadpoolctl import threadpool_info, threadpool_limits
 
 import lfrac
 from lfrac import MetricEnsembleClassifier as Ensemble
-from lfrac.ensemble.bins import Bins
 
 pytestmark = pytest.mark.filterwarnings("error")
 
@@ -55,7 +59,9 @@ def test_a_table_of_every_kind_of_column_and_an_unseen_category(library):
     model = Ensemble(cv=2).fit(library(X), y)
     assert model.pos_label_ == "late" and model.score(library(X_new), y_new) > 0.95
     strange = X_new.assign(city=pd.Categorical(["Bern"] * 200), note=[None] + ["?"] * 199)
-    assert set(pickle.loads(pickle.dumps(model)).predict(library(strange))) == {"late", "on time"}
+    assert model.predict(library(strange[:5])).shape == (5,)
+    with pytest.warns(UserWarning, match="'city' were not seen in training"):
+        assert set(model.predict(library(strange))) == {"late", "on time"}
 
 
 @pytest.mark.parametrize(
@@ -78,8 +84,8 @@ def test_it_beats_the_linear_model_and_says_so(fitted):
     model, train, test = fitted
     members = {member["name"]: member for member in model.members_}
     assert model.score(*test) > lfrac.MetricClassifier().fit(*train).score(*test) + 0.08
-    assert members["linear"]["value"] < members["boosting"]["value"] - 0.05
-    assert members["linear"]["weight"] < members["boosting"]["weight"]
+    assert members["linear"]["value"] < members["random trees"]["value"] - 0.05
+    assert members["linear"]["weight"] < members["random trees"]["weight"]
     assert model.best_score_ == pytest.approx(model.score(*test), abs=0.03)
 
 
@@ -123,7 +129,6 @@ def test_own_members_get_numbers_without_gaps_or_else_the_table_itself():
 
 
 def test_lightgbm_is_a_member(fitted):
-    lightgbm = pytest.importorskip("lightgbm")  # it comes with the extra `benchmarks`
     _, (X, y), (X_test, y_test) = fitted
     members = [lightgbm.LGBMClassifier(verbose=-1, n_jobs=1, n_estimators=40), LogisticRegression()]
     model = Ensemble(estimators=members, cv=3).fit(X, np.where(y, "oral", "nasal"))
@@ -169,11 +174,12 @@ def test_a_lone_member_has_the_value_of_the_blend(metric, heart):
     assert model.members_[0]["value"] == pytest.approx(model.best_score_, abs=0.03)
 
 
-def test_workers_change_no_number_and_a_bar_is_shown_on_request(heart, capsys):
+def test_workers_change_no_number_and_a_bar_is_shown_on_request(heart, capfd):
     quiet = Ensemble(cv=2).fit(*heart).predict_proba(heart[0])
-    assert capsys.readouterr() == ("", "")
+    assert capfd.readouterr() == ("", "")
     assert (Ensemble(cv=2, n_jobs=2, verbose=True).fit(*heart).predict_proba(heart[0]) == quiet).all()
-    assert "4/4" in capsys.readouterr().err
+    shown = capfd.readouterr()
+    assert shown.out == "" and "4/4" in shown.err
 
 
 @pytest.mark.parametrize(
@@ -197,40 +203,150 @@ def test_to_the_default_members_a_weight_is_a_repeated_row(metric):
         check_sample_weight_equivalence_on_dense_data("ensemble", Ensemble(metric))
 
 
-def test_bins_hold_equal_weight_and_keep_order_gaps_and_few_values():
+def test_a_weight_is_a_repeated_row_in_a_table_too():
+    X, y = orders(150)
+    times, fold = np.random.default_rng(0).integers(0, 3, 150), np.arange(150) % 2
+    weighted = Ensemble(cv=PredefinedSplit(fold)).fit(X, y, times)
+    rows = np.arange(150).repeat(times)[::-1]
+    with pytest.warns(UserWarning, match="copies"):
+        repeated = Ensemble(cv=PredefinedSplit(fold[rows])).fit(X.iloc[rows], y[rows])
+    assert weighted.predict_proba(X) == pytest.approx(repeated.predict_proba(X), abs=1e-4)
+
+
+def test_weights_that_depend_on_the_class_do_not_give_it_away():
     rng = np.random.default_rng(0)
-    X = np.column_stack([rng.standard_cauchy(4000), rng.integers(0, 3, 4000) / 7])
-    X[:50, 0] = np.nan
-    weight = np.where(X[:, 0] > 1, 9.0, 0.5)
-    binned = Bins(10).fit_transform(X, np.zeros(4000), sample_weight=weight)
-    assert np.isnan(binned[:50, 0]).all()
-    assert np.array_equal(binned[:, 1], X[:, 1])
-    assert (np.diff(binned[50:, 0][X[50:, 0].argsort()]) >= 0).all()
-    shares = np.bincount(binned[50:, 0].astype(int), weight[50:]) / weight[50:].sum()
-    assert shares == pytest.approx(np.full(10, 0.1), abs=0.002)
+    X, y = pd.DataFrame({"code": [f"c{k}" for k in rng.integers(10**5, size=400)]}), rng.random(400) < 0.3
+    assert Ensemble("roc_auc", cv=3).fit(X, y, np.where(y, 3, 1)).best_score_ < 0.6
 
 
-@pytest.mark.parametrize(("classes", "weighted"), [(2, True), (3, False)])
-def test_weighted_boosting_is_given_no_more_values_than_it_has_bins(classes, weighted):
+def test_the_parity_of_three_flags_is_learnt_from_eight_distinct_rows():
+    X = np.random.default_rng(0).integers(2, size=(2000, 3))
+    y = X.sum(axis=1) % 2
+    assert Ensemble("accuracy").fit(X, y).score(X, y) == 1
+
+
+def test_words_are_read():
     rng = np.random.default_rng(0)
-    X, y = rng.normal(size=(600, 2)), np.arange(600) % classes
-    model = Ensemble("f1_macro", cv=2).fit(X, y, sample_weight=rng.uniform(1, 2, 600) if weighted else None)
-    boosting = model.estimators_[0][0]
-    assert 30 < len(np.unique(boosting[:-1].transform(X))) <= boosting[-1].max_bins
+    y = rng.random(900) < 0.3
+    words = rng.integers(100, 900, (900, 8))
+    words[y, 0] = rng.integers(15, size=y.sum())  # each of fifteen words marks the class
+    spellings = np.array(["".join(rng.choice(list("abcdefghijklmnop"), 6)) for _ in range(900)])
+    X = pd.DataFrame({"note": [" ".join(spellings[rng.permutation(row)]) for row in words]})
+    assert Ensemble(cv=3).fit(X[:600], y[:600]).score(X[600:], y[600:]) > 0.85
 
 
-def test_the_default_boosting_has_one_thread_and_the_limit_is_lifted(heart, monkeypatch):
-    seen, fit = set(), HistGradientBoostingClassifier.fit
+def test_other_spellings_and_orders_of_the_columns_give_the_same_predictions():
+    X, y = orders(200)
+    model = Ensemble(cv=2).fit(X, y)
+    as_text = X.astype({"day": str, "city": str, "gift": int}).iloc[:, ::-1].assign(extra=1)
+    np.testing.assert_array_equal(model.predict_proba(as_text), model.predict_proba(X))
+    pd.testing.assert_frame_equal(model.explain(as_text[:5]), model.explain(X[:5]))
 
-    def threads():
-        """The least, as LightGBM may have brought an OpenMP of its own."""
-        return min(pool["num_threads"] for pool in threadpool_info() if pool["user_api"] == "openmp")
 
-    def watched(self, X, y):
-        seen.add(threads())
-        return fit(self, X, y)
+def test_empty_and_constant_columns_are_ignored_even_if_there_is_no_other():
+    y = np.arange(40) % 4 == 0
+    X = pd.DataFrame({"empty": np.nan, "same": "x", "signal": y + np.linspace(0, 0.5, 40) ** 2})
+    assert Ensemble(cv=2).fit(X, y).feature_importances_.tolist() == [0, 0, 1]
+    assert Ensemble(cv=2).fit(X[["empty", "same"]], y).predict(X).all()
 
-    monkeypatch.setattr(HistGradientBoostingClassifier, "fit", watched)
-    with threadpool_limits(2, user_api="openmp"):
-        Ensemble(cv=2).fit(*heart)
-        assert (seen, threads()) == ({1}, 2)
+
+@pytest.mark.parametrize("estimators", [None, [LogisticRegression()]], ids=["default", "own"])
+def test_time_splits_do_not_lose_the_newest_rows(estimators):
+    rng = np.random.default_rng(0)
+    X = rng.normal(size=(1200, 3))
+    X[:, 1] = (np.arange(1200) >= 1000) & (rng.random(1200) < 0.3)
+    y = (X[:, 0] + rng.normal(0, 0.3, 1200) > 1) | (X[:, 1] == 1)
+    model = Ensemble(estimators=estimators, cv=TimeSeriesSplit(5)).fit(X, y)
+    new = rng.normal(size=(500, 3))
+    new[:, 1] = 1
+    assert model.predict(new).mean() > 0.85
+
+
+def test_a_member_after_passthrough_or_skrub_is_given_the_table_itself():
+    X, y = orders(200)
+    own_categories = HistGradientBoostingClassifier(categorical_features=["city"], max_iter=5)
+    members = [
+        make_pipeline("passthrough", own_categories),
+        make_pipeline(skrub.SelectCols(["gift"]), LogisticRegression()),
+    ]
+    model = Ensemble(estimators=members, cv=2).fit(X[["city", "size", "gift"]], y)
+    assert model.estimators_[0][0][-1].is_categorical_.tolist() == [True, False, False]
+    assert model.predict(X[["city", "size", "gift"]]).shape == (200,)
+
+
+def test_own_members_find_the_columns_of_a_matrix_in_their_places_and_as_they_are():
+    X = np.random.default_rng(0).random((100, 3)) * [0, 1, 1000]
+    member = make_pipeline(FunctionTransformer(lambda X: X[:, [2]] - 500), LinearSVC(fit_intercept=False))
+    assert Ensemble(estimators=[member], cv=2).fit(X, X[:, 2] > 500).best_score_ > 0.95
+
+
+def problem(kind):
+    """Columns 0 and 2 matter, and 0 the more."""
+    rng = np.random.default_rng(0)
+    X = rng.normal(size=(300, 4)) * (rng.random((300, 4)) < 0.7)
+    strength = 2 * X[:, 0] + np.abs(X[:, 2])
+    y = {"classes": np.digitize(strength, [-1, 1.5]), "labels": strength[:, None] > [0, 1, 99]}
+    return X, y.get(kind, strength > 1)
+
+
+@pytest.mark.parametrize("container", [np.array, sparse.csr_array])
+@pytest.mark.parametrize("kind", ["binary", "classes", "labels"])
+def test_the_shares_add_up_to_the_log_odds_and_point_to_the_columns_that_matter(kind, container):
+    X, y = problem(kind)
+    model = Ensemble("f1" if kind == "binary" else "f1_macro", cv=2).fit(container(X), y)
+    shares = model.explain(container(X))
+    sums = shares.sum(axis=1).to_numpy().reshape(300, -1)
+    p = softmax(sums, axis=1) if kind == "classes" else expit(sums)
+    assert p == pytest.approx(model.predict_proba(container(X))[:, -p.shape[1] :], abs=1e-9)
+    assert shares.columns.tolist() == [0, 1, 2, 3, "base"]
+    sizes = shares.drop(columns="base").abs().mean().to_numpy()
+    assert model.feature_importances_ == pytest.approx(sizes / sizes.sum(), abs=0.08)
+    assert np.argsort(-sizes)[:2].tolist() == [0, 2]
+
+
+def test_a_table_is_explained_by_its_own_columns_and_index_for_the_positive_class():
+    X, y = orders(400)
+    model = Ensemble(cv=2).fit(X, y)
+    rows = X[100:200].set_axis([f"order {k}" for k in range(100)])
+    shares = model.explain(rows)
+    assert shares.index.equals(rows.index) and shares.columns.tolist() == [*X, "base"]
+    assert expit(shares.sum(axis=1).to_numpy()) == pytest.approx(model.predict_proba(rows)[:, 0], abs=1e-9)
+    urgent = rows["note"].str.contains("urgent")
+    assert (shares[urgent].drop(columns="base").idxmax(axis=1) == "note").mean() > 0.7
+    assert X.columns[model.feature_importances_.argmin()] == "gift"
+
+
+def test_with_members_of_your_own_there_are_no_shares(heart):
+    model = Ensemble(estimators=[LogisticRegression()], cv=2).fit(*heart)
+    with pytest.raises(ValueError, match="members of your own"):
+        model.explain(heart[0])
+    with pytest.raises(AttributeError, match="members of your own"):
+        _ = model.feature_importances_
+
+
+def test_a_saved_default_ensemble_is_plain_data_even_after_it_has_predicted():
+    X, y = orders(200)
+    parity = lfrac.Constraint("positive_rate", max_gap=0.3)
+    model = Ensemble(cv=2, constraint=parity).fit(X, y, sensitive_features=X["gift"])
+    expected = model.decision_function(X)
+    operations = pickletools.genops(pickle.dumps(model, protocol=3))
+    libraries = {text.split()[0].split(".")[0] for code, text, _ in operations if code.name == "GLOBAL"}
+    assert libraries - {"builtins"} == {"lfrac", "numpy"}
+    saved = skops.io.dumps(model)
+    loaded = skops.io.loads(saved, trusted=skops.io.get_untrusted_types(data=saved))
+    for copy in (loaded, pickle.loads(pickle.dumps(model))):
+        np.testing.assert_array_equal(copy.decision_function(X), expected)
+
+
+def test_only_a_fit_loads_lightgbm_and_the_error_says_how_to_install_openmp(tmp_path):
+    (tmp_path / "lightgbm.py").write_text("raise OSError('libgomp.so.1: cannot open shared object file')")
+    script = f"""
+import sys; sys.path.insert(0, {str(tmp_path)!r})
+import lfrac
+model = lfrac.MetricEnsembleClassifier()
+print("imported")
+model.fit(*lfrac.load_dataset("heart"))
+"""
+    ran = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True)
+    assert ran.stdout == "imported\n"
+    assert "brew install libomp" in ran.stderr and "apt-get install libgomp1" in ran.stderr

@@ -19,7 +19,7 @@ from lfrac.adaptive.classifier import default_adaptive
 from lfrac.comparison.problem import Problem
 from lfrac.decisions.constraints import as_list
 from lfrac.ensemble.classifier import MetricEnsembleClassifier
-from lfrac.ensemble.encoding import reads_tables
+from lfrac.ensemble.members import reads_tables
 from lfrac.studies.baselines import ERM, HoldOutThreshold, KarPRBEP, TunedThreshold, WeightedERM, logistic
 from lfrac.tuning.base import TunedClassifier
 from lfrac.tuning.linear import MetricClassifier

@@ -1,4 +1,4 @@
-"""The blend of an ensemble's members that has the least out-of-fold log loss."""
+"""How far the blend of two classes leans on one of its members."""
 
 import numpy as np
 

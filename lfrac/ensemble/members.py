@@ -1,130 +1,95 @@
-"""The members of an ensemble: the default ones, which suit the input, or the user's."""
+"""The members of an ensemble, the default ones or the user's: how they are fitted, and their log-odds."""
 
-from dataclasses import replace
+import sys
+from collections.abc import Callable
+from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
 from scipy import sparse
+from sklearn import config_context
 from sklearn.compose import ColumnTransformer
-from sklearn.ensemble import ExtraTreesClassifier, HistGradientBoostingClassifier
+from sklearn.ensemble import ExtraTreesClassifier, RandomForestClassifier
 from sklearn.impute import SimpleImputer
-from sklearn.kernel_approximation import Nystroem
-from sklearn.linear_model import LogisticRegression
 from sklearn.pipeline import Pipeline
-from sklearn.preprocessing import FunctionTransformer, MaxAbsScaler, StandardScaler
+from sklearn.utils import get_tags
+from tqdm import tqdm
 
-from lfrac._arrays import Array, Matrix
-from lfrac.decisions.goals import Goal
-from lfrac.ensemble.bins import Bins
-from lfrac.ensemble.encoding import with_gaps_filled
-from lfrac.linear.design import distinct_rows
-from lfrac.linear.scikit import inverse_ridge
+from lfrac._arrays import Array
+from lfrac.ensemble.linear import Linear, regress
+from lfrac.ensemble.trees import Trees, boost
+from lfrac.ensemble.views import Encoded
 from lfrac.tuning import fitting
-from lfrac.tuning.fitting import Model
+from lfrac.tuning.folds import Folds
 
-USUAL_ROWS = 5000  # the settings suit so many; with more, boosting takes longer steps and no more of them
-MOST_TREE_ROWS = 50_000  # each extra tree sees at most so many
-MOST_DENSE_COLUMNS = 300  # the trees get the fullest columns of a sparse matrix
-MOST_LABELS = 15  # with more, the members that need a costly model for each label are left out
-LANDMARKS = 150  # the rows whose likeness to a row is the kernel member's features
-ROUNDS = (25, 45, 70, 110, 170, 260, 400)
-INVERSE_RIDGES = (0.01, 0.1, 1.0, 10.0, 100.0, 1000.0)  # scikit-learn's C
+# Three unlike kinds of boosting, in LightGBM's words. The out-of-fold loss may stop each one sooner.
+BOOSTING: dict[str, dict[str, Any]] = {
+    # Each tree sees few columns, so that many weak effects add up.
+    "shallow trees": {
+        "num_iterations": 60,
+        "learning_rate": 0.15,
+        "num_leaves": 16,
+        "feature_fraction": 0.3,
+        "min_data_in_leaf": 10,
+        "lambda_l2": 3.0,
+        "max_bin": 63,
+    },
+    # These find small pockets that only several columns together mark out.
+    "deep trees": {
+        "num_iterations": 60,
+        "learning_rate": 0.12,
+        "num_leaves": 32,
+        "feature_fraction": 0.7,
+        "min_data_in_leaf": 2,
+        "lambda_l2": 1.0,
+        "max_bin": 127,
+    },
+    # Cuts at random places make a smooth boundary.
+    "random trees": {
+        "num_iterations": 200,
+        "learning_rate": 0.14,
+        "num_leaves": 32,
+        "extra_trees": True,
+        "feature_fraction_bynode": 0.5,
+        "min_data_in_leaf": 3,
+        "lambda_l2": 1.0,
+        "max_bin": 63,
+    },
+}
+# A class of a few rows needs more rounds, finer cuts and less shrinkage.
+FOR_CLASSES = {"num_iterations": 200, "max_bin": 255, "lambda_l2": 1.0}
+MANY_ROWS = 100_000  # with more, the deep trees alone earn their time,
+MANY_LABELS = 15  # and with more of these, the shallow ones
 FOREST_RESOLUTION = 0.002  # a forest's vote of 0 or 1 is no certainty
+
+Fit = Any  # Linear or Trees; or the user's classifier, or a list with one for each label
 
 
 class Member(NamedTuple):
-    """``path`` lists ever more flexible settings. All folds follow it while their pooled loss falls."""
+    """``fit(table, folds, n_jobs)`` gives the fits whose mean predicts, and the out-of-fold log-odds.
+
+    Those are the folds' fits. If some rows train no fold, as under time splits, it is one fit to all rows.
+    """
 
     name: str
-    model: Any
-    path: tuple[dict[str, Any], ...] = ({},)
+    fit: Callable[[Encoded, Folds, int | None], tuple[list[Fit], Array]]
 
 
-def default_members(X: Matrix, goal: Goal, rows: int, seed: int) -> list[Member]:
-    """For so many rows, encoded like X."""
-    boosting = HistGradientBoostingClassifier(
-        learning_rate=min(0.08 * max(rows / USUAL_ROWS, 1) ** 0.3, 0.3),
-        max_leaf_nodes=16,
-        max_features=0.4,
-        l2_regularization=3.0,
-        min_samples_leaf=int(np.clip(rows // 20, 1, 10)),
-        max_bins=63 if rows <= USUAL_ROWS else 255,
-        early_stopping=False,
-        warm_start=True,
-        random_state=seed,
-    )
-    if goal.target.kind == "classes":  # a class of a few rows needs a say, finer cuts and less shrinkage
-        boosting.set_params(class_weight="balanced", l2_regularization=0.3, max_bins=255, max_features=0.7)
-    trees = ExtraTreesClassifier(
-        30,
-        min_samples_leaf=2 if rows > 100 else 1,
-        max_features=0.4 if X.shape[1] <= 100 else "sqrt",
-        random_state=seed,
-    )
-    if rows > MOST_TREE_ROWS:
-        trees.set_params(bootstrap=True, max_samples=MOST_TREE_ROWS // 2)
-    members = [
-        Member("extra trees", _on_dense_columns(X, goal.mass, trees)),
-        Member("linear", _linear(X), _ridges(0)),
+def default_members(folds: Folds, seed: int) -> list[Member]:
+    """The linear member comes first."""
+    goal, names = folds.goal, list(BOOSTING)
+    if goal.target.kind == "labels" and len(goal.priors) > MANY_LABELS:
+        names = ["shallow trees"]
+    elif goal.mass[folds.rows].sum() > MANY_ROWS:
+        names = ["deep trees"]
+    changes = {"seed": seed} | (FOR_CLASSES if goal.target.exclusive else {})
+    return [
+        Member("linear", regress),
+        *(Member(name, partial(boost, BOOSTING[name] | changes)) for name in names),
     ]
-    if goal.target.kind == "labels" and len(goal.priors) > MOST_LABELS:
-        return members
-    binned = _on_dense_columns(X, goal.mass, boosting)
-    binned.steps.insert(-1, ("bins", Bins(boosting.max_bins, boosting.class_weight)))
-    members.insert(0, Member("boosting", binned, tuple({"model__max_iter": n} for n in ROUNDS)))
-    if not sparse.issparse(X) and LANDMARKS < rows <= MOST_TREE_ROWS:
-        kernel = _linear(X)
-        kernel.steps.insert(
-            -1, ("kernel", Nystroem(n_components=min(LANDMARKS, rows // 2), random_state=seed))
-        )
-        members.append(Member("kernel", kernel, _ridges(2)))
-    return members
 
 
-def _ridges(first: int) -> tuple[dict[str, Any], ...]:
-    return tuple(inverse_ridge(C, "model__") for C in INVERSE_RIDGES[first:])
-
-
-def _linear(X: Matrix) -> Pipeline:
-    """Dense columns are standardised, and their tails are pulled in."""
-    model = ("model", LogisticRegression(max_iter=300, warm_start=True))
-    if sparse.issparse(X):
-        return Pipeline([("scale", MaxAbsScaler()), model])
-    fill = SimpleImputer(add_indicator=True, keep_empty_features=True)
-    return Pipeline(
-        [("fill", fill), ("scale", StandardScaler()), ("squash", FunctionTransformer(np.arcsinh)), model]
-    )
-
-
-def _on_dense_columns(X: Matrix, mass: Array, model: Any) -> Pipeline:
-    if not sparse.issparse(X):
-        return Pipeline([("model", model)])
-    fullest = np.argsort(-((X != 0).T @ mass), kind="stable")[:MOST_DENSE_COLUMNS]
-    dense = ColumnTransformer([("fullest", "passthrough", np.sort(fullest))], sparse_threshold=0)
-    return Pipeline([("start", "passthrough"), ("dense", dense), ("model", model)])
-
-
-class Sample(NamedTuple):
-    rows: Array
-    weight: Array | None  # of all the given rows
-
-
-def spelled_out(X: Matrix, goal: Goal, rows: Array) -> Sample:
-    """The rows in an order that their contents decide, each as often as a small whole weight says.
-
-    To a tree, a row of weight 2 is not quite the row twice, and the order matters. After this neither does.
-    """
-    numbers = X[rows] if sparse.issparse(X) else np.nan_to_num(X[rows], copy=False)
-    rows = rows[
-        np.argsort(distinct_rows(numbers, replace(goal, amounts=None).on(rows).kinds())[1], kind="stable")
-    ]
-    mass = goal.mass[rows]
-    if (mass % 1).any() or mass.sum() > max(2 * len(rows), USUAL_ROWS):
-        return Sample(rows, goal.weight)
-    return Sample(rows.repeat(mass.astype(int)), None)
-
-
-def given_members(estimators: Any, X: Matrix) -> list[Member]:
+def given_members(estimators: Any) -> list[Member]:
     """From a list of classifiers, or of (name, classifier)."""
     if not isinstance(estimators, list | tuple) or not estimators:
         raise ValueError(
@@ -137,15 +102,70 @@ def given_members(estimators: Any, X: Matrix) -> list[Member]:
             raise ValueError(
                 f"{model!r} has neither predict_proba nor decision_function, so it cannot be blended."
             )
-        name = name or type(model[-1] if isinstance(model, Pipeline) else model).__name__
-        members.append(Member(name, model if sparse.issparse(X) else with_gaps_filled(model)))
+        members.append(Member(name or type(_last_step(model)).__name__, partial(_cross_fit, model)))
     return members
 
 
-def log_odds(model: Model, X: Any, classes: int, multilabel: bool) -> Array:
-    """A member's scores, of shape (K, n): one row for two classes."""
-    exclusive = not multilabel and classes > 2
-    last = model[-1] if isinstance(model, Pipeline) else model
-    least = FOREST_RESOLUTION if "Trees" in type(last).__name__ or "Forest" in type(last).__name__ else 1e-6
-    p = fitting.probabilities(model, X, np.arange(classes), multilabel)
-    return fitting.log_odds(p if multilabel or exclusive else p[1:], exclusive, least)
+def fit_members(
+    members: list[Member], table: Encoded, folds: Folds, n_jobs: int | None = None, verbose: bool = False
+) -> tuple[list[list[Fit]], Array]:
+    """Each member's fits to the folds' rows, and its out-of-fold log-odds: of shape (members, K, tested)."""
+    found = []
+    for member in (bar := tqdm(members, disable=not verbose, unit="member")):
+        bar.set_postfix_str(member.name)
+        found.append(member.fit(table, folds, n_jobs))
+    return [fits for fits, _ in found], np.array([scores for _, scores in found])
+
+
+def log_odds(members: list[list[Fit]], table: Encoded, flags: int, multilabel: bool) -> Array:
+    """Of shape (members, K, n), where K is the number of ``flags``: 1 for two classes."""
+
+    def of(fit: Fit) -> Array:
+        if isinstance(fit, Linear | Trees):
+            return fit.log_odds(table)
+        return classifier_log_odds(fit, _input(fit, table), flags, multilabel)
+
+    return np.array([sum(map(of, fits)) / len(fits) for fits in members])
+
+
+def _cross_fit(model: Any, table: Encoded, folds: Folds, n_jobs: int | None) -> tuple[list[Fit], Array]:
+    X, goal = _input(model, table), folds.goal
+    if not (reads_tables(model) or sparse.issparse(X) or get_tags(model).input_tags.allow_nan):
+        model = Pipeline([("fill", SimpleImputer(keep_empty_features=True)), ("model", model)])
+    parts = folds.trains[:-1] if folds.train_on_every_row else folds.trains
+    y, params = goal.target.codes(), fitting.weight_params(model, goal.weight)
+    with config_context(enable_metadata_routing=False):
+        models = [fitting.unfitted(model, y) for _ in parts]
+        fits = fitting.fit_each(models, [X] * len(parts), y, parts, [params] * len(parts), n_jobs)
+
+    def held_out(fold: int, rows: Array) -> Array:
+        multilabel = goal.target.kind == "labels"
+        return classifier_log_odds(fits[fold], fitting.take(X, rows), len(goal.priors), multilabel)
+
+    return fits if folds.train_on_every_row else fits[-1:], folds.out_of_fold(held_out)
+
+
+def classifier_log_odds(model: fitting.Model, X: Any, flags: int, multilabel: bool) -> Array:
+    is_forest = isinstance(_last_step(model), RandomForestClassifier | ExtraTreesClassifier)
+    least = FOREST_RESOLUTION if is_forest else fitting.LEAST_PROBABILITY
+    p = fitting.probabilities(model, X, np.arange(max(flags, 2)), multilabel)
+    return fitting.log_odds(p[-flags:], flags > 1 and not multilabel, least)
+
+
+def _last_step(model: Any) -> Any:
+    return model[-1] if isinstance(model, Pipeline) else model
+
+
+def _input(model: fitting.Model, table: Encoded) -> Any:
+    return table.table if reads_tables(model) else table.dense.matrix
+
+
+def reads_tables(model: fitting.Model) -> bool:
+    """Whether it is a pipeline that begins with "passthrough", a ColumnTransformer or a step of skrub."""
+    if isinstance(model, list):
+        return any(map(reads_tables, model))
+    if not isinstance(model, Pipeline):
+        return False
+    skrub = vars(sys.modules["skrub"]).values() if "skrub" in sys.modules else ()
+    readers = (ColumnTransformer, *(kind for kind in skrub if isinstance(kind, type)))
+    return model[0] == "passthrough" or isinstance(model[0], readers)

@@ -34,6 +34,14 @@ class View(NamedTuple):
     matrix: Matrix
     sources: Array  # for each feature, the column of the table that it comes from
 
+    def by_column(self, columns: int) -> Matrix:
+        """The sum of each column's features."""
+        features = np.arange(len(self.sources))
+        owners = sparse.csr_array(
+            (np.ones(len(features)), (features, self.sources)), (len(features), columns)
+        )
+        return self.matrix @ owners
+
 
 @dataclass(eq=False)
 class Numbers:
@@ -232,6 +240,7 @@ class Encoded:
     """A table that has been read. Each view is built when it is first asked for."""
 
     table: Any  # as it was given
+    columns: int  # of the training table
     parts: list[tuple[Any, Any]]  # each encoder, and what it has read
 
     @cached_property
@@ -275,7 +284,8 @@ class Views:
 
     def __call__(self, table: Any) -> Encoded:
         columns = table if self.schema is None else _columns(self.schema, table)
-        return Encoded(table, [(encoder, encoder.read(columns)) for encoder in self.encoders])
+        width = table.shape[1] if self.schema is None else len(columns)
+        return Encoded(table, width, [(encoder, encoder.read(columns)) for encoder in self.encoders])
 
 
 def _columns(schema: Schema, table: Any) -> list[Array]:

@@ -81,6 +81,8 @@ class Column:
         if (odd := np.isinf(values)).any():
             row = int(odd.argmax())
             found = f"{listing([spell(tidy(cells[row]))])} {place(row)}"
+            if cells.dtype.kind == "f" and np.isinf(cells[row]):
+                found += f". Replace the infinity in {self.name!r} by a number or a gap"
             raise ValueError(f"column {self.name!r} holds {SPELLINGS[self.spelling][1]}, but has {found}")
         return values
 

@@ -10,7 +10,7 @@ from lfrac.decisions import uncertainty
 from lfrac.tuning.folds import Folds
 
 # What each candidate is granted before the evidence, in standard errors. The others get nothing.
-HEAD_STARTS = {"threshold": 1.0, "offsets": 1.0, "gentle": 0.5}
+HEAD_STARTS = {"threshold": 1.0, "offsets": 1.0, "gentle": 0.5, "alone": 0.5}
 DECISIVENESS = 2.0  # the higher, the nearer the blend comes to picking one candidate
 
 

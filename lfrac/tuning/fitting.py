@@ -60,13 +60,6 @@ def unfitted(model: Any, y: Array) -> Model:
     return [clone(model) for _ in y.T]
 
 
-def with_settings(model: Model, settings: dict[str, Any]) -> Model:
-    for one in model if isinstance(model, list) else [model]:
-        if not isinstance(one, DummyClassifier):
-            one.set_params(**settings)
-    return model
-
-
 def _takes_labels(model: Any) -> bool:
     last = model[-1] if isinstance(model, Pipeline) else model
     tags = last.__sklearn_tags__().classifier_tags

@@ -85,6 +85,11 @@ class Folds:
         """The training rows of each fold and, last, all rows."""
         return [*(pair.train for pair in self.pairs), self.rows]
 
+    @cached_property
+    def train_on_every_row(self) -> bool:
+        """Whether each row trains some fold's model. Under time splits the newest do not."""
+        return bool(np.isin(self.rows, np.concatenate(self.trains[:-1])).all())
+
     @property
     def honest(self) -> bool:
         """False if a class of one row left nothing to hold out."""

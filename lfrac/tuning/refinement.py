@@ -136,8 +136,11 @@ def ridges(batch: Batch, alpha: float) -> Array:
     return np.sqrt(rarity(batch) / rarity(batch).mean(), dtype=np.float32)[:, None] * ridge
 
 
-def logistic_path(batch: Batch, max_iter: int) -> Logistic:
-    """Ridge logistic regression with ever less ridge, until the out-of-fold log loss stops falling."""
+def logistic_path(batch: Batch, max_iter: int, variance: float | None = None) -> Logistic:
+    """Ridge logistic regression with ever less ridge, until the out-of-fold log loss stops falling.
+
+    ``variance`` is that of the columns that matter, if it is known. Many rare flags would hide it.
+    """
     loss, rarer = LogLoss(batch), rarity(batch)
     priors = (batch.priors * batch.sizes[:, None] + 1e-2) / (batch.sizes[:, None] + 2e-2)
     model = np.zeros((*priors.shape, len(batch.basis.ridge)), np.float32)
@@ -145,8 +148,9 @@ def logistic_path(batch: Batch, max_iter: int) -> Logistic:
     curvature = (priors * (1 - priors))[..., None]
 
     # The path starts where the ridge outweighs a typical column's curvature, whatever the scale of X.
-    strong = float(rarer.mean() * np.median(batch.column_variances))
-    weak = 1e-2 * float(rarer.mean() * min(np.quantile(batch.column_variances, 0.01), 1))
+    variances = batch.column_variances if variance is None else [variance]
+    strong = float(rarer.mean() * np.median(variances))
+    weak = 1e-2 * float(rarer.mean() * min(np.quantile(variances, 0.01), 1))
     step = np.sqrt(10) if batch.sizes[-1] < LARGE_SAMPLE and len(rarer) == 1 else 10.0
     alpha, least = 2 * strong, np.inf
     for place in count(1):
