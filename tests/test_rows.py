@@ -98,6 +98,13 @@ def test_copies_do_not_flatter_and_the_user_is_told(kind):
     assert model.n_copies_ == 1200 and model.best_score_ < model.score(*fresh) + 0.08
 
 
+def test_oversampling_is_said_to_change_the_balance():
+    X, y = gauss(400, p=0.1)
+    rows = np.r_[:400, np.flatnonzero(y).repeat(4)]
+    with pytest.warns(UserWarning, match=f"from {y.mean():.1%} to the {y[rows].mean():.1%}"):
+        PluginClassifier().fit(X[rows], y[rows])
+
+
 @both
 @quiet
 def test_copies_are_weights(kind):

@@ -19,9 +19,8 @@ from lfrac._messages import option
 from lfrac.comparison.encoding import TableEncoder, typed_table
 from lfrac.comparison.hints import hints
 from lfrac.decisions.constraints import Constraint, as_list
-from lfrac.decisions.goals import Goal
+from lfrac.decisions.goals import Goal, copies_in_words
 from lfrac.decisions.targets import Target, training_labels
-from lfrac.decisions.thresholds import copies_in_words
 from lfrac.metrics.base import Metric
 from lfrac.metrics.names import MetricLike, resolve
 from lfrac.schema import Column, Schema

@@ -18,6 +18,7 @@ from lfrac.metrics.names import NAMED
 from lfrac.metrics.tables import Tables
 
 MAX_GROUPS = 100
+MANY_COPIES = 0.1  # of a class, from which the user is told
 PADDING = 0.5  # observations added to each count, so that an empty cell has a slope and an uncertainty
 
 
@@ -222,6 +223,27 @@ class Goal:
         if self.metric.ranks:
             return self.metric.evaluate(self.y, scores[:, 0], self.weight, self.qid)
         return self.of_flags(self.target.flags(scores))
+
+
+def noting_copies(goal: Goal, X: Any) -> Goal:
+    """`Goal.with_copies`, with a warning if they are many."""
+    goal = goal.with_copies(X)
+    if note := copies_in_words(goal):
+        checks.warn(f"{note}. If the rows are independent all the same, give each its own value of groups.")
+    return goal
+
+
+def copies_in_words(goal: Goal) -> str:
+    """Nothing, unless they are a sizeable share of some class."""
+    is_copy, truth = goal.observations != np.arange(len(goal.y)), goal.target.truth
+    if not is_copy.any() or not (np.vstack([truth, ~truth]) @ (is_copy - MANY_COPIES) > 0).any():
+        return ""
+    text = f"{is_copy.sum():,} of the {len(is_copy):,} rows are copies: they add weight, but no evidence"
+    shares = truth[:, ~is_copy].mean(axis=1), truth.mean(axis=1)
+    before, after = (share[np.abs(shares[1] - shares[0]).argmax()] for share in shares)
+    if abs(after - before) > MANY_COPIES * before:
+        return f"{text}. They take a class from {before:.1%} to the {after:.1%} that all figures assume"
+    return text
 
 
 def _memberships(sensitive_features: ArrayLike, weight: Array | None, n: int) -> tuple[Any, Array]:

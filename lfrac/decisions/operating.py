@@ -10,8 +10,8 @@ from scipy.special import ndtr, stdtrit
 from lfrac import _checks as checks
 from lfrac._arrays import Array, blocks, generator
 from lfrac.decisions.constraints import Evidence
-from lfrac.decisions.goals import Goal
-from lfrac.decisions.thresholds import Curve, Sweep, best_cuts, given_scores, middle, noting_copies
+from lfrac.decisions.goals import Goal, noting_copies
+from lfrac.decisions.thresholds import Curve, Sweep, best_cuts, given_scores, middle
 from lfrac.metrics.counts import CELLS
 from lfrac.metrics.names import MetricLike
 

@@ -9,7 +9,7 @@ from numpy.typing import ArrayLike
 from lfrac import _checks as checks
 from lfrac._arrays import Array, blocks
 from lfrac.decisions.constraints import Evidence, unmet
-from lfrac.decisions.goals import Goal
+from lfrac.decisions.goals import Goal, noting_copies
 from lfrac.decisions.targets import Target
 from lfrac.decisions.uncertainty import cell_grains, design_effect
 from lfrac.metrics.base import BlackBox, Metric
@@ -18,7 +18,6 @@ from lfrac.metrics.counts import CountMetric
 from lfrac.metrics.names import MetricLike, resolve
 from lfrac.metrics.ranking import RankingMetric
 
-MANY_COPIES = 0.1  # of a class, from which the user is warned
 CACHED_CUTS = 2**13  # so many at a time keep a formula's temporaries in the cache
 
 
@@ -230,23 +229,6 @@ def given_scores(
     goal = Goal.of(metric, target, weight, **options)
     scores = checks.numbers(scores, "scores", len(y))
     return noting_copies(goal, scores) if goal.confident else goal, scores
-
-
-def noting_copies(goal: Goal, X: Any) -> Goal:
-    """`Goal.with_copies`, with a warning if they are many."""
-    goal = goal.with_copies(X)
-    if note := copies_in_words(goal):
-        checks.warn(f"{note}. If the rows are independent all the same, give each its own value of groups.")
-    return goal
-
-
-def copies_in_words(goal: Goal) -> str:
-    """Nothing, unless they are a sizeable share of some class."""
-    is_copy, codes = goal.observations != np.arange(len(goal.y)), goal.target.truth
-    if not (np.vstack([codes, ~codes]) @ (is_copy - MANY_COPIES) > 0).any():
-        return ""
-    found = f"{np.count_nonzero(is_copy):,} of the {len(is_copy):,} rows are copies of others"
-    return f"{found}: they weigh as much as any row, but add no evidence"
 
 
 def ranking_threshold(

@@ -140,7 +140,7 @@ class SurrogateProfile(SmoothProfile):
         Each has φ(0) = 1. All but the sigmoid are convex.
     alpha : float
     tau : the τ of the discrepant loss; 1/3 by default
-    sample_weight : frequencies
+    sample_weight : weight 2 is the row twice
     pos_label : the positive class; needed unless the labels are in {0, 1} or {-1, 1}
 
     Attributes

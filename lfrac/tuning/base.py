@@ -15,9 +15,9 @@ from lfrac._arrays import Array
 from lfrac._base import Classifier
 from lfrac._threads import one_thread
 from lfrac.decisions.constraints import Constraint
-from lfrac.decisions.goals import Goal
+from lfrac.decisions.goals import Goal, noting_copies
 from lfrac.decisions.targets import Target
-from lfrac.decisions.thresholds import Curve, noting_copies
+from lfrac.decisions.thresholds import Curve
 from lfrac.decisions.uncertainty import report, warn_of_unshown_bounds
 from lfrac.metrics.names import resolve
 from lfrac.tuning.folds import Folds, dealt

@@ -161,7 +161,7 @@ class PluginClassifier(MetaEstimatorMixin, TunedClassifier):
         sensitive_features: ArrayLike | None = None,
         **params: Any,
     ) -> Self:
-        """Fit the estimator and its threshold. Weights are frequencies, and ``groups`` go to the splitter.
+        """Fit the estimator and its threshold. ``groups`` go to the splitter.
 
         ``sensitive_features`` names each row's group for the constraints. Further ``params`` go to the
         estimator's ``fit`` or, with metadata routing, to whoever requests them.

@@ -108,7 +108,7 @@ class SurrogateUtilityClassifier(LinearClassifier):
         self.learning_rate = learning_rate
 
     def fit(self, X: Matrix, y: ArrayLike, sample_weight: ArrayLike | None = None) -> Self:
-        """Fit the model. Weights are frequencies."""
+        """Fit the model. Weight 2 is the row twice."""
         metric, X, positive, weight = self._two_classes(X, y, sample_weight)
         checks.choice(self.solver, "solver", ("newton", "gd", "bfgs", "cvxpy"))
         checks.within(self.alpha, "alpha", 0, ends="[)" if self.solver in ("gd", "bfgs") else "()")
