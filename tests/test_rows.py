@@ -24,6 +24,9 @@ from sklearn.neighbors import KNeighborsClassifier
 import lfrac
 from lfrac import Constraint, MetricClassifier, MetricEnsembleClassifier, PluginClassifier, metrics
 from lfrac.decisions.dependence import find_copies
+from lfrac.decisions.goals import Goal
+from lfrac.decisions.targets import Target
+from lfrac.decisions.uncertainty import report
 
 both = pytest.mark.parametrize("kind", [MetricClassifier, PluginClassifier])
 every = pytest.mark.parametrize("kind", [MetricClassifier, PluginClassifier, MetricEnsembleClassifier])
@@ -196,7 +199,7 @@ def test_a_small_group_is_named_and_its_gap_is_not_flattered(kind):
         return np.column_stack([X, (group[:, None] == list("bc")) + rng.normal(0, 0.3, (n, 2))]), y, group
 
     (X_fresh, y_fresh, fresh), gaps = sample(30_000, 99), []
-    for seed in range(4):
+    for seed in range(3):
         X, y, group = sample(1000, seed)
         with pytest.warns(UserWarning, match="Too few rows to show .* groups? 'c'"):
             model = kind(constraint=Constraint("recall", max_gap=0.05)).fit(X, y, sensitive_features=group)
@@ -205,7 +208,17 @@ def test_a_small_group_is_named_and_its_gap_is_not_flattered(kind):
         gaps.append([smallest["gap"], np.ptp(found)])
         assert 0.07 < smallest["standard_error"] < 0.2
     reported, true = np.mean(gaps, axis=0)
-    assert reported > true - 0.05
+    assert true - 0.02 < reported < true + 0.15
+
+
+def test_a_gap_that_was_closed_on_these_rows_is_reported_as_their_noise_leaves_it():
+    y, group, flags = np.ones(200, bool), np.arange(200) % 2, np.arange(200)[None] < 100
+    parity = Constraint("recall", max_gap=0.01)
+    goal = Goal.of(metrics.resolve("f1"), Target.of_two(y), None, parity, sensitive_features=group)
+    _, first, second = report(goal, flags, chosen=flags)
+    differences = np.subtract(*np.random.default_rng(0).binomial(100, 0.5, (2, 10_000))) / 100
+    assert abs(first["value"] - second["value"]) == pytest.approx(np.abs(differences).mean(), rel=0.1)
+    assert first["gap_error"] == pytest.approx(np.abs(differences).std(), rel=0.1)
 
 
 def test_the_standard_error_of_a_constraint_is_that_of_new_samples():

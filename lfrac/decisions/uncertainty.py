@@ -12,6 +12,7 @@ from lfrac.decisions.constraints import Constraint, Evidence
 from lfrac.decisions.goals import PADDING, Goal
 from lfrac.metrics.tables import differentiate
 
+DRAWS = 500  # of the groups' true values
 ENOUGH = 0.05  # a group's bound counts as shown if two standard errors reach no further than this beyond it
 
 
@@ -59,8 +60,11 @@ def _spread(goal: Goal, influence: Array, units: Array | None) -> Array:
     return sums @ sums.T * (count / (count - 1) if count > 1 else np.nan)
 
 
-def report(goal: Goal, flags: Array) -> list[dict[str, Any]]:
-    """Each constraint's metric and its standard error: on all rows, where the group is None, and in each."""
+def report(goal: Goal, flags: Array, chosen: Array | None = None) -> list[dict[str, Any]]:
+    """Each constraint's metric and its standard error: on all rows, where the group is None, and in each.
+
+    If these rows chose a rule, ``chosen`` are its flags, and ``flags`` those of the rules that spared them.
+    """
     counts, variances, rows = (
         goal.tables.counts(flags, mass)[..., goal.bounded_tables]
         for mass in (goal.mass, goal.mass * goal.heft, 1.0 * (goal.merged_mass > 0))
@@ -70,15 +74,31 @@ def report(goal: Goal, flags: Array) -> list[dict[str, Any]]:
     for constraint in goal.constraints:
         values, errors = constraint.metric.of_counts(counts), evidence.errors(constraint.metric, PADDING)
         gap = {}
-        if constraint.max_gap is not None:
-            ends = 1 + np.argsort(np.nan_to_num(values[1:], nan=values[0]))[[0, -1]]
-            gap = {"gap": float(np.ptp(values[ends])), "gap_error": float(np.hypot(*errors[ends]))}
+        if constraint.max_gap is not None and chosen is not None:
+            closed = constraint.metric.of_counts(goal.counts(chosen)[..., goal.bounded_tables[1:]])
+            values[1:], error = _widened(values[1:], errors[1:], closed)
+            values = values if constraint.metric.proportion() is None else values.clip(0, 1)
+            gap = {"gap": float(np.ptp(values[1:])), "gap_error": error}
         for place, group in enumerate([None, *goal.sensitive]):
             about = {"constraint": repr(constraint), "group": group, "rows": float(rows[:, place].sum())}
             records.append(
                 about | {"value": float(values[place]), "standard_error": float(errors[place])} | gap
             )
     return records
+
+
+def _widened(values: Array, errors: Array, closed: Array) -> tuple[Array, float]:
+    """The groups' values, spread as far as the true ones are expected to be; and the error of that gap.
+
+    A rule that closes a gap fits each group's noise. Cross-fitting does not show that, since what one part of
+    the rows has too much, the rules of the other parts take away. The true values lie around the ``closed``
+    ones, by their errors. So each value is moved outwards by the same share of its error (Louis 1984).
+    """
+    gaps = np.ptp(closed + errors * np.random.default_rng(0).standard_normal((DRAWS, len(values))), axis=1)
+    outwards = errors * np.where(values > values.mean(), 1, -1)
+    shares = np.linspace(0, 4, 41)
+    share = np.interp(gaps.mean(), np.ptp(values + shares[:, None] * outwards, axis=1), shares)
+    return values + np.nan_to_num(share * outwards), float(gaps.std())
 
 
 def warn_of_unshown_bounds(goal: Goal, records: list[dict[str, Any]]) -> None:

@@ -175,7 +175,7 @@ class TunedClassifier(Classifier, ABC):
         goal, flags = held_out.goal, held_out.scores > 0
         unseen = held_out.cross_fitted() if honest else None
         self.best_score_ = np.nan if unseen is None else unseen.value
-        self.constraints_ = report(goal, (unseen or held_out).scores > 0) if goal.constraints else []
+        self.constraints_ = report(goal, (unseen or held_out).scores > 0, flags) if goal.constraints else []
         if unseen is None:
             unknown = dict.fromkeys(["value", "standard_error", "gap", "gap_error"], np.nan)
             self.constraints_ = [
