@@ -5,35 +5,51 @@ python benchmarks/ensemble.py mcc FOLDER     the same for MCC
 python benchmarks/ensemble.py peers FOLDER   beside CatBoost and AutoGluon, from the extra `benchmarks`
 python benchmarks/ensemble.py paper          the first paper's 18 sets
 python benchmarks/ensemble.py adult          the raw Adult table
+
+The next take a folder of .csv.xz tables, in which columns named y, y_* or meta_* are no features.
+
+python benchmarks/ensemble.py raw FOLDER      F1 of the column y, beside CatBoost where there is no long text
+python benchmarks/ensemble.py text FOLDER     y_true from a first column of text, beside TF-IDF
+python benchmarks/ensemble.py service TABLE   the time to predict one row, and the size of the saved model
 """
 
+import pickle
 from argparse import Namespace
 from collections.abc import Callable, Iterable
 from typing import Any
 
+import numpy as np
 import pandas as pd
+import skops.io
 from common import (
     Row,
     files,
     grid,
+    load_table,
     main,
     named_trials,
     run,
+    show,
     show_means,
     show_seconds,
+    split,
     split_file,
     split_named,
+    tables,
     timed,
 )
-from peers import PEERS
+from peers import PEERS, catboost_on_a_table
 from sklearn.ensemble import HistGradientBoostingClassifier
+from sklearn.feature_extraction.text import TfidfVectorizer
 from sklearn.model_selection import StratifiedKFold, TunedThresholdClassifierCV, train_test_split
+from sklearn.pipeline import make_pipeline
 from skrub import tabular_pipeline
 
 import lfrac
 from lfrac.datasets import PAPER_SETS
 
 OURS, BOOSTING, LINEAR = "ensemble", "tuned boosting", "MetricClassifier"
+LONG_TEXT = 5  # words in a cell, on average
 
 
 def folds(seed: int) -> StratifiedKFold:
@@ -125,5 +141,68 @@ def adult(options: Namespace) -> None:
     show_means("F1 from 15,000 rows of the raw table", run("ensemble-adult", trials, measure, options), OURS)
 
 
+def is_long_text(column: pd.Series) -> bool:
+    return column.dropna().astype(str).str.split().str.len().mean() > LONG_TEXT
+
+
+def raw(options: Namespace) -> None:
+    sets, seeds = tables(options), range(options.splits or 3)
+    plain = [name for name, path in sets.items() if not load_table(path, "y")[0].apply(is_long_text).any()]
+
+    def measure(dataset: str, seed: int, method: str) -> Row:
+        X, X_test, y, y_test = split(*load_table(sets[dataset], "y"), seed)
+        if method == OURS:
+            return tested(METHODS[OURS]("f1", seed), "f1", X, X_test, y, y_test)
+        predict, seconds = timed(catboost_on_a_table, X, y, seed)
+        return {"value": lfrac.score("f1", y_test, predict(X_test).astype(int)), "seconds": seconds}
+
+    trials = grid(dataset=sets, seed=seeds, method=[OURS]) + grid(
+        dataset=plain, seed=seeds, method=["CatBoost"]
+    )
+    found = run("ensemble-raw", trials, measure, options)
+    for title, part in {
+        "F1": found[found["method"] == OURS],
+        "F1 without long text": found[found["dataset"].isin(plain)],
+    }.items():
+        show_means(title, part, OURS)
+        show_seconds(part, OURS)
+
+
+def text(options: Namespace) -> None:
+    sets = {
+        name: path
+        for name, path in tables(options).items()
+        if is_long_text(load_table(path, "y_true")[0].iloc[:, 0])
+    }
+
+    def measure(dataset: str, seed: int, method: str) -> Row:
+        X, y = load_table(sets[dataset], "y_true")
+        metric = "f1" if len(set(y)) == 2 else "f1_macro"
+        if method == OURS:
+            model, X = METHODS[OURS](metric, seed), X.iloc[:, :1]
+        else:
+            linear = lfrac.MetricClassifier(metric, standardize=method == LINEAR, random_state=seed)
+            model, X = make_pipeline(TfidfVectorizer(), linear), X.iloc[:, 0]
+        X, X_test, y, y_test = split(X, y, seed)
+        return {"value": model.fit(X, y).score(X_test, y_test)}
+
+    trials = grid(dataset=sets, seed=range(options.splits or 3), method=["standardize=False", LINEAR, OURS])
+    show_means("F1 or, of more classes, macro-F1", run("ensemble-text", trials, measure, options), OURS)
+
+
+def service(options: Namespace) -> None:
+    def measure(seed: int, method: str) -> Row:
+        X, X_test, y, _ = split(*load_table(options.folder, "y"), seed)
+        peer = tabular_pipeline(HistGradientBoostingClassifier(random_state=0))
+        model = (METHODS[OURS]("f1", seed) if method == OURS else peer).fit(X, y)
+        seconds = np.median([timed(model.predict, X_test[row : row + 1])[1] for row in range(30)])
+        sizes = {"pickle, MB": len(pickle.dumps(model)) / 1e6, "skops, MB": len(skops.io.dumps(model)) / 1e6}
+        return {"one row, ms": 1000 * seconds, **sizes}
+
+    trials = grid(seed=range(options.splits or 3), method=["skrub and boosting", OURS])
+    found = run("ensemble-service", trials, measure, options).groupby("method", sort=False)
+    show("In service", found[["one row, ms", "pickle, MB", "skops, MB"]].mean().map("{:.3g}".format))
+
+
 if __name__ == "__main__":
-    main(__doc__, {"f1": f1, "mcc": mcc, "peers": peers, "paper": paper, "adult": adult})
+    main(__doc__, {part.__name__: part for part in (f1, mcc, peers, paper, adult, raw, text, service)})

@@ -3,28 +3,51 @@
 import tempfile
 from collections.abc import Callable
 from functools import partial
+from typing import Any
 
 import numpy as np
 import pandas as pd
 from sklearn.model_selection import StratifiedKFold
 
 import lfrac
+from lfrac.schema import Schema
 
 Predict = Callable[[np.ndarray], np.ndarray]
 
 
-def catboost(X: np.ndarray, y: np.ndarray, seed: int) -> Predict:
+def catboost(X: Any, y: np.ndarray, seed: int, **options: Any) -> Predict:
     """CatBoost stopped early on each of five folds, averaged, and cut at the best out-of-fold threshold."""
     from catboost import CatBoostClassifier
 
     models, out_of_fold = [], np.empty(len(y))
     for train, test in StratifiedKFold(5, shuffle=True, random_state=seed).split(X, y):
-        model = CatBoostClassifier(thread_count=1, random_seed=seed, verbose=0, allow_writing_files=False)
-        model.fit(X[train], y[train], eval_set=(X[test], y[test]), early_stopping_rounds=50)
-        out_of_fold[test] = model.predict_proba(X[test])[:, 1]
+        model = CatBoostClassifier(
+            thread_count=1, random_seed=seed, verbose=0, allow_writing_files=False, **options
+        )
+        own, other = X.take(train, axis=0), X.take(test, axis=0)
+        model.fit(own, y[train], eval_set=(other, y[test]), early_stopping_rounds=50)
+        out_of_fold[test] = model.predict_proba(other)[:, 1]
         models.append(model)
     threshold = lfrac.best_threshold(y, out_of_fold, "f1").threshold
     return lambda rows: np.mean([model.predict_proba(rows)[:, 1] for model in models], axis=0) > threshold
+
+
+def catboost_on_a_table(X: pd.DataFrame, y: np.ndarray, seed: int) -> Callable[[pd.DataFrame], np.ndarray]:
+    """The same with its own encoding of categories, and with the parts of dates."""
+    kinds = {column.name: column.kind for column in Schema.of(X).columns}
+    words = [name for name, kind in kinds.items() if kind in ("category", "text")]
+
+    def prepared(table: pd.DataFrame) -> pd.DataFrame:
+        table = table.fillna(dict.fromkeys(words, "")).astype(dict.fromkeys(words, str))
+        for name in (name for name, kind in kinds.items() if kind == "date"):
+            dates = pd.to_datetime(table[name])
+            table[name] = (dates - pd.Timestamp(0)).dt.total_seconds()
+            for part in ("month", "day", "day_of_week", "hour"):
+                table[f"{name} {part}"] = getattr(dates.dt, part)
+        return table
+
+    predict = catboost(prepared(X), y, seed, cat_features=words)
+    return lambda table: predict(prepared(table))
 
 
 def counted_f1(y: np.ndarray, predicted: np.ndarray) -> float:

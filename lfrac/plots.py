@@ -5,6 +5,7 @@ from typing import Any
 
 import matplotlib.pyplot as plt
 import numpy as np
+import pandas as pd
 from matplotlib.axes import Axes
 from matplotlib.ticker import MaxNLocator
 from numpy.typing import ArrayLike
@@ -19,7 +20,7 @@ from lfrac.metrics.counts import CountMetric
 from lfrac.metrics.names import MetricLike, resolve
 from lfrac.metrics.tables import Tables
 
-__all__ = ["class_gains", "precision_recall", "threshold_curve", "trade_off"]
+__all__ = ["class_gains", "explanation", "precision_recall", "threshold_curve", "trade_off"]
 
 MOST_CALLS = 1000  # of a metric that is a Python function
 BOUNDS = 201  # at so many a trade-off is drawn
@@ -185,6 +186,40 @@ def class_gains(
     ax.set_ylabel(f"class (its rows){among}")
     ax.set_xlabel(metric.name, parse_math=False)
     ax.legend(loc="lower right", bbox_to_anchor=(1, 1), ncols=3, frameon=False)
+    return ax
+
+
+def explanation(shares: pd.DataFrame, *, most: int = 15, ax: Axes | None = None) -> Axes:
+    """What ``MetricEnsembleClassifier.explain`` gives: a bar for each column, with the largest on top.
+
+    For one row the bars are its shares. For more they are the shares' mean sizes, and each row is a dot.
+    Beyond the ``most`` largest, the columns are summed in a last bar.
+    """
+    checks.whole(most, "most")
+    if not isinstance(shares, pd.DataFrame) or shares.empty or shares.columns[-1] != "base":
+        raise ValueError('shares must be rows of what explain gives: a DataFrame that ends in "base".')
+    values = shares.to_numpy()[:, :-1]
+    order = np.argsort(-np.abs(values).mean(axis=0), kind="stable")
+    names, shown = [str(shares.columns[j]) for j in order[:most]], values[:, order[:most]]
+    if len(order) > most:
+        names.append(f"the other {len(order) - most:,}")
+        shown = np.column_stack([shown, values[:, order[most:]].sum(axis=1)])
+
+    places = np.arange(len(names))
+    ax = ax or plt.subplots(figsize=(6.4, 1.4 + 0.3 * len(names)), layout="constrained")[1]
+    if len(shares) == 1:
+        ax.barh(places, shown[0], color=np.where(shown[0] > 0, "C3", "C0"))
+        base, total = shares.iloc[0, -1], shares.iloc[0].sum()
+        ax.set_xlabel(f"share of the log-odds, which go from a base of {base:.2f} to {total:.2f}")
+    else:
+        ax.barh(places, np.abs(shown).mean(axis=0), color="0.8", label="mean size")
+        heights = places + np.random.default_rng(0).uniform(-0.25, 0.25, shown.shape)
+        ax.plot(shown.ravel(), heights.ravel(), ".", markersize=3, alpha=0.5, label="a row's share")
+        ax.legend(loc="lower right", bbox_to_anchor=(1, 1), ncols=2, frameon=False)
+        ax.set_xlabel("share of the log-odds")
+    ax.axvline(0, color="black", linewidth=0.8)
+    ax.set_yticks(places, names, parse_math=False)
+    ax.set_ylim(len(names) - 0.5, -0.5)
     return ax
 
 

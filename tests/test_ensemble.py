@@ -350,3 +350,20 @@ model.fit(*lfrac.load_dataset("heart"))
     ran = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True)
     assert ran.stdout == "imported\n"
     assert "brew install libomp" in ran.stderr and "apt-get install libgomp1" in ran.stderr
+
+
+def test_on_noise_f1_flags_every_row_and_a_metric_that_needs_both_classes_does_not():
+    for seed in range(4):
+        rng = np.random.default_rng(seed)
+        X, y = rng.normal(size=(300, 20)), rng.random(300) < 0.13
+        assert Ensemble(cv=3).fit(X, y).predict(X).all()
+    assert 0.05 < Ensemble("gmean", cv=3).fit(X, y).predict(X).mean() < 0.95
+
+
+def test_the_trees_learn_from_positives_that_weigh_little():
+    rng = np.random.default_rng(0)
+    X = rng.normal(size=(1200, 2))
+    y = np.abs(X[:, 0]) > 1
+    weight = np.where(y, 1, 3000)  # as if one negative in 3,000 had been kept
+    model = Ensemble(cv=2).fit(X[:600], y[:600], weight[:600])
+    assert np.median(model.predict_proba(X[600:][y[600:]])[:, 1]) > 0.05  # the prior is 0.0002

@@ -113,3 +113,17 @@ def test_labels_are_named_by_their_columns_and_names_stay_text():
 def test_class_gains_name_bad_input(arguments, words):
     with pytest.raises(ValueError, match=words):
         plots.class_gains(*arguments)
+
+
+def test_an_explanation_has_the_largest_shares_on_top_and_sums_the_rest():
+    shares = pd.DataFrame(
+        [[0.1, -2, 1, 0.2, -3], [0.1, 1, 0, -0.6, -3]], columns=["a", "$b$", "c", "d", "base"]
+    )
+    one, both = plots.explanation(shares[:1], most=2), plots.explanation(shares, most=2)
+    assert [label.get_text() for label in one.get_yticklabels()] == ["$b$", "c", "the other 2"]
+    assert not one.get_yticklabels()[0].get_parse_math()
+    assert [bar.get_width() for bar in one.patches] == pytest.approx([-2, 1, 0.3])
+    assert "-3.00 to -3.70" in one.get_xlabel()
+    assert [bar.get_width() for bar in both.patches] == pytest.approx([1.5, 0.5, 0.4])
+    with pytest.raises(ValueError, match="what explain gives"):
+        plots.explanation(shares.iloc[0])

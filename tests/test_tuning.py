@@ -6,7 +6,7 @@ import pytest
 from sklearn.base import clone
 from sklearn.ensemble import HistGradientBoostingClassifier, StackingClassifier
 from sklearn.exceptions import ConvergenceWarning
-from sklearn.feature_extraction.text import CountVectorizer
+from sklearn.feature_extraction.text import CountVectorizer, TfidfTransformer
 from sklearn.frozen import FrozenEstimator
 from sklearn.kernel_approximation import Nystroem
 from sklearn.linear_model import LogisticRegression
@@ -199,3 +199,15 @@ def test_an_opaque_metric_of_labels_moves_the_weights_where_the_logistic_model_i
     model = lfrac.MetricClassifier(f1).fit(X, y)
     assert model.chosen_ == "adaptive"
     assert model.score(X_test, y_test) > lfrac.PluginClassifier().fit(X, y).score(X_test, y_test) + 0.01
+
+
+@pytest.mark.parametrize("unit", [1, 1e-4])
+def test_the_rare_words_of_sparse_text_are_penalised_as_they_are_whatever_the_unit(unit):
+    rng = np.random.default_rng(0)
+    y = rng.random(2400) < 0.3
+    rates = np.tile(3 / np.arange(5, 1505), (2400, 1))
+    rates[:, 20:40] *= 1 + 3 * y[:, None]
+    X = TfidfTransformer().fit_transform(rng.poisson(rates))
+    raw = MetricClassifier(standardize=False).fit(X[:400], y[:400]).score(X[400:], y[400:])
+    assert MetricClassifier().fit(unit * X[:400], y[:400]).score(unit * X[400:], y[400:]) > raw - 0.015
+    assert PluginClassifier().fit(unit * X[:400], y[:400]).score(unit * X[400:], y[400:]) > raw - 0.06

@@ -147,7 +147,9 @@ class MetricEnsembleClassifier(TunedClassifier):
         """What a member reaches out of fold. Its value is NaN if its best rule breaks a constraint."""
         if not folds.honest:
             return {"value": np.nan, "log_loss": np.nan}
-        goal, response = folds.held_out, self._response_to(prices, self._probabilities(scores))
+        goal = folds.held_out
+        calibrated = blend(goal, scores[None])(scores[None])
+        response = self._response_to(prices, self._probabilities(calibrated))
         rule = choose(goal, response)
         value = HeldOut(goal, response, rule(response)).value if rule.feasible else np.nan
         return {"value": value, "log_loss": held_out_loss(goal, scores)}

@@ -20,6 +20,7 @@ from lfrac.tuning.refinement import held_out_loss
 
 USUAL_ROWS = 5000  # the settings suit so many; more rows get more and longer steps, and larger leaves
 LONGEST_STEP, MOST_ROUNDS = 0.3, 400
+FEWEST_BINS, MOST_BINS = 15, 255  # for more features than rows, and for many rows
 STAGE = 5  # rounds between two looks at the out-of-fold loss
 WORTHWHILE = 0.996  # a stage must take the least loss so far below this share,
 PATIENCE = 2  # and boosting ends when so many in a row have failed to
@@ -111,13 +112,13 @@ def boost(
     places = np.zeros(len(goal.y), np.intp)
     places[rows] = inverse
     features = _fullest(X[first]) if sparse.issparse(X) else np.arange(X.shape[1])
-    settings = _for_size(COMMON | settings, len(first), goal.mass[rows].sum())
+    settings = _for_size(COMMON | settings, len(first), len(features), goal.mass[rows].sum())
     binned = (
         _lightgbm().Dataset(_given(X[first], features), np.zeros(len(first)), params=settings).construct()
     )
 
     def fold(train: Array, test: Array) -> Fold:
-        weight = np.bincount(places[train], goal.mass[train])
+        weight = np.bincount(places[train], goal.mass[train]) / _unit(goal)
         return Fold(np.flatnonzero(weight), weight[weight > 0], *np.unique(places[test], return_inverse=True))
 
     parts = [fold(*pair) for pair in folds.pairs]
@@ -137,18 +138,26 @@ def boost(
     return [Trees(list(own), start, features) for own, start in by_fold], np.vstack(scores)
 
 
+def _unit(goal: Goal) -> float:
+    """The mass of one row of the rarer side, if that is below 1. Or the ridge would outweigh all of them."""
+    positives = goal.target.truth @ goal.mass
+    rarer = np.minimum(positives, goal.mass.sum() - positives)
+    grains = np.where(positives == rarer, *goal.grains)
+    return min(rarer.sum() / (rarer / grains).sum(), 1.0) if rarer.any() else 1.0
+
+
 def _only(flags: slice, goal: Goal) -> Goal:
     return replace(goal, target=replace(goal.target, truth=goal.target.truth[flags]))
 
 
-def _for_size(settings: dict[str, Any], distinct: int, mass: float) -> dict[str, Any]:
+def _for_size(settings: dict[str, Any], distinct: int, width: int, mass: float) -> dict[str, Any]:
     growth = max(mass / USUAL_ROWS, 1)
     return settings | {
         "num_iterations": int(min(settings["num_iterations"] * growth, MOST_ROUNDS)),
         "learning_rate": min(settings["learning_rate"] * growth**0.3, LONGEST_STEP),
         "min_data_in_leaf": int(min(settings["min_data_in_leaf"] * growth**0.5, distinct // 20)),
         "lambda_l2": settings["lambda_l2"] * growth**0.5,
-        "max_bin": settings["max_bin"] if growth < 2 else 255,
+        "max_bin": FEWEST_BINS if width > distinct else settings["max_bin"] if growth < 2 else MOST_BINS,
     }
 
 

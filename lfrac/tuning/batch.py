@@ -24,6 +24,7 @@ CACHED_CELLS = 2**18  # a block of rows and its scores stay in the processor's c
 BLOCKS_IN_A_JOB = 48  # fewer would not repay a thread
 MOST_PARAMETERS = 2**22  # in one run of L-BFGS, which keeps a dozen copies of them
 MOST_SCORES = 2**25  # in one run too
+LIKE_RANGE = 5.0  # sparse columns whose ranges are within this factor of the median one share its unit
 
 # From θ of shape (m, K, d + 1), and the fold of each, to m values and their gradients.
 Objective: TypeAlias = Callable[[Array, Array], tuple[Array, Array]]
@@ -122,7 +123,7 @@ class Batch:
         # Unstandardised columns are scaled all the same, and the ridge makes up for it.
         scale = np.where(np.isfinite(self.design.scale), self.design.scale, 1.0).clip(1e-12, 1e12)
         self.column_variances = np.ones(len(scale)) if standardize else scale**2
-        ridge = 1 / (_indicator_variances(Z) if standardize else self.column_variances)
+        ridge = 1 / (_indicator_variances(self.design, scale) if standardize else self.column_variances)
         self.basis = Basis(Z, self.design.share, ridge)
 
         parts = folds.trains
@@ -225,16 +226,27 @@ class Batch:
         return scaled
 
 
-def _indicator_variances(Z: Features) -> Array:
+def _indicator_variances(design: Design, scale: Array) -> Array:
     """4p(1 - p) for a standardised column of two values, one of which has the share p; 1 for any other.
 
     Standardising would let a rare indicator move the score far more cheaply than a common one. With these
     variances, the ridge asks the same price of every indicator's jump.
+
+    In a wide sparse matrix, as of text, every column that is mostly zeros is such an indicator. Those of
+    like range are taken to share a unit, since TF-IDF has already weighed them against each other.
     """
+    Z = design.features
     ends = [Z.matrix.min(axis=0), Z.matrix.max(axis=0)]
-    low, high = (end.toarray().ravel() - Z.offset if sparse.issparse(end) else end for end in ends)
-    two_valued = np.abs(low * high + 1) < 1e-3  # the case of equality in the Bhatia-Davis inequality
-    return np.where(two_valued, 4 / (high - low + 1e-10) ** 2, 1.0)[:-1].astype(float)
+    low, high = ((end.toarray().ravel() - Z.offset if sparse.issparse(end) else end)[:-1] for end in ends)
+    jumps = (high - low + 1e-10).astype(float)
+    indicates = np.abs(low * high + 1) < 1e-3  # the case of equality in the Bhatia-Davis inequality
+    if sparse.issparse(Z.matrix) and not Z.narrow:
+        scarce = (design.share @ (Z.matrix != 0))[:-1] < 0.5
+        if (scarce := scarce & (high > low)).any():
+            own, unit = jumps[scarce], np.median((jumps * scale)[scarce])
+            jumps[scarce] = np.clip(unit / scale[scarce], own / LIKE_RANGE, own * LIKE_RANGE)
+            indicates |= scarce
+    return np.where(indicates, 4 / jumps**2, 1.0)
 
 
 def _block_rows(Z: Matrix, flags: int) -> int:

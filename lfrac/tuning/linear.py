@@ -53,7 +53,8 @@ class MetricClassifier(LinearClassifier, TunedClassifier):
     cv : int, fraction or splitter
         An integer means shuffled, stratified folds. Only rows that some fold tests are pooled.
     standardize : bool
-        If False, the penalties fall on the weights of the columns as they are.
+        If False, the penalties fall on the weights of the columns as they are. If True, the columns are
+        standardised, except the mostly empty ones of a wide sparse matrix, as of text: those share a unit.
     random_state : int, generator or None
     max_iter : int; for each fit
     n_jobs : int, optional

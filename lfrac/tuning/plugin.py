@@ -12,7 +12,7 @@ from sklearn.base import MetaEstimatorMixin, clone
 from sklearn.frozen import FrozenEstimator
 from sklearn.linear_model import LogisticRegression
 from sklearn.pipeline import make_pipeline
-from sklearn.preprocessing import StandardScaler
+from sklearn.preprocessing import MaxAbsScaler, StandardScaler
 from sklearn.utils import get_tags, indexable
 from sklearn.utils.metadata_routing import MetadataRouter, MethodMapping, process_routing
 from sklearn.utils.metaestimators import available_if
@@ -23,6 +23,7 @@ from lfrac._arrays import Array
 from lfrac.decisions.constraints import Constraint
 from lfrac.decisions.goals import Goal
 from lfrac.decisions.thresholds import Curve
+from lfrac.linear.features import TINY_WIDTH
 from lfrac.metrics.counts import CELLS
 from lfrac.metrics.names import MetricLike, resolve
 from lfrac.tuning import fitting
@@ -49,7 +50,7 @@ class PluginClassifier(MetaEstimatorMixin, TunedClassifier):
     Parameters
     ----------
     estimator : classifier, optional
-        By default logistic regression on standardised features. A ``FrozenEstimator`` is not refitted: its
+        By default logistic regression on scaled features. A ``FrozenEstimator`` is not refitted: its
         threshold is tuned on all the rows given to ``fit``, which it should not have been trained on.
     metric : any metric
     pos_label : the positive class; see the rules for labels in the manual
@@ -349,4 +350,7 @@ def _of_groups(model: Model, X: Any, count: int) -> Array:
 
 
 def _logistic(X: Any) -> Any:
-    return make_pipeline(StandardScaler(with_mean=not sparse.issparse(X)), LogisticRegression(max_iter=1000))
+    """Standardising would give a rare word of a wide sparse matrix as much say as a common one."""
+    is_text_like = sparse.issparse(X) and X.shape[1] > TINY_WIDTH
+    scaler = MaxAbsScaler() if is_text_like else StandardScaler(with_mean=not sparse.issparse(X))
+    return make_pipeline(scaler, LogisticRegression(max_iter=1000))

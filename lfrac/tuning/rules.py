@@ -23,6 +23,7 @@ from lfrac.tuning.smoothing import spread, utility_by_threshold
 
 MOST_CALLS = 1000  # of a black box, for an exact rule; a fifth as many for any other
 STRETCHES = (*np.linspace(0.85, 1.15, 13), 0.8, 1.2, 0.7, 1.35, 0.55, 1.5, 0.4, 0.2, 2.0)
+LEAST_EVIDENCE = 2.5  # in nats; probabilities that gain less over a constant one are taken for noise
 HEAD_SHARPNESS = 4.0  # the correction for groups starts from scores of this deviation
 HEAD_PENALTY = refinement.Refinement(hessian=0, ridge=1e-4, anchored=True)  # so that its weights stay finite
 
@@ -99,6 +100,8 @@ def choose(goal: Goal, response: Response, max_calls: int = MOST_CALLS) -> Rule:
     if scale == "probabilities":
         scores = log_odds(scores, exclusive=False, least=1e-15)
         rule = _or_constant(goal, scores, _smoothed(goal, scores[0], max_calls // 5)[1])
+        if _is_noise(goal, response.scores[0]):
+            rule = _or_constant_by_chance(goal, scores, rule)
         return replace(rule, offsets=-expit(-rule.offsets))
     if scale == "log-odds":
         return _smoothed(goal, scores[0], max_calls // 5)[1]
@@ -197,3 +200,21 @@ def _or_constant(goal: Goal, scores: Array, rule: Rule) -> Rule:
         if goal.metric.sign * (goal.of_counts(np.concatenate(constant)) - goal.of_counts(charged)) > 0:
             return rule.moved((reach, -reach)[side])
     return rule
+
+
+def _is_noise(goal: Goal, p: Array) -> bool:
+    """Whether the probabilities fit the labels hardly better than the prior. Of a few rows, less is asked."""
+    fitted, constant = (goal.mass @ np.log(np.where(goal.y, q, 1 - q) + 1e-15) for q in (p, goal.priors[0]))
+    return bool(fitted - constant < min(LEAST_EVIDENCE, -constant / 20))
+
+
+def _or_constant_by_chance(goal: Goal, scores: Array, rule: Rule) -> Rule:
+    """The rule or, if flagging every row or none is better than flagging as many at random, one that does."""
+    if not goal.counted or goal.constraints:
+        return rule
+    scores = scores + rule.offsets
+    shares = [np.average(scores[0] > 0, weights=goal.mass), 1, 0]
+    counts = np.stack([np.concatenate([s * goal.totals, (1 - s) * goal.totals]) for s in shares], axis=1)
+    utility = np.nan_to_num(goal.metric.sign * goal.of_counts(counts), nan=-np.inf)
+    reach = 2 * np.abs(scores).max() + 1
+    return rule.moved((0, reach, -reach)[np.argmax(utility - [0, 1e-9, 1e-9])])
