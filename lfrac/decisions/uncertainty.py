@@ -95,7 +95,7 @@ def _widened(values: Array, errors: Array, closed: Array) -> tuple[Array, float]
     ones, by their errors. So each value is moved outwards by the same share of its error (Louis 1984).
     """
     gaps = np.ptp(closed + errors * np.random.default_rng(0).standard_normal((DRAWS, len(values))), axis=1)
-    outwards = errors * np.where(values > values.mean(), 1, -1)
+    outwards = errors * np.where(np.argsort(np.argsort(values)) < len(values) / 2, -1, 1)
     shares = np.linspace(0, 4, 41)
     share = np.interp(gaps.mean(), np.ptp(values + shares[:, None] * outwards, axis=1), shares)
     return values + np.nan_to_num(share * outwards), float(gaps.std())
