@@ -530,6 +530,7 @@ def later(request, save):
         ("x,y\n420,1\n421,0", {"text": "x"}, "x\n0420\n420", ["0420", "420"]),
         ('x,y\n"NA",1\nNA,0', {"text": "x"}, 'x,y\n"NA",1\nNA,0', ["NA", np.nan]),
         (parquet(x=["NA", "DE"], y=[1, 0]), {"text": "x"}, "x,y\nNA,1\n,0\n?,0", ["NA", np.nan, np.nan]),
+        ("x,y\n2024-01-01,1\n2024-01-02,0", {"text": "x"}, "x\nsoon", ["soon"]),
         ("x:y\n2:1\n3:0", {"sep": ":"}, "x:y\n4:1", [4]),
         ("x,y\nДа,1\nНет,0".encode("cp1251"), {"encoding": "cp1251"}, "x\nДа".encode("cp1251"), ["Да"]),
         ("x,y\nДа,1\nНет,0".encode("cp1251"), {"encoding": "cp1251"}, "x\nДа", ["Да"]),
@@ -544,7 +545,7 @@ def later(request, save):
         ("x,y\n1,1\n3,0", {}, workbook(a=[["x", "y"], [5, 1], [], ["", ""], [7, 0]]), [5, np.nan, 7]),
         ("x,y\n1,1\n3,0", {}, workbook(cover=[["About"], ["us"]], data=[["x"], [5]]), [5]),
     ],
-    ids=range(22),
+    ids=range(23),
 )
 def test_new_rows_are_read_as_the_first_were(later, first, options, second, expected):
     np.testing.assert_equal(later(first, second, **options)[0]["x"].tolist(), expected)

@@ -89,6 +89,7 @@ DATES = [
     ["2023-05-09 00:00:00", None, "2024-09-22 15:30:00.000"],
     ["2023-05-09", "NaT", "2024-09-22T15:30"],
     ["2023-05-09T02:00:00+02:00", "", "2024-09-22 15:30:00 UTC"],
+    ["9 May 2023 12 AM", None, "Sun Sep 22 17:30:00 +0200 2024"],
     ["2023/5/9", None, "22/09/2024 15:30"],
     ["09-May-2023", None, "22-SEP-24 3:30 PM"],
     ["May 9th, 2023 12:00 am", None, "Sun, 22 September 2024 10:30:00 -0500"],
@@ -218,6 +219,11 @@ def test_the_kinds_of_a_table():
     assert Schema.of(table[["price", "zip"]].to_numpy(str)).columns[1].kind == "number"
 
 
+def test_dates_in_an_unknown_spelling_draw_a_warning():
+    (note,) = Schema.of(frame(pd.date_range("2024", periods=50).strftime("%Y-%m-%d 10:00 CET"))).notes
+    assert note.warns and "if '2024-01-01 10:00 CET' is a date" in note.text
+
+
 def test_large_numbers_keep_their_digits():
     assert read([1727019000, 1727019001], ["1727019001"]) == [1727019001]
 
@@ -255,6 +261,8 @@ SOME = np.random.default_rng(0).permutation(200)[:120]
         ("n", [f"C-{i:04}" for i in ROWS], None, True),
         ("n", SOME, SOME >= 150, True),
         ("order_id", SOME, None, True),
+        ("order_id", ROWS**2, None, True),
+        ("price_index", SOME**2, None, False),
         ("rank", SOME, SOME % 2, False),
         ("n", np.sort(np.random.default_rng(0).choice(10**6, 200, replace=False)), ROWS >= 150, False),
         ("n", ROWS // 2, ROWS >= 150, False),

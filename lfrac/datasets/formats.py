@@ -130,15 +130,8 @@ def _parse(data: bytes, start: int, words: list[int], **layout: Any) -> pd.DataF
     layout |= {"skipinitialspace": True, "skip_blank_lines": False, "keep_default_na": False}
     read = partial(pd.read_csv, **layout, **EXACT)
     # In chunks, so that it is we who join them: pandas would warn where their types differ.
-    size = max(CHUNK // len(layout["names"]), 1000)
-    chunks = list(
-        read(
-            _from_line(data, start),
-            dtype=dict.fromkeys(words, TEXT) or None,
-            low_memory=False,
-            chunksize=size,
-        )
-    )
+    in_chunks = {"chunksize": max(CHUNK // len(layout["names"]), 1000), "low_memory": False}
+    chunks = list(read(_from_line(data, start), dtype=dict.fromkeys(words, TEXT) or None, **in_chunks))
     kinds = np.array([[dtype.kind for dtype in chunk.dtypes] for chunk in chunks])
     is_mixed = (kinds != kinds[0]).any(axis=0) & ~np.isin(kinds, ["i", "f"]).all(axis=0)
     table = pd.concat(chunks) if len(chunks) > 1 else chunks[0]

@@ -41,8 +41,11 @@ def _first_kind(column: Column) -> str:
 def template_of(like: Any) -> Template:
     """Without columns, if ``like`` has no names for them."""
     if isinstance(like, pd.DataFrame):
-        columns = {name: _column_like(name, column) for name, column in pd.DataFrame(like).items()}
         origin = {"target": like.attrs.get("target")} | like.attrs.get("read_data", {})
+        words = origin.get("text", ())
+        columns = {
+            name: _column_like(name, cells, name in words) for name, cells in pd.DataFrame(like).items()
+        }
         return Template(columns, origin, like.dtypes.to_dict())
     schema = _schema_in(like)
     if hasattr(like, "fit") and not (schema or hasattr(like, "n_features_in_")):
@@ -66,12 +69,12 @@ def _schema_in(model: Any) -> Any:
     return _schema_in(getattr(model, "best_estimator_", getattr(model, "estimator_", None)))
 
 
-def _column_like(name: Any, column: pd.Series) -> Column:
+def _column_like(name: Any, column: pd.Series, is_category: bool) -> Column:
     """A table keeps its types, so that what it holds as text stays text, even if it is all digits."""
     if not is_text(getattr(column.dtype, "categories", column).dtype):
         return Column(name, "number")
     with suppress(ValueError):  # dates in doubt
-        typed = type_column(name, stored(column), False, True, [])
+        typed = type_column(name, stored(column), is_category or column.dtype == "category", True, [])
         if typed.kind != "number" or column.dtype.kind == "m":
             return replace(typed, spelling="") if typed.kind == "category" else typed
     return Column(name, "text")

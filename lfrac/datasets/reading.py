@@ -181,7 +181,7 @@ def _features_and_labels(tables: list[pd.DataFrame], options: Options) -> tuple[
     labels, origin = pd.Series(index=table.index, dtype=float), options.origin
     if options.like is not None and not options.needed:
         wanted = "a pandas DataFrame, whose columns have names, or a model that was fitted to a table"
-        raise ValueError(f"like= must be {wanted}, not {type(options.like).__name__}")
+        raise ValueError(f"like= must be {wanted}")
     if options.like is None or among(options.target, table):
         labels = table.pop(find_column(options.target, table, "target"))
     if options.like is None:

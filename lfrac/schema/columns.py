@@ -35,8 +35,12 @@ def stored(column: Any) -> Any:
     """A column of pandas, polars or numpy as an array of numbers or of objects, or as a DatetimeIndex."""
     kind = column.dtype
     if not hasattr(kind, "kind"):  # polars
-        is_exact = kind.is_float() or (kind.is_integer() and not column.null_count())
-        return column.to_numpy() if is_exact else np.fromiter(column.to_list(), object, len(column))
+        is_whole = kind.is_integer() and not column.null_count() and "128" not in str(kind)
+        return (
+            column.to_numpy()
+            if is_whole or kind.is_float()
+            else np.fromiter(column.to_list(), object, len(column))
+        )
     if isinstance(kind, pd.StringDtype):  # the quickest way, which matters for a single row
         return np.fromiter(column.array, object, 1) if len(column) == 1 else column.to_numpy(object)
     if isinstance(kind, pd.DatetimeTZDtype) or (isinstance(kind, np.dtype) and kind.kind == "M"):

@@ -20,6 +20,7 @@ FEWEST_WORDS = 2.5  # if they have so many words on average
 REPEATS = 5  # digits that are kept as text are codes, if each value comes so often on average
 SAMPLE = 200  # the values that tell whether most of a column is numbers or dates
 ID_NAME = re.compile(r"(?i:(^|[^a-z])(id|index|key|row|no|nr|customer|patient|subject|user)$)|[a-z]I[dD]$")
+DATE_LIKE = re.compile(r"(?=.*\b(19|20)\d\d\b)(?=.*\d:\d\d|\d\d?\W).{8,35}")
 FEWEST_TIES = 10  # whole numbers are serial if none repeats, where chance would give so many equal pairs
 TIMES = [(19000101, 21001231), *((6e8 * unit, 2.2e9 * unit) for unit in (1, 1e3, 1e6, 1e9))]
 
@@ -132,10 +133,13 @@ def _warn_if_nearly_read(name: Any, values: list[Any], notes: list[Note]) -> Non
             text = f"column {name!r} is mostly {holds}, but is taken as words for {listing([odd])}"
             notes.append(Note(f"{text}; correct that, or make it a gap", (name,), warns=True))
             return
+    if all(DATE_LIKE.fullmatch(str(cell)) for cell in values[:SAMPLE]):
+        text = f"column {name!r} is taken as words; if {values[0]!r} is a date, write it as 2024-12-31 08:30"
+        notes.append(Note(text, (name,), warns=True))
 
 
 def numbers_rows(column: Column, values: Array, y: Array | None) -> bool:
-    """Whether these are serial numbers, such as 17 or C-0017, that follow the rows, the classes or a name."""
+    """Whether these are serial numbers, such as 17 or C-0017. None repeats, and two of three signs agree."""
     if column.kind == "category" and len(column.categories) == len(values):
         parts = [re.fullmatch(r"(\D*)(\d{1,15})", text) for text in values]
         if not all(parts) or len({part[1] for part in parts if part}) > 1:
@@ -147,15 +151,12 @@ def numbers_rows(column: Column, values: Array, y: Array | None) -> bool:
         return False
     order = np.argsort(values)
     steps = np.diff(values[order])
-    if (
-        not ((steps > 0) & (steps % 1 == 0)).all()
-        or len(values) * steps.min() < 2 * FEWEST_TIES * steps.mean()
-    ):
+    if len(values) < 2 * FEWEST_TIES or not ((steps > 0) & (steps % 1 == 0)).all():
         return False
-    if ID_NAME.search(str(column.name)):
-        return True
-    if any(low <= values.min() and values.max() <= high for low, high in TIMES):
-        return False
+    is_named = bool(ID_NAME.search(str(column.name)))
+    are_times = any(low <= values.min() and values.max() <= high for low, high in TIMES)
+    are_close = not are_times and len(values) * steps.min() >= 2 * FEWEST_TIES * steps.mean()
     classes = pd.factorize(y[order])[0] if y is not None and y.ndim == 1 else np.zeros(1, int)
     sorts_classes = 0 < np.count_nonzero(np.diff(classes)) == classes.max()
-    return bool(sorts_classes or (abs(np.diff(order)) == 1).all())
+    are_in_order = sorts_classes or (abs(np.diff(order)) == 1).all()
+    return is_named + bool(are_close) + bool(are_in_order) >= 2

@@ -26,9 +26,10 @@ DAYS = [
     r"(?P<year>(?:19|20)\d\d)[-/](?P<month>\d\d)",
 ]
 WEEKDAY = r"(?:(?:mon|tue|wed|thu|fri|sat|sun)[a-z]*,? )?"
-CLOCK = r"(?:(?:,? |t)(?P<hour>\d\d?)(?P<rest>:\d\d(?::\d\d(?:[.,]\d+)?)?) ?(?P<half>[ap]m)?)?"
+CLOCK = r"(?:(?:,? |t)(?P<hour>\d\d?)(?P<rest>:\d\d(?::\d\d(?:[.,]\d+)?)?)? ?(?P<half>[ap]m)?)?"
 OFFSET = r"(?(hour) ?(?P<utc>z|utc|gmt)?(?P<offset>[+-]\d\d(?::?\d\d)?)?)"
 DATES = [re.compile(WEEKDAY + day + CLOCK + OFFSET) for day in DAYS]
+YEAR_LAST = re.compile(r"( \d\d:\d\d.*) (\d{4})$")  # as in Thu Sep 12 10:00:00 2024
 is_iso = re.compile(r"\d{4}-\d\d-\d\d(?:[T ].*)?|\d{8}(?:T.*)?").fullmatch
 DURATION = re.compile(r"(?:(-?\d+) days?,? ?\+?)?(?:(\d+):([0-5]\d)(?::([0-5]\d(?:\.\d+)?))?)?")
 
@@ -62,8 +63,9 @@ def _parse(text: str, order: str) -> datetime | None:
     with suppress(ValueError):
         if is_iso(text):
             return datetime.fromisoformat(text)
+    text = YEAR_LAST.sub(r" \2\1", text.lower())
     with suppress(ValueError, StopIteration):
-        parts = next(filter(None, (form.fullmatch(text.lower()) for form in DATES))).groupdict("")
+        parts = next(filter(None, (form.fullmatch(text) for form in DATES))).groupdict("")
         day, month = parts.get("day", "1"), parts.get("month", "")
         if "first" in parts:
             day, month = (parts["first"], parts["second"])[:: 1 if order == "day" else -1]
