@@ -17,7 +17,6 @@ FITS = {
 }
 
 
-@pytest.mark.xfail(reason="importing skrub makes a folder in the home", strict=False)
 @pytest.mark.parametrize("fit", FITS)
 def test_a_table_is_fitted_without_a_writable_home(fit, tmp_path):
     """Not even root can make a folder under a file."""

@@ -36,7 +36,7 @@ def comparison(X, y):
     return lfrac.compare(X, y, methods=["plugin"], cv=2).best_estimator_
 
 
-FITS = [comparison]
+FITS = [ensemble, comparison]
 X, Y = customers()
 
 
