@@ -125,7 +125,8 @@ def test_the_printed_python_honours_every_flag_and_scores_new_rows(compare):
 def test_a_grouped_file_with_random_labels_scores_near_chance_with_group(compare):
     rng = np.random.default_rng(0)
     frame = pd.DataFrame(rng.normal(size=(60, 80))).assign(customer_id=range(60), y=np.arange(60) % 2)
-    frame.loc[frame.index.repeat(5)].add_prefix("x").to_csv("c.csv", index=False)
+    visits = frame.loc[frame.index.repeat(5)].assign(noise=rng.normal(size=300))  # so that none is a copy
+    visits.add_prefix("x").to_csv("c.csv", index=False)
     flags = ["c.csv", "--target", "xy", "--method", "logistic", "--metric", "accuracy", "--splits", "5"]
     report = compare(*flags)
     assert ranking(report)["logistic"] > 0.99 and re.search("'xcustomer_id'.*repeated id.*--group", report)
