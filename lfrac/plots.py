@@ -210,7 +210,7 @@ def explanation(shares: pd.DataFrame, *, most: int = 15, ax: Axes | None = None)
     if len(shares) == 1:
         ax.barh(places, shown[0], color=np.where(shown[0] > 0, "C3", "C0"))
         base, total = shares.iloc[0, -1], shares.iloc[0].sum()
-        ax.set_xlabel(f"share of the log-odds, which go from a base of {base:.2f} to {total:.2f}")
+        ax.set_xlabel(f"share of the log-odds (base {base:.2f}, total {total:.2f})")
     else:
         ax.barh(places, np.abs(shown).mean(axis=0), color="0.8", label="mean size")
         heights = places + np.random.default_rng(0).uniform(-0.25, 0.25, shown.shape)

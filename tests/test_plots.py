@@ -123,7 +123,7 @@ def test_an_explanation_has_the_largest_shares_on_top_and_sums_the_rest():
     assert [label.get_text() for label in one.get_yticklabels()] == ["$b$", "c", "the other 2"]
     assert not one.get_yticklabels()[0].get_parse_math()
     assert [bar.get_width() for bar in one.patches] == pytest.approx([-2, 1, 0.3])
-    assert "-3.00 to -3.70" in one.get_xlabel()
+    assert "base -3.00, total -3.70" in one.get_xlabel()
     assert [bar.get_width() for bar in both.patches] == pytest.approx([1.5, 0.5, 0.4])
     with pytest.raises(ValueError, match="what explain gives"):
         plots.explanation(shares.iloc[0])
