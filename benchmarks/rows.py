@@ -26,7 +26,11 @@ ESTIMATORS = {
     "ensemble": lfrac.MetricEnsembleClassifier,
 }
 COPIES = {"none": np.r_[:600], "30% twice": np.r_[:600, :180], "each three times": np.tile(np.r_[:600], 3)}
-BOUNDS = {"recall ≥ 0.8": ("f1", "recall", 0.8), "precision ≥ 0.5": ("recall", "precision", 0.5)}
+BOUNDS = {
+    "survey": ["recall ≥ 0.8", "precision ≥ 0.5"],
+    "class-balanced": ["recall ≥ 0.8", "precision ≥ 0.8"],
+    "downsampling": ["recall ≥ 0.8", "precision ≥ 0.5", "precision ≥ 0.25"],
+}
 GROUP_SHARES = (0.4, 0.27, 0.18, 0.1, 0.05)
 GAP = 0.05
 
@@ -86,8 +90,8 @@ def granted(choose: Callable[[], Any]) -> Any:
 def weights(options: Namespace) -> None:
     def measure(weights: str, bound: str, method: str, seed: int) -> Row:
         X, y, weight, prior, shift = weighted_sample(weights, np.random.default_rng(seed))
-        objective, metric, least = BOUNDS[bound]
-        least = 0.8 if weights == "class-balanced" and metric == "precision" else least
+        metric, _, number = bound.split()
+        objective, least = "f1" if metric == "recall" else "recall", float(number)
         if method == "unweighted":  # the same odds of a flagged row, among the rows that were kept
             least, weight = (20 * least / (19 * least + 1) if metric == "precision" else least), None
         sure = lfrac.Constraint(metric, at_least=least, confidence=0.95)
@@ -103,21 +107,16 @@ def weights(options: Namespace) -> None:
         if rates is None:
             return {"granted": 0, "broken": 0}
         true = rates[0] if metric == "recall" else prior * rates[0] / (rates @ [prior, 1 - prior])
-        return {
-            "granted": 1,
-            "broken": int(true < (0.8 if weights == "class-balanced" else BOUNDS[bound][2])),
-        }
+        return {"granted": 1, "broken": int(true < float(number))}
 
-    levels = {"bound": BOUNDS, "seed": range(options.splits or 300)}
-    methods = ["best_threshold", "MetricClassifier", "PluginClassifier"]
-    trials = grid(weights=["survey", "class-balanced", "downsampling"], method=methods, **levels)
-    trials += grid(weights=["downsampling"], method=["unweighted"], **levels)
+    trials = []
+    for kind, bounds in BOUNDS.items():
+        methods = ["best_threshold", "MetricClassifier", "PluginClassifier"]
+        methods += ["unweighted"] * (kind == "downsampling")
+        trials += grid(weights=[kind], method=methods, bound=bounds, seed=range(options.splits or 300))
     cells = run("rows-weights", trials, measure, options).groupby(["weights", "bound", "method"], sort=False)
     text = cells["broken"].mean().map("{:.1%}".format) + cells["granted"].mean().map(" ({:.0%})".format)
-    show(
-        "Samples in which the bound is broken (and granted); class-balanced precision is ≥ 0.8",
-        text.unstack(),
-    )
+    show("Samples in which the bound is broken (and granted)", text.unstack())
 
 
 def grouped(rng: np.random.Generator, n: int) -> tuple[np.ndarray, np.ndarray, np.ndarray]:

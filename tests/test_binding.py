@@ -13,6 +13,7 @@ from sklearn.base import clone
 from sklearn.linear_model import LogisticRegression
 from sklearn.metrics import f1_score, make_scorer, recall_score
 from sklearn.model_selection import GridSearchCV
+from sklearn.pipeline import make_pipeline
 
 import lfrac
 from lfrac import Constraint, MetricClassifier, MetricEnsembleClassifier, PluginClassifier, metrics, score
@@ -115,6 +116,7 @@ def test_columns_of_labels_are_matched_by_name(kind):
     model = kind(metric="f1_macro").fit(X, Y)
     assert model.score(X, Y[["b", "a"]]) == model.score(X, Y) > 0.7
     assert lfrac.scorer("f1_macro")(model, X, Y[["b", "a"]]) == model.score(X, Y)
+    assert lfrac.scorer("f1_macro")(make_pipeline(model), X, Y[["b", "a"]]) == model.score(X, Y)
     assert score("f1_macro", Y, Y[["b", "a"]]) == 1
     with pytest.raises(ValueError, match="has the labels 'a', 'c'"):
         model.score(X, Y.set_axis(["a", "c"], axis=1))

@@ -67,13 +67,20 @@ def mixed(X):
         lambda X: pl.from_pandas(mixed(X)),
         lambda X: np.array([f"one short text {x}" for x in X[:, 0]], object),
         lambda X: np.floor(4 * X).astype(int),
+        lambda X: np.column_stack([X[:, :2], np.zeros((len(X), 40))]),
     ],
-    ids=["single", "sparse", "pandas", "polars", "text", "whole"],
+    ids=["single", "sparse", "pandas", "polars", "text", "whole", "zeros"],
 )
 def test_copies_are_found_in_any_input(form):
     (X, y), rows = gauss(300), np.r_[:300, :90]
     X = form(X)
     assert copies_in(X.iloc[rows] if hasattr(X, "iloc") else X[rows], y[rows]) == 90
+
+
+def test_copies_may_differ_in_an_id():
+    (X, y), rows = gauss(300), np.r_[:300, :90]
+    table = mixed(X).iloc[rows].assign(line=np.arange(390), key=[f"k{k}" for k in range(390)])
+    assert copies_in(table, y[rows]) == 90
 
 
 def test_rows_that_are_equal_by_chance_are_no_copies():
@@ -211,6 +218,15 @@ def test_a_small_group_is_named_and_its_gap_is_not_flattered(kind):
     assert true - 0.02 < reported < true + 0.15
 
 
+@pytest.mark.parametrize("function", [lfrac.best_threshold, lfrac.operating_point])
+def test_a_small_group_is_named_for_given_scores_too(function):
+    (X, y), floor = gauss(9000), Constraint("recall", at_least=0.6, per_group=True)
+    with pytest.warns(UserWarning, match="in the group 'few':"):
+        function(
+            y, X[:, 0], constraint=floor, sensitive_features=np.where(np.arange(9000) < 60, "few", "many")
+        )
+
+
 def test_a_gap_that_was_closed_on_these_rows_is_reported_as_their_noise_leaves_it():
     y, group, flags = np.ones(200, bool), np.arange(200) % 2, np.arange(200)[None] < 100
     parity = Constraint("recall", max_gap=0.01)
@@ -255,6 +271,7 @@ def test_a_series_draws_a_warning_and_sorted_rows_do_not(kind):
     X, y = series[:, :6], series[:, 6] > 2
     with pytest.warns(UserWarning, match="cv=TimeSeriesSplit"):
         kind().fit(X, y)
+    assert "as in a series" in repr(lfrac.compare(X, y, methods=["logistic"], splits=2))
     with warnings.catch_warnings(action="error"):
         kind(cv=TimeSeriesSplit(3)).fit(X, y)
         X, y = gauss(1000, shift=2)

@@ -197,8 +197,9 @@ def _needs(problem: Problem) -> list[str]:
 
 def _bound(problem: Problem) -> str | None:
     """The bound of the surrogate utility that covers the metric, if one does."""
+    goal = problem.goal()
     for bound in ("paper", "tight") if problem.pos_label is not None else ():
         with suppress(ValueError):
-            SurrogateUtility(problem.metric, float(np.mean(problem.y == problem.pos_label)), bound)
+            SurrogateUtility(goal.metric, float(goal.y.mean()), bound)
             return bound
     return None

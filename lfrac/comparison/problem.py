@@ -103,6 +103,11 @@ class Problem:
         goal = goal if "groups" in self.per_row else goal.with_copies(self.table)
         self.original = goal.observation
         self.hints += filter(None, [copies_in_words(goal)])
+        if "groups" not in self.per_row and self.time is None and goal.is_series(self.table):
+            cure = f"split by {option('time')} or {option('groups')}"
+            self.hints.append(
+                f"neighbouring rows are alike, as in a series, so random splits flatter; {cure}"
+            )
         with contained():
             encoded = X if self.encoder is None else clone(self.encoder).fit_transform(self.table)
         self.work = measure_work(encoded)

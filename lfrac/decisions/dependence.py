@@ -20,12 +20,15 @@ SERIAL_COLUMNS = 50
 def find_copies(X: Any, kinds: Array) -> Array | None:
     """For each row, the first row of which it is a copy, or its own place. None if there are no copies.
 
-    Rows are copies if they are equal in X and of one kind, and chance does not explain that. It does where
-    their values are common, where there are few distinct rows, and where the labels of equal rows differ.
+    Rows are copies if they are of one kind and equal in X, but for any ids, and chance does not explain that.
+    It does where their values are common, where there are few distinct rows, and where the labels of
+    equal rows differ.
     """
     X, n = _cells(X), len(kinds)
-    if not sparse.issparse(X) and len(np.unique(_tokens(X[:, :1]).data)) == n:
-        return None
+    if not sparse.issparse(X):
+        X = _without_ids(X)
+        if not X.shape[1] or _all_differ(X[:, 0]):
+            return None
     rows_at_once = CELLS_AT_ONCE * n // max(X.size, 1)
     keys = np.concatenate([_sums(_tokens(X[part])) for part in blocks(n, rows_at_once)])
     _, first, equal, sizes = np.unique(keys, return_index=True, return_inverse=True, return_counts=True)
@@ -70,11 +73,23 @@ def _cells(X: Any) -> Matrix:
     return np.column_stack([numbers(column) for _, column in table.items()])
 
 
+def _all_differ(column: Array) -> bool:
+    return len(np.unique(column)) == len(column)
+
+
+def _without_ids(X: Array) -> Array:
+    """A join or an export gives each copy an id of its own: a whole number or a word that no other has."""
+    start = np.sort(1.0 * X[:100], axis=0)
+    may_be = (start == np.floor(start)).all(axis=0) & (start[1:] != start[:-1]).all(axis=0)
+    ids = [j for j in np.flatnonzero(may_be) if _all_differ(X[:, j])]
+    return np.delete(X, ids, axis=1) if ids else X
+
+
 def _tokens(X: Matrix) -> Matrix:
     """A hash of each stored cell's value and column."""
     n, d = X.shape
     values, columns = (X.data, X.indices) if sparse.issparse(X) else (X.ravel(), np.tile(np.arange(d), n))
-    hashes = pd.util.hash_array(values.astype(float) + 0.0) * (2 * columns.astype(np.uint64) + 1)
+    hashes = pd.util.hash_array(values.astype(float) + 0.0) + columns.astype(np.uint64) + np.uint64(1)
     starts = X.indptr if sparse.issparse(X) else d * np.arange(n + 1)
     return sparse.csr_array((pd.util.hash_array(hashes), columns, starts), X.shape)
 

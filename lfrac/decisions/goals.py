@@ -10,7 +10,7 @@ from numpy.typing import ArrayLike
 from lfrac import _checks as checks
 from lfrac._arrays import Array
 from lfrac.decisions.constraints import Constraint, as_list
-from lfrac.decisions.dependence import find_copies
+from lfrac.decisions.dependence import find_copies, is_series
 from lfrac.decisions.targets import Target
 from lfrac.metrics.base import BlackBox, Metric
 from lfrac.metrics.counts import CountMetric
@@ -77,6 +77,11 @@ class Goal:
     def with_copies(self, X: Any) -> "Goal":
         """The goal, told which of its rows are copies in X. The user's units have the last word."""
         return self if self.units is not None else replace(self, observation=find_copies(X, self.kinds()))
+
+    def is_series(self, X: Any) -> bool:
+        """Whether neighbouring observations are alike, although nobody said that they belong together."""
+        kinds = replace(self, amounts=None).kinds()
+        return self.units is None and is_series(X, kinds, np.flatnonzero(self.merged_mass))
 
     def on(self, rows: Array) -> "Goal":
         """The goal on some of its rows, which may repeat."""

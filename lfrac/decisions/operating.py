@@ -77,8 +77,7 @@ def operating_point(
     goal, scores = given_scores(y_true, scores, metric, sample_weight, pos_label, **options)
     goal = goal if goal.confident else noting_copies(goal, scores)  # or else `given_scores` has looked
     curve = Curve(goal, scores)
-    curve.require_sound()
-    cut = curve.choose()
+    cut = curve.confirmed_choice()
     threshold, apparent = float(curve.threshold(cut)), float(curve.value[cut])
     counts = dict(zip(CELLS, curve.counts[:, cut].tolist(), strict=True))
 

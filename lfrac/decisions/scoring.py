@@ -6,6 +6,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 from scipy.special import logit
 from sklearn.metrics._scorer import _Scorer
+from sklearn.pipeline import Pipeline
 
 from lfrac import _checks as checks
 from lfrac.decisions.goals import Goal
@@ -79,7 +80,7 @@ def score_model(metric: MetricLike, model: Any, X: Any, y: Any, pos_label: Any, 
     if method is None:
         raise ValueError(f"{metric.name} needs {' or '.join(methods)} of the estimator.")
     response = getattr(model, method)(X)
-    if (names := getattr(model, "label_names_", None)) is not None:
+    if (names := _label_names(model)) is not None:
         checks.same_rows(X=X, y=y)
         y = labels_or_matrix(y, "y", names=names)
     if metric.ranks and np.ndim(y) == 1 and len(model.classes_) == 2:
@@ -87,6 +88,12 @@ def score_model(metric: MetricLike, model: Any, X: Any, y: Any, pos_label: Any, 
         place = model.classes_.tolist().index(pos_label)
         response = response[:, place] if method == "predict_proba" else (2 * place - 1) * response
     return score(metric, y, response, pos_label=pos_label, X=X, **options)
+
+
+def _label_names(model: Any) -> list[Any] | None:
+    """Those that our estimator was fitted with, also within a pipeline or a search."""
+    inner = model[-1] if isinstance(model, Pipeline) else getattr(model, "best_estimator_", None)
+    return getattr(model, "label_names_", None) if inner is None else _label_names(inner)
 
 
 class scorer(_Scorer):

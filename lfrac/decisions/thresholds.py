@@ -11,7 +11,7 @@ from lfrac._arrays import Array, blocks
 from lfrac.decisions.constraints import Evidence, unmet
 from lfrac.decisions.goals import Goal, noting_copies
 from lfrac.decisions.targets import Target
-from lfrac.decisions.uncertainty import cell_grains, design_effect
+from lfrac.decisions.uncertainty import cell_grains, design_effect, report, warn_of_unshown_bounds
 from lfrac.metrics.base import BlackBox, Metric
 from lfrac.metrics.catalogue import F1
 from lfrac.metrics.counts import CountMetric
@@ -204,6 +204,15 @@ class Curve(Sweep):
         best = best_cuts(self.goal.metric.sign * self.value if utility is None else utility, self.feasible)
         return int(np.flatnonzero(best)[slack[best].argmax()])
 
+    def confirmed_choice(self) -> int:
+        """`choose`, with an error or a warning for whatever these rows cannot show."""
+        self.require_sound()
+        cut = self.choose()
+        if self.goal.grouped:
+            flags = self._all_scores[None] > self.threshold(cut)
+            warn_of_unshown_bounds(self.goal, report(self.goal, flags, flags))
+        return cut
+
     def require_sound(self) -> None:
         """Refuse constraints that no cut-off meets; without any, warn of a metric that needs one."""
         if not self.goal.constraints:
@@ -285,6 +294,5 @@ def best_threshold(
     options = {"constraint": constraint, "sensitive_features": sensitive_features, "groups": groups, "X": X}
     goal, scores = given_scores(y_true, scores, metric, sample_weight, pos_label, **options)
     curve = Curve(goal, scores)
-    curve.require_sound()
-    cut = curve.choose()
+    cut = curve.confirmed_choice()
     return Threshold(float(curve.threshold(cut)), float(curve.value[cut]))

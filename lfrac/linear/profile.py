@@ -167,6 +167,7 @@ class SurrogateProfile(SmoothProfile):
         sample_weight: ArrayLike | None = None,
         pos_label: Any = None,
     ) -> None:
+        checks.same_rows(X=X, y=y, groups=groups, sample_weight=sample_weight)
         X = sparse.csr_array(X) if sparse.issparse(X) else np.asarray(X, float)
         if X.ndim != 2 or not X.shape[1]:
             raise ValueError(f"X must have rows and columns, but has shape {X.shape}.")

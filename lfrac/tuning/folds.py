@@ -1,7 +1,7 @@
 """The splits of a cross-validation, and the one way to pool out-of-fold scores."""
 
 from collections.abc import Callable, Iterable
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import cached_property
 from numbers import Integral, Real
 from typing import Any, NamedTuple
@@ -19,7 +19,6 @@ from sklearn.model_selection import (
 
 from lfrac import _checks as checks
 from lfrac._arrays import Array, generator
-from lfrac.decisions.dependence import is_series
 from lfrac.decisions.goals import Goal
 
 FOLDS = 5
@@ -48,7 +47,7 @@ class Folds:
         if groups is not None or not (cv is None or isinstance(cv, Real)):
             pairs = splits(cv, X, y, goal.weight, groups, random_state, **split_params)
             return cls(goal, np.flatnonzero(goal.mass), pairs)
-        if is_series(X, replace(goal, amounts=None).kinds(), np.flatnonzero(goal.merged_mass)):
+        if goal.is_series(X):
             checks.warn(
                 "Neighbouring rows are alike, as in a time series, so shuffled folds flatter best_score_ and "
                 "mislead the rule. Pass cv=TimeSeriesSplit(5), or groups for rows that belong together."
