@@ -17,6 +17,7 @@ from lfrac.decisions.targets import Target, column_names, training_labels
 from lfrac.decisions.thresholds import warn_if_trivial
 from lfrac.metrics.base import Immutable, Metric
 from lfrac.metrics.names import MetricLike, resolve
+from lfrac.metrics.ranking import RankingMetric
 
 LINEAR_INPUT: dict[str, Any] = {"accept_sparse": "csr", "dtype": [np.float64, np.float32]}
 CLOSE_IN_SIZE = 0.4  # a guessed positive class with this share of the rows is a doubtful guess
@@ -135,9 +136,23 @@ class Classifier(ClassifierMixin, BaseEstimator):
     def _orientation(self) -> int:
         return -1 if self._binary and self.pos_label_ != self.classes_[1] else 1
 
-    def predict(self, X: Any) -> Array:
-        """The class of each row or, for a matrix of labels, a 0/1 matrix."""
+    def predict(self, X: Any, qid: ArrayLike | None = None) -> Array:
+        """The class of each row or, for a matrix of labels, a 0/1 matrix.
+
+        With ``qid``, for a metric of the top k, the k highest rows of each query are positive, and no others.
+        Of tied rows, the earlier ones are taken.
+        """
         decisions = self.decision_function(X)
+        if qid is not None:
+            metric = resolve(self.metric)
+            if not isinstance(metric, RankingMetric) or metric.k is None:
+                raise ValueError(
+                    f"qid asks for the top k of each query, but {metric.name} has no k. "
+                    "Use precision_at_k or recall_at_k, or leave qid out."
+                )
+            checks.same_rows(X=X, qid=qid)
+            is_top = metric.top(self._orientation * decisions, checks.codes(qid, "qid", len(decisions))[1])
+            decisions = self._orientation * np.where(is_top, 1, -1)
         if self._binary:
             return self.classes_[1 * (decisions > 0)]
         return 1 * (decisions > 0) if self.multilabel_ else self.classes_[decisions.argmax(axis=1)]

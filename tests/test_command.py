@@ -302,3 +302,11 @@ def test_ctrl_c_ends_without_a_traceback(jobs):
         os.killpg(process.pid, signal.SIGINT)
         err += process.stderr.read()
     assert process.returncode == 130 and b"Traceback" not in err and not os.listdir()
+
+
+def test_the_code_for_a_queue_flags_k_rows_of_each_query(compare):
+    customers().assign(day=np.arange(120) // 10).to_csv("queue.csv", index=False)
+    flags = ["--metric", "precision_at_k(3)", "--qid", "day", "--method", "metric", "--splits", "2"]
+    report = compare("queue.csv", "--target", "left", *flags)
+    assert "2 features" in report and "grouped splits" in report
+    assert (execute(report)["predictions"].reshape(12, 10) == "yes").sum(axis=1).tolist() == [3] * 12

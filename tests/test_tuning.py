@@ -61,14 +61,11 @@ def test_the_unit_of_a_cost_does_not_matter(german):
     assert cheap.coef_ == pytest.approx(dear.coef_, rel=1e-3, abs=1e-6)
 
 
-@pytest.mark.parametrize(
-    "metric", ["prbep", metrics.precision_at_k(50), lambda y, p: score("f1", y, p)], ids=["prbep", "k", "f"]
-)
-def test_a_ranking_metric_or_a_function_takes_adaptive_surrogates(german, metric):
-    model = MetricClassifier(metric, cv=3).fit(*german)
+def test_a_function_of_labels_takes_adaptive_surrogates(german):
+    model = MetricClassifier(lambda y, p: score("f1", y, p), cv=3).fit(*german)
     assert [candidate["name"] for candidate in model.candidates_] == ["threshold", "adaptive"]
     assert all(0.5 < c["value"] < 0.9 and 0 < c["standard_error"] < 0.2 for c in model.candidates_)
-    assert model.score(*german) > 0.58 and (metric != "prbep" or model.predict(german[0]).sum() == 300)
+    assert model.score(*german) > 0.58
 
 
 def test_queries_stay_together_in_the_folds(german):

@@ -15,7 +15,7 @@ from lfrac._cli.main import one_line
 from lfrac._cli.source import Source, Variable, parse_constraint, parse_metric
 from lfrac._messages import Note, option
 from lfrac.comparison import trials
-from lfrac.comparison.methods import choose_methods, fit_keywords
+from lfrac.comparison.methods import choose_methods, fit_keywords, last_step
 from lfrac.comparison.problem import Problem, make_splits
 from lfrac.comparison.report import Comparison
 from lfrac.datasets.catalogue import CATALOGUE, load_dataset
@@ -25,6 +25,7 @@ from lfrac.datasets.writing import atomic_path, check_writable, write_csv
 
 READING = [name for name in signature(read_data).parameters if name not in ("path", "like")]  # each is a flag
 PER_ROW = {"group": "groups", "time": "time", "weight": "sample_weight", "sensitive": "sensitive_features"}
+PER_ROW |= {"qid": "qid"}
 PICTURES = (".png", ".svg", ".pdf")
 
 
@@ -137,13 +138,6 @@ def _python(
     paths = options.data[0] if len(options.data) == 1 else options.data
     layout = {key: value for key, value in reading.items() if key not in ("target", "drop")}
     loading = source.call("lfrac.read_data", paths, **reading)
-    new_rows = [
-        f"new_rows = {options.data[0]!r}  # name your file of new rows here; it needs no labels",
-        f"X_new, _ = {source.call('lfrac.read_data', Variable('new_rows'), like=Variable('X'), **layout)}",
-    ]
-    if _is_named_set(options.data):
-        loading = source.call("lfrac.load_dataset", paths)
-        new_rows = ["X_new = X[:10]  # put your new rows here"]
     taken = {name: key for key, name in reversed(columns.items())}  # a column may serve twice
     per_row: dict[str, Any] = {key: Variable(taken[name]) for key, name in columns.items()}
     fitting = fit_keywords(model, {key: value for key, value in per_row.items() if key != "time"})
@@ -152,6 +146,18 @@ def _python(
         {key: Variable(key) for key in goal} | per_row | {k: v for k, v in keywords.items() if v is not None}
     )
     X, y = Variable("X"), Variable("y")
+    like, queue = X, {}
+    last = last_step(model)
+    if "qid" in columns and "qid" in signature(last.predict).parameters and getattr(last.metric, "k", None):
+        like = Variable(f"X.assign(**{{{columns['qid']!r}: {per_row['qid']}}})")
+        queue = {"qid": Variable(f"X_new.pop({columns['qid']!r})")}
+    new_rows = [
+        f"new_rows = {options.data[0]!r}  # name your file of new rows here; it needs no labels",
+        f"X_new, _ = {source.call('lfrac.read_data', Variable('new_rows'), like=like, **layout)}",
+    ]
+    if _is_named_set(options.data):
+        loading = source.call("lfrac.load_dataset", paths)
+        new_rows = ["X_new = X[:10]  # put your new rows here"]
     body = [
         f"X, y = {loading}",
         *(f"{key} = X.pop({name!r})" for name, key in taken.items()),
@@ -161,7 +167,7 @@ def _python(
         source.call("model.fit", X, y, **fitting),
         "",
         *new_rows,
-        "predictions = model.predict(X_new)",
+        f"predictions = {source.call('model.predict', Variable('X_new'), **queue)}",
     ]
     return "\n".join([f"# Python for the best method, {result.best_!r}", *source.import_lines(), "", *body])
 

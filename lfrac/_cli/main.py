@@ -111,6 +111,7 @@ def _parser() -> argparse.ArgumentParser:
     )
     add = compare.add_argument_group("columns that are no features").add_argument
     add("--group", metavar="COLUMN", help="keep the rows of each value, such as a customer's, in one fold")
+    add("--qid", metavar="COLUMN", help="each row's query, such as its day, for a metric of the top k")
     add("--time", metavar="COLUMN", help="train on earlier rows, and test on later ones")
     add("--weight", metavar="COLUMN", help="how much each row matters")
     add("--sensitive", metavar="COLUMN", help="the groups of a constraint with max_gap or per_group")

@@ -210,6 +210,7 @@ class AdaptiveSurrogateClassifier(LinearClassifier):
             warn_of_poor_fit(design, design.features.scores(theta), alpha, None if validated else metric)
         self.surrogate_names_ = profile.names
         self.n_calls_ = oracle.calls
+        self.n_queries_ = 0 if oracle.qid is None else int(oracle.qid.max()) + 1
         return self
 
     def _check_options(self) -> None:

@@ -39,7 +39,7 @@ class Problem:
     metric: Metric
     pos_label: Any  # None for more classes
     constraints: list[Constraint]  # each names the class that it speaks of
-    per_row: dict[str, Array]  # whichever of sample_weight, groups and sensitive_features are given
+    per_row: dict[str, Array]  # whichever of sample_weight, groups, qid and sensitive_features are given
     seed: int
     table: Any = None  # X, in the types that its schema gives it
     encoder: Any = None  # unfitted; None if X is a matrix of numbers without gaps
@@ -79,9 +79,16 @@ class Problem:
         return problem
 
     def goal(self) -> Goal:
-        weight, sensitive = (self.per_row.get(key) for key in ("sample_weight", "sensitive_features"))
+        given = {key: self.per_row.get(key) for key in ("qid", "sensitive_features")}
         target = Target.of(self.y.astype(bool) if self.y.ndim == 2 else self.y, self.metric, self.pos_label)
-        return Goal.of(self.metric, target, weight, self.constraints, X=self.X, sensitive_features=sensitive)
+        return Goal.of(
+            self.metric, target, self.per_row.get("sample_weight"), self.constraints, X=self.X, **given
+        )
+
+    @property
+    def units(self) -> Array | None:
+        """What the splits keep together: the groups, or else the queries."""
+        return self.per_row.get("groups", self.per_row.get("qid"))
 
     @property
     def _sizes(self) -> Array:
@@ -100,7 +107,7 @@ class Problem:
             )
         goal = self.goal()
         self._choose_encoder()
-        goal = goal if "groups" in self.per_row else goal.with_copies(self.table)
+        goal = goal if self.units is not None else goal.with_copies(self.table)
         self.original = goal.observation
         self.hints += filter(None, [copies_in_words(goal)])
         if "groups" not in self.per_row and self.time is None and goal.is_series(self.table):
@@ -127,7 +134,7 @@ class Problem:
             prices = getattr(self.metric.between(0, 1), "prices", {}).values() if self.metric.priced else ()
             keep = sorted({price for price in prices if isinstance(price, str)})
             self.table, self.encoder = typed_table(schema, X, keep), TableEncoder(keep or ())
-            self.hints += hints(self.table, self.y, schema, "groups" in self.per_row, self.time is not None)
+            self.hints += hints(self.table, self.y, schema, self.units is not None, self.time is not None)
         elif np.isnan(X).any() or any(note.warns for note in schema.notes):
             self.encoder = TableEncoder()
 
@@ -182,6 +189,12 @@ def make_splits(problem: Problem, cv: Any, count: int | None) -> tuple[list[Spli
     """The splits that have two classes on both sides, and a word for their kind."""
     checks.whole(2 if count is None else count, "splits", 2)
     made, kind = _all_splits(problem, cv, count)
+    qid = problem.goal().qid
+    if qid is not None and any(np.isin(qid, qid[test]).sum() > len(test) for _, test in made):
+        raise ValueError(
+            f"the splits cut through a query of {option('qid')}; each query must lie within one of "
+            f"{option('groups')}, and a splitter must keep groups together, as GroupKFold does"
+        )
     usable = [split for split in made if all(len(np.unique(problem.y[rows])) > 1 for rows in split)]
     if not usable:
         raise ValueError("no split has two classes both among its training rows and among its test rows")
@@ -194,7 +207,7 @@ def make_splits(problem: Problem, cv: Any, count: int | None) -> tuple[list[Spli
 
 def _all_splits(problem: Problem, cv: Any, count: int | None) -> tuple[list[Split], str]:
     """Without ``count``, larger data gets fewer."""
-    y, groups, time = problem.y, problem.per_row.get("groups"), problem.time
+    y, groups, time = problem.y, problem.units, problem.time
     if cv is not None and time is not None:
         raise ValueError(f"{option('cv')} and {option('time')} both say how to split; give one of them")
     if cv is not None and not isinstance(cv, Integral):
@@ -208,20 +221,21 @@ def _all_splits(problem: Problem, cv: Any, count: int | None) -> tuple[list[Spli
         count = 2 * folds if is_repeated else folds
         count = 3 if problem.work >= 3e7 and cv is None else count
     if time is not None:
-        return list(_forward_splits(time, count, groups)), "forward in time"
+        return list(_forward_splits(time, count, groups, problem.per_row.get("qid"))), "forward in time"
     kind = "stratified" if groups is None else "grouped"
     return list(islice(_repeated(problem, folds, count), count)), kind
 
 
 def _repeated(problem: Problem, folds: int, count: int) -> Iterator[Split]:
     """A split that a later repeat makes again is left out, as it would pass for further evidence."""
-    y, group = problem.y, problem.per_row.get("groups")
+    y, group = problem.y, problem.units
     strata = checks.codes(y, "y", len(y))[1] if y.ndim == 1 else np.zeros(len(y), int)
     strata = strata if problem.pos_label is None else strata.astype(bool)
     if group is not None:
         ids, group = checks.codes(group, "groups", len(y))
         if len(ids) < 3:
-            raise ValueError(f"{option('groups')} needs at least 3 groups, but has {len(ids)}")
+            name = "groups" if "groups" in problem.per_row else "qid"
+            raise ValueError(f"{option(name)} needs at least 3 groups, but has {len(ids)}")
     stream, seen = np.random.RandomState(problem.seed), set()
     for repeat in range(count):
         seed = stream if group is None else (problem.seed + repeat) % 2**32
@@ -231,9 +245,11 @@ def _repeated(problem: Problem, folds: int, count: int) -> Iterator[Split]:
                 yield split
 
 
-def _forward_splits(time: Any, count: int, groups: Array | None) -> Iterator[Split]:
+def _forward_splits(time: Any, count: int, groups: Array | None, qid: Array | None) -> Iterator[Split]:
     """The later half of the rows is tested in blocks, each by all that is earlier and of other groups."""
     moments = pd.factorize(_moments(time), sort=True)[0]
+    if qid is not None:  # a query takes place when it ends
+        moments = pd.Series(moments).groupby(qid).transform("max").to_numpy()
     edges = np.unique(np.quantile(moments, 0.5 + np.arange(count) / (2 * count), method="higher").clip(min=1))
     for start, end in pairwise([*edges, np.inf]):
         test = (start <= moments) & (moments < end)

@@ -35,6 +35,7 @@ def compare(
     methods: Any = None,
     constraint: Constraint | list[Constraint] | None = None,
     groups: Any = None,
+    qid: Any = None,
     time: Any = None,
     sample_weight: Any = None,
     sensitive_features: Any = None,
@@ -53,8 +54,9 @@ def compare(
     methods : list or dict, optional
         A list of methods' names, estimators and (name, estimator) pairs runs just those. A dict of names and
         estimators adds them to the usual methods.
-    groups, time, sample_weight, sensitive_features : a value for each row, or the name of a column of X
-        Such a column is no feature. A group is never split, and with ``time`` only later rows are tested.
+    groups, qid, time, sample_weight, sensitive_features : a value for each row, or the name of a column of X
+        Such a column is no feature. A group or a query is never split, and with ``time`` only later rows are
+        tested. With ``qid`` the metric is a mean over the queries.
     cv : int or splitter, optional; the number of folds, or any of scikit-learn's ways to split
     splits : int, optional; how many splits to run, for which the folds are repeated
     n_jobs : int, optional; the fits run through joblib, and give the same numbers on any number of workers
@@ -67,7 +69,7 @@ def compare(
     >>> result.table.index.tolist(), len(result.trials)
     (['plugin', 'logistic'], 6)
     """
-    given = {"groups": groups, "time": time, "sample_weight": sample_weight}
+    given = {"groups": groups, "qid": qid, "time": time, "sample_weight": sample_weight}
     given |= {"sensitive_features": sensitive_features}
     problem = Problem.of(X, y, metric, constraint, pos_label, random_state, **given)
     return run(problem, choose_methods(problem, methods), make_splits(problem, cv, splits), n_jobs, verbose)
@@ -129,7 +131,9 @@ def _trial(about: dict, model: Any, train: Part, test: Part, scoring: Callable, 
             model, start = clone(model, safe=False), perf_counter()
             model.fit(train.X, train.y, **fit_keywords(model, train.per_row))
             row["fit_seconds"] = perf_counter() - start
-            row["value"] = scoring(model, test.X, test.y, sample_weight=goal.weight)
+            row["value"] = scoring(
+                model, test.X, test.y, sample_weight=goal.weight, qid=test.per_row.get("qid")
+            )
             if goal.constraints:
                 row |= _reached(goal, goal.target.flags_of(np.asarray(model.predict(test.X))))
         except KeyboardInterrupt:

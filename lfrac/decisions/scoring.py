@@ -74,6 +74,13 @@ def score(
 
 def score_model(metric: MetricLike, model: Any, X: Any, y: Any, pos_label: Any, **options: Any) -> float:
     """`score`, of whatever the metric reads from a fitted classifier."""
+    last = model.steps[-1][1] if isinstance(model, Pipeline) else model
+    lacks_queries = getattr(last, "n_queries_", 0) and options.get("qid") is None
+    if lacks_queries and (metric is last.metric or resolve(metric).per_query):
+        raise ValueError(
+            f"This model was fitted with qid, so {resolve(metric).name} is a mean over queries: pass the "
+            "qid of these rows too. To score them as one list, give them all the same."
+        )
     metric = resolve(metric)
     methods = METHODS[metric.response]
     method = next((name for name in methods if hasattr(model, name)), None)

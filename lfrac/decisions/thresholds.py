@@ -16,7 +16,7 @@ from lfrac.metrics.base import BlackBox, Metric
 from lfrac.metrics.catalogue import F1
 from lfrac.metrics.counts import CountMetric
 from lfrac.metrics.names import MetricLike, resolve
-from lfrac.metrics.ranking import RankingMetric
+from lfrac.metrics.ranking import ROUNDING, RankingMetric
 
 CACHED_CUTS = 2**13  # so many at a time keep a formula's temporaries in the cache
 
@@ -31,6 +31,8 @@ class Sweep:
 
     ``counts`` has the shape (4, cut-offs). With ``amounts``, ``tables`` has those of every table.
     """
+
+    qid: Array | None = None  # of the rows that have weight, for a black box
 
     def __init__(
         self, y: Array, scores: Array, weight: Array | None = None, amounts: Array | None = None
@@ -80,7 +82,7 @@ class Sweep:
 
         def visit(cuts: Array) -> None:
             for cut in cuts[np.isnan(values[cuts])]:
-                values[cut] = metric.call(self.y, self.scores > self.threshold(cut), self.weight)
+                values[cut] = metric.call(self.y, self.scores > self.threshold(cut), self.weight, self.qid)
 
         cuts = np.arange(len(values)) if among is None or not among.any() else np.flatnonzero(among)
         if max_calls is None or len(cuts) <= max_calls:
@@ -147,6 +149,7 @@ class Curve(Sweep):
     def __init__(self, goal: Goal, scores: Array, max_calls: int | None = None) -> None:
         super().__init__(goal.y, scores, goal.weight, goal.amounts)
         self.goal = goal
+        self.qid = None if goal.qid is None else goal.qid[goal.mass > 0]
         self._all_scores = scores
         self._max_calls = max_calls
 
@@ -243,8 +246,11 @@ def given_scores(
 def ranking_threshold(
     metric: Metric, y: Array, scores: Array, weight: Array | None, qid: Array | None
 ) -> float:
-    """Where a ranking metric cuts (the top n₊, the top k), or else the threshold of the best F1."""
+    """Where a ranking metric cuts (the top n₊, the top k, a recall), or else the threshold of the best F1."""
     sweep = Sweep(y, scores, weight)
+    if isinstance(metric, RankingMetric) and metric.recall is not None:
+        found = sweep.counts[0]
+        return float(sweep.threshold(np.searchsorted(found, metric.recall * (1 - ROUNDING) * found[-1])))
     mass = np.ones(len(y)) if weight is None else weight
     places = metric.places(y, mass, qid) if isinstance(metric, RankingMetric) else None
     if places is None:

@@ -4,6 +4,7 @@ The latter are classes, so that a search can vary their parameters, but are name
 they stand for.
 """
 
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -13,7 +14,7 @@ from lfrac._arrays import Array
 from lfrac.metrics import counts, ranking
 from lfrac.metrics.base import Metric
 from lfrac.metrics.counts import CELLS, Balanced, CountMetric, LinearFractional
-from lfrac.metrics.ranking import RankingMetric
+from lfrac.metrics.ranking import Quotas, RankingMetric
 
 _ALL = dict.fromkeys(CELLS, 1)
 
@@ -173,3 +174,28 @@ class recall_at_k(RankingMetric):
     def __init__(self, k: int) -> None:
         checks.whole(k, "k")
         super().__init__(f"recall_at_k({k})", ranking.recall_at, k)
+
+
+class precision_at_recall(RankingMetric):
+    """The precision at the highest threshold whose recall is at least ``low``, or its mean up to ``high``.
+
+    The mean is over all recalls of the range, so from 0 to 1 it is average precision.
+
+    Examples
+    --------
+    >>> import lfrac
+    >>> lfrac.score(precision_at_recall(1), [1, 0, 0, 1, 0], [5, 4, 3, 2, 1])
+    0.5
+    """
+
+    def __init__(self, low: float, high: float | None = None) -> None:
+        checks.within(low, "low", 0, 1, "(]" if high is None else "[)")
+        if high is not None:
+            checks.within(high, "high", low, 1, "(]")
+        name = f"precision_at_recall({low:g})" if high is None else f"precision_at_recall({low:g}, {high:g})"
+        self.low, self.high = low, low if high is None else high
+        self.recall = (self.low + self.high) / 2
+        super().__init__(name, partial(ranking.precision_between, low=self.low, high=self.high))
+
+    def quotas(self, y: Array, weight: Array, qid: Array | None) -> Quotas:
+        return Quotas.of_recalls(self.low, self.high)

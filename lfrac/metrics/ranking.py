@@ -14,6 +14,28 @@ from lfrac._arrays import Array
 from lfrac.metrics.base import Metric
 
 _SCORES_AT_ONCE = 2**18
+STEPS = 6  # recalls whose mean stands for that of all from 0 to 1, in training
+LEAST_STEPS = 3  # the same for a narrow range
+ROUNDING = 1e-9
+
+
+class Quotas(NamedTuple):
+    """A ranking metric as the mean of a ``rate``, over thresholds that each flag a share of some rows."""
+
+    shares: Array  # of shape (thresholds, queries); only a share of all rows can be one of each query
+    of_positives: bool  # or else of all rows
+    rate: str = "precision"
+
+    @classmethod
+    def breaking_even(cls, y: Array, weight: Array, qid: Array | None) -> "Quotas":
+        """Each query flags as many rows as it has positives."""
+        qid = np.zeros(len(y), int) if qid is None else qid
+        return cls(np.bincount(qid, weight * y)[None] / np.maximum(np.bincount(qid, weight), 1e-300), False)
+
+    @classmethod
+    def of_recalls(cls, low: float, high: float, rate: str = "precision") -> "Quotas":
+        steps = 1 if low == high else max(LEAST_STEPS, round(STEPS * (high - low)))
+        return cls(low + (high - low) * (np.arange(steps)[:, None] + 0.5) / steps, True, rate)
 
 
 class Runs(NamedTuple):
@@ -59,10 +81,11 @@ class RankingMetric(Metric):
     """A metric of scores. A query without a positive is left out of the mean, except for precision at k."""
 
     response = "scores"
+    recall: float | None = None  # at which it cuts, if it does
 
     def __init__(self, name: str, gain: Callable[..., Array], k: int | None = None) -> None:
         self.name, self.gain, self.k = name, gain, k
-        self.per_query = gain not in (prbep, average_precision, roc_auc)
+        self.per_query = k is not None or gain in (ndcg, expected_precision, reciprocal_rank)
         self.symmetric = gain is roc_auc
 
     def check(self, weight: Array | None, qid: Any = None) -> None:
@@ -93,6 +116,25 @@ class RankingMetric(Metric):
             return float(weight @ y) if self.gain is prbep else None
         return float(self.k if qid is None else np.minimum(np.bincount(qid, weight), self.k).sum())
 
+    def top(self, scores: Array, qid: Array) -> Array:
+        """Which rows are the k highest of their query. Of tied rows, the earlier ones are."""
+        assert self.k is not None
+        order = np.lexsort((-scores, qid))
+        place = np.empty(len(qid), int)
+        place[order] = np.arange(len(qid)) - np.searchsorted(qid[order], qid[order])
+        return place < self.k
+
+    def quotas(self, y: Array, weight: Array, qid: Array | None) -> Quotas | None:
+        """The metric as counts, by which it can be trained. One that discounts by place has none."""
+        if self.k is not None:
+            sizes = weight.sum() if qid is None else np.bincount(qid, weight)
+            return Quotas(np.atleast_2d(self.k / np.maximum(sizes, self.k)), False)
+        if self.gain is prbep:
+            return Quotas.breaking_even(y, weight, qid)
+        if self.per_query:
+            return None
+        return Quotas.of_recalls(0, 1, "specificity" if self.gain is roc_auc else "precision")
+
 
 def prbep(runs: Runs) -> Array:
     return runs.within(runs.relevant) / runs.relevant
@@ -109,6 +151,16 @@ def recall_at(runs: Runs, k: int) -> Array:
 def average_precision(runs: Runs) -> Array:
     """The area under the precision-recall steps: a run is one step, as in scikit-learn."""
     return runs.hits / runs.relevant * (runs.hits_above + runs.hits) / (runs.above + runs.size)
+
+
+def precision_between(runs: Runs, low: float, high: float) -> Array:
+    """The mean height of those steps between two recalls or, at one, that of the step which reaches it."""
+    before, after = runs.hits_above / runs.relevant, (runs.hits_above + runs.hits) / runs.relevant
+    if low == high:
+        share = (before < low * (1 - ROUNDING)) & (low * (1 - ROUNDING) <= after)
+    else:
+        share = (after.clip(low, high) - before.clip(low, high)) / (high - low)
+    return share * (runs.hits_above + runs.hits) / (runs.above + runs.size)
 
 
 def roc_auc(runs: Runs) -> Array:

@@ -46,7 +46,7 @@ class HeldOut(NamedTuple):
     def cross_fitted(self) -> "HeldOut | None":
         """The same, with each part of the rows under the rule that the others choose; None if they cannot."""
         goal, chosen_by = self.goal, self.response.chosen_by or (lambda rows: self.response)
-        if goal.metric.ranks:
+        if goal.metric.ranks and self.response.chosen_by is None:
             return self
         parts = dealt(goal)
         if len(parts) < 2 or not all(np.ptp(goal.target.codes()[rest], axis=0).any() for rest, _ in parts):
@@ -121,6 +121,7 @@ class TunedClassifier(Classifier, ABC):
                 raise ValueError(f"pos_label is for two classes, but y has {len(goal.priors)} {target.kind}.")
             goal = noting_copies(goal, checked)
             self.n_copies_ = len(goal.y) - len(np.unique(goal.observations))
+            self.n_queries_ = 0 if goal.qid is None else int(goal.qid.max()) + 1
             with one_thread():
                 folds = self._folds(checked, goal, **to_folds)
                 held_out = self._tune(checked, folds, **to_train)

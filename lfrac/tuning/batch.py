@@ -110,9 +110,9 @@ class Batch:
         rows = folds.rows
         X = X if len(rows) == X.shape[0] else X[rows]
         alike = np.ones(len(rows), bool)  # only rows of one kind are merged, and a kind has one truth
-        self.design = Design(
-            X, alike, goal.mass[rows], goal.kinds()[rows], centre=True, scale=True, single=True
-        )
+        kinds = goal.kinds()
+        kinds = kinds if goal.qid is None else kinds + (kinds.max() + 1) * goal.qid  # a query stays together
+        self.design = Design(X, alike, goal.mass[rows], kinds[rows], centre=True, scale=True, single=True)
         Z = self.design.features
         self.places = np.zeros(len(goal.y), np.intp)  # of each given row, among the distinct ones
         self.places[rows] = self.design.inverse
@@ -129,7 +129,7 @@ class Batch:
         parts = folds.trains
         train = np.array([np.bincount(self.places[part], goal.mass[part], len(sample)) for part in parts])
         self.sizes = train.sum(axis=1)
-        train = (train / self.sizes[:, None]).astype(np.float32)
+        self.train = train = (train / self.sizes[:, None]).astype(np.float32)
         truth = goal.target.truth[:, sample]
         amounts = None if goal.amounts is None else goal.amounts[:, sample]
         self.blocks = [

@@ -7,9 +7,11 @@ from scipy.special import softmax
 
 from lfrac._arrays import Array
 from lfrac.decisions import uncertainty
+from lfrac.decisions.goals import Goal
 from lfrac.tuning.folds import Folds
 
 # What each candidate is granted before the evidence, in standard errors. The others get nothing.
+# Nor does any in a ranking, where pooling the folds' scores already favours the steadier models.
 HEAD_STARTS = {"threshold": 1.0, "offsets": 1.0, "gentle": 0.5, "alone": 0.5}
 DECISIVENESS = 2.0  # the higher, the nearer the blend comes to picking one candidate
 
@@ -28,7 +30,7 @@ def weigh(names: list[str], folds: Folds, scores: Array, feasible: Array) -> lis
     gain_errors = np.sqrt(np.maximum(variances + variances[0] - 2 * covariance[0], 0))
     gains = goal.metric.sign * (values - values[0])
 
-    weights = shares(names, gains, gain_errors, feasible)
+    weights = shares(goal, names, gains, gain_errors, feasible)
     return [
         {
             "name": name,
@@ -44,10 +46,11 @@ def weigh(names: list[str], folds: Folds, scores: Array, feasible: Array) -> lis
     ]
 
 
-def shares(names: list[str], gains: Array, errors: Array, feasible: Array) -> Array:
+def shares(goal: Goal, names: list[str], gains: Array, errors: Array, feasible: Array) -> Array:
     """A candidate's weight falls by a factor of e² for each standard error that it is behind."""
     unit = np.nan_to_num(errors).max() or np.inf
-    merits = DECISIVENESS * (np.nan_to_num(gains / unit) + [HEAD_STARTS.get(name, 0.0) for name in names])
+    head_starts = [0.0 if goal.metric.ranks else HEAD_STARTS.get(name, 0.0) for name in names]
+    merits = DECISIVENESS * (np.nan_to_num(gains / unit) + head_starts)
     return softmax(np.where(feasible | (not feasible.any()), merits, -np.inf))
 
 

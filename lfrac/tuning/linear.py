@@ -10,21 +10,23 @@ from sklearn.exceptions import ConvergenceWarning
 from lfrac import _checks as checks
 from lfrac._arrays import Array, Matrix, generator
 from lfrac._base import LinearClassifier
-from lfrac.adaptive.classifier import default_adaptive
+from lfrac.adaptive.classifier import AdaptiveSurrogateClassifier
 from lfrac.decisions.constraints import Constraint
 from lfrac.decisions.goals import Goal
 from lfrac.metrics.catalogue import PricedCost
 from lfrac.metrics.names import MetricLike
+from lfrac.metrics.ranking import Quotas, RankingMetric
 from lfrac.tuning import candidates, refinement
 from lfrac.tuning.base import TunedClassifier
 from lfrac.tuning.batch import Batch
 from lfrac.tuning.fitting import fit_each
 from lfrac.tuning.folds import Folds
-from lfrac.tuning.refinement import FOR_LABELS, REFINEMENTS, Logistic
+from lfrac.tuning.refinement import FOR_LABELS, REFINEMENTS, Logistic, Refinement
 from lfrac.tuning.rules import Response, Rule, choose
 from lfrac.tuning.smoothing import bulk, spread
 
 LEAST_SPREAD = 2.0  # a start whose scores spread less is stretched, or the smoothing would blur it away
+TAIL = (0.9, 1.0)  # the recalls of the candidate "tail"
 
 
 class Candidate(NamedTuple):
@@ -39,10 +41,12 @@ class MetricClassifier(LinearClassifier, TunedClassifier):
 
     It fits ridge logistic regression, with the ridge and the threshold chosen out of fold: the candidate
     "threshold", or "offsets" for more classes or a matrix of labels. With more classes, or with prices,
-    "reweighted" is the same fit with each row counted by what it matters. For a metric of the counts it then
-    maximises the smoothed metric under three penalties: "gentle", "anchored" and "free". For a ranking metric
-    or a black box of two classes the other candidate is "adaptive", an ``AdaptiveSurrogateClassifier``. The
-    model is a blend of the candidates, each weighted by how it did out of fold.
+    "reweighted" is the same fit with each row counted by what it matters. It then maximises the smoothed
+    metric under three penalties: "gentle", "anchored" and "free". A ranking metric is smoothed as counts at
+    the thresholds that it implies. One that implies none, such as NDCG or a function of scores, chooses
+    between refinements for the "top" of the list and for its "tail". For a function of two classes' labels
+    the other candidate is "adaptive", an ``AdaptiveSurrogateClassifier``. The model is a blend of the
+    candidates, each weighted by how it did out of fold.
 
     Parameters
     ----------
@@ -156,20 +160,22 @@ class MetricClassifier(LinearClassifier, TunedClassifier):
             if not self._binary:  # the offsets are what flatters, and every candidate has them folded in
                 return Response(logistic.scores, "log-odds")
             values = goal.metric.sign * goal.on(rows).of_scores(scores[..., rows])
-            mixed = np.tensordot(
-                candidates.shares(list(found), values - values[0], errors, feasible) * scales, scores, 1
-            )
-            return (
-                Response(scores[0], "log-odds", mixed - scores[0])
-                if goal.grouped
-                else Response(mixed, "log-odds")
-            )
+            shares = candidates.shares(goal, list(found), values - values[0], errors, feasible)
+            mixed = np.tensordot(shares * scales, scores, 1)
+            if goal.grouped:
+                return Response(scores[0], "log-odds", mixed - scores[0])
+            return Response(mixed, "margins" if goal.metric.ranks else "log-odds")
 
-        if not goal.metric.ranks:
-            return Response(blend.scores, "margins", chosen_by=chosen_by)
-        rule = choose(folds.goal.on(folds.rows), Response(self._scores(X)[:, folds.rows], "any"))
-        self._rule = rule  # a ranking is cut on the model's own rows
-        return Response(rule(Response(blend.scores, "any")), "margins")
+        if goal.metric.ranks:
+            self._rule = self._ranking_rule(X, folds, blend.scores)
+        return Response(blend.scores, "margins", chosen_by=chosen_by)
+
+    def _ranking_rule(self, X: Matrix, folds: Folds, out_of_fold: Array) -> Rule:
+        """A ranking is cut on the model's own rows, except at a recall, which they would flatter."""
+        metric = folds.goal.metric
+        if isinstance(metric, RankingMetric) and metric.recall is not None:
+            return choose(folds.held_out, Response(out_of_fold, "any"))
+        return choose(folds.goal.on(folds.rows), Response(self._scores(X)[:, folds.rows], "any"))
 
     def _candidates(self, X: Matrix, folds: Folds, batch: Batch, logistic: Logistic) -> dict[str, Candidate]:
         goal = folds.held_out
@@ -183,20 +189,20 @@ class MetricClassifier(LinearClassifier, TunedClassifier):
         }
         if not self.refine:
             return {name: _with_rule(goal, one) for name, one in found.items()} if goal.grouped else found
-        if not goal.counted and not goal.grouped:
+        if not (goal.counted or goal.grouped or goal.metric.ranks):
             return found | ({"adaptive": self._adapted(X, folds, batch, logistic)} if self._binary else {})
 
         name = max(found, key=lambda name: goal.metric.sign * goal.of_scores(found[name].scores[None])[0])
         origin, hessian = found[name], refinement.relative_hessian(batch, starts[name])
-        kinds = FOR_LABELS if self.multilabel_ else REFINEMENTS
         stretch = max(LEAST_SPREAD / bulk(goal, origin.scores[0])[1], 1) if self._binary else 1.0
         origin = origin._replace(model=np.float32(stretch) * origin.model, scores=stretch * origin.scores)
-        fits = refinement.refine(batch, origin.model, hessian, list(kinds.values()), self.max_iter)
-        scores = batch.out_of_fold(np.array([fit.model for fit in fits]))
-        found |= {
-            kind: Candidate(fit.model, row, fit.converged)
-            for kind, fit, row in zip(kinds, fits, scores, strict=True)
-        }
+        for kinds, quotas in _aims(folds.goal):
+            fits = refinement.refine(batch, origin.model, hessian, [*kinds.values()], self.max_iter, quotas)
+            scores = batch.out_of_fold(np.array([fit.model for fit in fits]))
+            found |= {
+                kind: Candidate(fit.model, row, fit.converged)
+                for kind, fit, row in zip(kinds, fits, scores, strict=True)
+            }
         if goal.constraints:  # smoothed counts meet a bound only roughly
             found = {
                 name: _with_rule(goal, one, None if name in starts else origin) for name, one in found.items()
@@ -207,22 +213,32 @@ class MetricClassifier(LinearClassifier, TunedClassifier):
         """Adaptive surrogates on each fold, with the logistic ridge carried over to their class means."""
         goal, parts = folds.goal, folds.trains
         prior = float(goal.priors[0])
-        template = default_adaptive(
+        template = AdaptiveSurrogateClassifier(
             goal.metric,
+            surrogates="sigmoid",  # logistic ones would add little to "threshold"
             pos_label=True,
             standardize=self.standardize,
             random_state=int(generator(self.random_state).integers(2**31)),
             alpha=logistic.alpha / np.log(2) / (2 * np.sqrt(prior * (1 - prior))),
             max_iter=self.max_iter,
         )
-        if not goal.metric.ranks:  # logistic surrogates would add little to "threshold"
-            template.set_params(surrogates="sigmoid")
         models = [clone(template) for _ in parts]
         params = [{"sample_weight": goal.weight, "qid": goal.qid}] * len(parts)
         fitted = fit_each(models, [X] * len(parts), goal.y, parts, params, self.n_jobs, hush=UserWarning)
         model = batch.scaled(np.array([[np.append(one.coef_, one.intercept_)] for one in fitted]))
         found = Candidate(model, batch.out_of_fold(model))
         return _with_rule(folds.held_out, found) if goal.constraints else found
+
+
+def _aims(goal: Goal) -> list[tuple[dict[str, Refinement], Quotas | None]]:
+    """The refinements, and the quotas at which they count. A ranking that has none tries both its ends."""
+    if not goal.metric.ranks:
+        return [(FOR_LABELS if goal.target.kind == "labels" else REFINEMENTS, None)]
+    rows = goal.y, goal.scale * goal.mass, goal.qid
+    if isinstance(goal.metric, RankingMetric) and (quotas := goal.metric.quotas(*rows)):
+        return [(REFINEMENTS, quotas)]
+    gentle = REFINEMENTS["gentle"]
+    return [({"top": gentle}, Quotas.breaking_even(*rows)), ({"tail": gentle}, Quotas.of_recalls(*TAIL))]
 
 
 def _importance(goal: Goal) -> Array | None:
@@ -262,7 +278,7 @@ def _scale(goal: Goal, scores: Array) -> float:
 
     Rows far from the boundary decide nothing, and with heavy tails they would set any measure of spread.
     """
-    if goal.target.kind != "binary":
+    if goal.target.kind != "binary" or goal.metric.ranks:
         return spread(goal, scores)
     share = min(goal.priors[0], 1 - goal.priors[0])
     return float(np.quantile(np.abs(scores[0]), share, weights=goal.mass, method="inverted_cdf")) + 1e-6

@@ -16,7 +16,7 @@ from sklearn.preprocessing import MaxAbsScaler, StandardScaler
 from sklearn.utils import get_tags, indexable
 from sklearn.utils.metadata_routing import MetadataRouter, MethodMapping, process_routing
 from sklearn.utils.metaestimators import available_if
-from sklearn.utils.validation import check_is_fitted, validate_data
+from sklearn.utils.validation import check_is_fitted, has_fit_parameter, validate_data
 
 from lfrac import _checks as checks
 from lfrac._arrays import Array
@@ -100,7 +100,7 @@ class PluginClassifier(MetaEstimatorMixin, TunedClassifier):
     True
     """
 
-    __metadata_request__fit = {"sample_weight": True, "groups": True, "sensitive_features": True}
+    __metadata_request__fit = {"sample_weight": True, "groups": True, "qid": True, "sensitive_features": True}
 
     def __init__(
         self,
@@ -159,15 +159,17 @@ class PluginClassifier(MetaEstimatorMixin, TunedClassifier):
         sample_weight: ArrayLike | None = None,
         groups: ArrayLike | None = None,
         *,
+        qid: ArrayLike | None = None,
         sensitive_features: ArrayLike | None = None,
         **params: Any,
     ) -> Self:
         """Fit the estimator and its threshold. ``groups`` go to the splitter.
 
-        ``sensitive_features`` names each row's group for the constraints. Further ``params`` go to the
-        estimator's ``fit`` or, with metadata routing, to whoever requests them.
+        ``sensitive_features`` names each row's group for the constraints. ``qid`` names its query for the
+        metric and the folds, and for an estimator that takes it. Further ``params`` go to the estimator's
+        ``fit`` or, with metadata routing, to whoever requests them.
         """
-        per_row = {"groups": groups, "sensitive_features": sensitive_features}
+        per_row = {"groups": groups, "qid": qid, "sensitive_features": sensitive_features}
         split_params: dict[str, Any] = {}
         if get_config()["enable_metadata_routing"]:
             given = per_row | {"sample_weight": sample_weight}
@@ -178,6 +180,10 @@ class PluginClassifier(MetaEstimatorMixin, TunedClassifier):
             per_row["groups"] = split_params.get("groups", groups)
             if "scorer" in routed:
                 sample_weight = self._scorer_weight(routed["scorer"]["score"])
+        elif qid is not None and has_fit_parameter(self.estimator, "qid"):
+            params["qid"] = qid
+        if "qid" in params and not resolve(self.metric).per_query:  # only the estimator ranks by query
+            per_row |= {"qid": None, "groups": qid if groups is None else groups}
         return self._fit(X, y, sample_weight, (split_params, {"params": params}), **per_row)
 
     def _folds(self, X: Any, goal: Goal, **split_params: Any) -> Folds:
@@ -192,7 +198,7 @@ class PluginClassifier(MetaEstimatorMixin, TunedClassifier):
         return replace(folds, final=not self.refit)
 
     def _scorer_weight(self, routed: dict[str, Any]) -> ArrayLike | None:
-        if others := [name for name in routed if name != "sample_weight"]:
+        if others := [name for name in routed if name not in ("sample_weight", "qid")]:
             raise ValueError(
                 f"The metric asks for {others[0]}. A price for each row belongs in lfrac.metrics.cost."
             )

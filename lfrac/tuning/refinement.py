@@ -8,7 +8,9 @@ import numpy as np
 
 from lfrac._arrays import Array
 from lfrac.decisions.goals import Goal
-from lfrac.tuning.batch import Batch, Block, Fitted, Penalty
+from lfrac.metrics.ranking import Quotas
+from lfrac.tuning.batch import Batch, Block, Fitted, Objective, Penalty
+from lfrac.tuning.quotas import AtQuotas
 from lfrac.tuning.smoothing import Smoothed, by_score, soft_flags
 
 SURPRISE = 1e-4  # out of fold no row's probability counts as lower, so that an outlier cannot set the ridge
@@ -183,19 +185,24 @@ def reweighted(batch: Batch, logistic: Logistic, importance: Array, max_iter: in
 
 
 def refine(
-    batch: Batch, start: Array, hessian: Array, refinements: list[Refinement], max_iter: int
+    batch: Batch,
+    start: Array,
+    hessian: Array,
+    refinements: list[Refinement],
+    max_iter: int,
+    quotas: Quotas | None = None,
 ) -> list[Fitted]:
-    """From ``start``, maximise the metric of the counts Σσ(2f), less each refinement's penalty."""
+    """From ``start``, maximise the metric of the counts Σσ(2f), less each refinement's penalty.
+
+    With ``quotas`` the counts are those at the thresholds that meet them, and not those at zero.
+    """
     start = np.float32(SHARPNESS) * start  # the batch works on 2θ
-    flags = start.shape[1]
-    flagged = _smoothed_counts(batch, start[-1:], np.array([-1]), {})
-    smoothed = Smoothed(batch.held_out, flagged[:, 0], batch.totals[:, -1])
-    scale = 1 / (SHARPNESS**2 * flags)  # each of K classes makes a Kth of the metric
+    objective = _at_zero(batch, start) if quotas is None else AtQuotas(batch, quotas, start)
+    scale = 1 / (SHARPNESS**2 * start.shape[1])  # each of K classes makes a Kth of the metric
     penalties = [
         Penalty(scale * (one.hessian * hessian + one.ridge * batch.basis.ridge), one.anchored)
         for one in refinements
     ]
-    objective = partial(_smoothed_loss, batch, smoothed)
     passes = LABEL_PASSES if batch.held_out.target.kind == "labels" else REFINE_PASSES
     found = batch.minimise(objective, start, penalties, scale * hessian, REFINE_TOL, min(max_iter, passes))
     return [Fitted(model / np.float32(SHARPNESS), done or max_iter >= passes) for model, done in found]
@@ -205,6 +212,11 @@ def relative_hessian(batch: Batch, logistic: Logistic) -> Array:
     """The diagonal that stands in for the logistic Hessian, over the rarer side's share."""
     diagonal = logistic.curvature * batch.basis.variance + ridges(batch, logistic.alpha)
     return diagonal / rarity(batch)[:, None].astype(np.float32)
+
+
+def _at_zero(batch: Batch, start: Array) -> Objective:
+    flagged = _smoothed_counts(batch, start[-1:], np.array([-1]), {})
+    return partial(_smoothed_loss, batch, Smoothed(batch.held_out, flagged[:, 0], batch.totals[:, -1]))
 
 
 def _smoothed_counts(batch: Batch, theta: Array, fold: Array, kept: dict[int, tuple[Array, Array]]) -> Array:
