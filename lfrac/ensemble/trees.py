@@ -83,6 +83,10 @@ def _given(X: Matrix, features: Array) -> Matrix:
     return sparse.csr_matrix(X[:, features]) if sparse.issparse(X) else X
 
 
+def _without_nan(X: Matrix) -> Matrix:
+    return X if sparse.issparse(X) or not np.isnan(X).any() else np.where(np.isnan(X), GAP, X)
+
+
 def _fullest(X: Matrix) -> Array:
     entries = np.bincount(X.indices[X.data != 0], minlength=X.shape[1])
     count = np.clip(np.sum(entries >= FEWEST_ENTRIES), 1, MOST_SPARSE_COLUMNS)
@@ -108,7 +112,7 @@ def boost(
     goal, X = folds.goal, table.dense.matrix
     rows = np.union1d(folds.rows, folds.tested)
     X = X if len(rows) == X.shape[0] else X[rows]
-    first, inverse = distinct_rows(X if sparse.issparse(X) else np.nan_to_num(X, nan=GAP), goal.kinds()[rows])
+    first, inverse = distinct_rows(_without_nan(X), goal.kinds()[rows])
     places = np.zeros(len(goal.y), np.intp)
     places[rows] = inverse
     features = _fullest(X[first]) if sparse.issparse(X) else np.arange(X.shape[1])
@@ -116,6 +120,7 @@ def boost(
     binned = (
         _lightgbm().Dataset(_given(X[first], features), np.zeros(len(first)), params=settings).construct()
     )
+    del X, table.dense  # the bins take its place, and the folds need the memory
 
     def fold(train: Array, test: Array) -> Fold:
         weight = np.bincount(places[train], goal.mass[train]) / _unit(goal)
