@@ -367,3 +367,9 @@ def test_the_trees_learn_from_positives_that_weigh_little():
     weight = np.where(y, 1, 3000)  # as if one negative in 3,000 had been kept
     model = Ensemble(cv=2).fit(X[:600], y[:600], weight[:600])
     assert np.median(model.predict_proba(X[600:][y[600:]])[:, 1]) > 0.05  # the prior is 0.0002
+
+
+def test_a_table_without_rows_is_refused():
+    X, y = orders(60)
+    with pytest.raises(ValueError, match="must have rows and columns"):
+        Ensemble(cv=2).fit(X, y).explain(X[:0])

@@ -110,6 +110,8 @@ class MetricEnsembleClassifier(TunedClassifier):
         """A DataFrame stays one, and the schema finds its columns. A model of a sparse matrix gets one."""
         if not hasattr(X, "columns"):
             X = validate_data(self, X, reset=reset, accept_sparse="csr", dtype=None, ensure_all_finite=False)
+        elif not min(X.shape):
+            raise ValueError(f"X must have rows and columns, but has shape {X.shape}.")
         elif reset or self.schema_ is None:
             validate_data(self, X, reset=reset, skip_check_array=True)
         if hasattr(self, "encoders_"):  # it was saved by release 0.2
