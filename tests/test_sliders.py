@@ -17,6 +17,7 @@ def test_moving_a_slider_draws_with_the_value_of_every_slider(monkeypatch):
 
     sliders(draw, tau=[0.1, 0.5, 1], pi=[0.1, 0.2])
     assert drawn == []
+    assert repr(shown[0]) == "(In a running notebook, you can move tau and pi here.)"
     tau, pi, _ = shown[0].children
     tau.value = 1
     pi.value = 0.1

@@ -56,6 +56,28 @@ def table(
     return _wide(cells["mean"].map(lambda mean: f"{mean:.{digits}f}") + errors).fillna("")
 
 
+def leads(
+    trials: pd.DataFrame, against: str, by: Columns = (), *, overlap: float, across: str = "seed"
+) -> pd.DataFrame:
+    """As text, each method's value less that of ``against``, ± its error, and a star if p < 0.05.
+
+    This is the rule of `lfrac.compare`. ``overlap`` is as in `summarise`: 0 suits only samples that share no
+    rows. With ``across="dataset"`` each set's mean lead is one observation.
+
+    >>> trials = pd.DataFrame({"seed": [0, 0, 1, 1], "method": ["old", "new"] * 2, "value": [1, 2, 5, 8]})
+    >>> leads(trials, "old", overlap=0.25).loc["new"].item()
+    '+2.000 ± 1.225'
+    """
+    split = trials.columns.intersection([*_names(by), "dataset", "seed"])
+    paired = gains(trials, against, within=split).dropna(subset="value")
+    observed = paired.groupby(["method", *_names(by), across], sort=False, as_index=False)["value"].mean()
+    cells = summarise(observed, by, overlap=overlap)
+    stars = np.where(cells["p"] < 0.05, " *", "")
+    text = cells["mean"].map("{:+.3f}".format) + cells["error"].map(" ± {:.3f}".format) + stars
+    wide = _wide(text).T.fillna("") if by else text.to_frame("")
+    return wide.rename_axis(f"less {against}")
+
+
 def _wide(cells: pd.Series) -> pd.DataFrame:
     return cells.unstack("method")[cells.index.unique("method")].sort_index().rename_axis(columns=None)
 

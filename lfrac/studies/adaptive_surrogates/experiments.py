@@ -44,13 +44,13 @@ def _run(trial: Trial, task: Task, surrogates: str = "", steps: int = 0) -> list
 def _report(title: str, frame: pd.DataFrame, by: str | list[str] = "dataset", of: str = "value") -> str:
     if frame.empty:
         return ""
-    cells = table(frame.convert_dtypes(), by, of=of).T.to_string()
+    cells = table(m.relabelled(frame).convert_dtypes(), by, of=of).T.to_string()
     seeds = " or ".join(map(str, sorted(set(frame.groupby(by)["seed"].nunique()))))
     return f"{title}; mean ± standard error of {seeds} seeds\n{cells}\n\n"
 
 
 def _headlines(title: str, frame: pd.DataFrame, published: dict[str, float]) -> list[Headline]:
-    found = means(frame).mean()
+    found = means(m.relabelled(frame)).mean()
     return [Headline(f"{title}: {method}", value, found[method]) for method, value in published.items()]
 
 
@@ -115,7 +115,7 @@ PROXY_LABELS = Study(
     headlines=lambda frame: _headlines(
         "Error, proxy labels",
         frame[(frame["income"] == "hidden") & (frame["clean"] == ONE_PERCENT)],
-        {m.LOGISTIC: 0.333, m.POST_SHIFT: 0.322, m.PAPER: 0.314},
+        {m.LOGISTIC: 0.333, m.POST_SHIFT: 0.322, m.PAPER_SETTINGS: 0.314},
     ),
 )
 
@@ -144,7 +144,7 @@ FLIPPED_LABELS = Study(
         + "The authors' notebook has 0.440 (logistic regression), 0.183 (post-shift) and 0.178 (adaptive)."
     ),
     headlines=lambda frame: _headlines(
-        "1 - G-mean, flipped labels", frame, {m.LOGISTIC: 0.440, m.POST_SHIFT: 0.183, m.PAPER: 0.178}
+        "1 - G-mean, flipped labels", frame, {m.LOGISTIC: 0.440, m.POST_SHIFT: 0.183, m.PAPER_SETTINGS: 0.178}
     ),
 )
 
@@ -268,8 +268,8 @@ PRBEP = Study(
     ],
     _prbep,
     lambda frame: (
-        _report("Training PRBEP", m.relabelled(frame), of="train")
-        + _report("Test PRBEP", m.relabelled(frame))
+        _report("Training PRBEP", frame, of="train")
+        + _report("Test PRBEP", frame)
         + "On KDD Cup 2008 the slides have 0.441 (Kar et al.) and 0.480 (adaptive) on test rows."
     ),
     other_sets=("kddcup2008",),

@@ -21,7 +21,8 @@ STEP_SIZES = (0.3, 3, 30)
 
 LOGISTIC = "logistic regression"
 POST_SHIFT = "post-shift"
-PAPER = "adaptive, as published"
+PAPER = "adaptive, as published"  # in result files
+PAPER_SETTINGS = "adaptive, paper's settings"  # in reports, since the constraint g ≥ 0 is our own
 NO_GROUPS = "adaptive, no groups"
 NAMED = "adaptive, named groups"
 AUTO = "adaptive, auto groups"
@@ -35,8 +36,8 @@ FIRST_LABELS = {"LogReg": LOGISTIC, "PostShift": POST_SHIFT, "talk": PAPER, "our
 
 
 def relabelled(trials: pd.DataFrame) -> pd.DataFrame:
-    """The trials of "prbep", whose files keep the labels of the first release, with the methods' names."""
-    return trials.replace({"method": FIRST_LABELS})
+    """The trials with the methods' present names. Result files keep the labels that they began with."""
+    return trials.replace({"method": FIRST_LABELS}).replace({"method": {PAPER: PAPER_SETTINGS}})
 
 
 class RidgeLogistic(Baseline):

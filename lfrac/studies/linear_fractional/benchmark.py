@@ -9,13 +9,19 @@ import pandas as pd
 from lfrac.datasets.catalogue import CATALOGUE, PAPER_SETS
 from lfrac.decisions.scoring import score
 from lfrac.studies.linear_fractional.protocol import TrainTest, predictions, split
-from lfrac.studies.linear_fractional.published import PUBLISHED, agreement, published_cells, rank_agreement
+from lfrac.studies.linear_fractional.published import (
+    ADDED,
+    PUBLISHED,
+    agreement,
+    published_cells,
+    rank_agreement,
+)
 from lfrac.studies.runner import dataset
 from lfrac.studies.study import Headline, Row, Settings, Study, Trial
 from lfrac.studies.summaries import means
 
 METRICS = ("f1", "jaccard")
-METHODS = (*PUBLISHED, "tuned SVM", "exact", "MetricClassifier", "tuner")
+METHODS = (*PUBLISHED, *ADDED)
 CURES = ("exact", "exact, tight", "exact, tuned cut", "MetricClassifier", "tuner")
 SMALL_SETS = ["breast-cancer", "diabetes", "german.numer", "phoneme", "spambase"]
 SIZES = (2_000, 10_000)  # rows; "splits" has a number for the sets up to each size, and one for the larger

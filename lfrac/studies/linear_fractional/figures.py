@@ -1,6 +1,7 @@
 """The longer drawings of the first four notebooks. Nothing is fitted here."""
 
 from collections.abc import Mapping
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -28,9 +29,12 @@ COLOURS = {method: colour for method, _, colour in _METHODS}
 
 
 def contours(ax: Axes, x: Array, y: Array, heights: Array, levels: Array) -> None:
-    """Shaded and labelled level sets."""
+    """Shaded level sets, each labelled in the middle of its line unless that is at the edge."""
     ax.contourf(x, y, heights, levels, cmap="Blues", alpha=0.5)
-    ax.clabel(ax.contour(x, y, heights, levels, colors="0.3", linewidths=0.6), fontsize=8)
+    lines = ax.contour(x, y, heights, levels, colors="0.3", linewidths=0.6)
+    middles = np.array([path.vertices[len(path) // 2] for path in lines.get_paths() if len(path)])
+    shares = (middles - [x.min(), y.min()]) / [np.ptp(x), np.ptp(y)]
+    ax.clabel(lines, manual=middles[np.abs(shares - 0.5).max(axis=1) < 0.45], fontsize=8)
 
 
 def landscape(ax: Axes, w: Array, b: Array, utility: Array, paths: Mapping[str, Array]) -> None:
@@ -60,7 +64,7 @@ def coloured_table(ax: Axes, text: pd.DataFrame, shade: pd.DataFrame, limit: flo
 def against_published(ax: Axes, cells: pd.DataFrame, far: float = 0.1) -> None:
     """One metric's `published_cells`, a dot each. Those further than ``far`` from the diagonal are named."""
     ax.axline((0.5, 0.5), slope=1, color="0.6", linewidth=0.8, zorder=0)
-    for method, rows in cells.groupby("method"):
+    for method, rows in cells.dropna(subset="published").groupby("method"):
         ax.plot(rows["published"], rows["reproduced"], "o", ms=4, color=COLOURS[method], label=LABELS[method])
     misses = cells[(cells["reproduced"] - cells["published"]).abs() > far]
     for (name, _), place in misses[["published", "reproduced"]].iterrows():
@@ -68,7 +72,7 @@ def against_published(ax: Axes, cells: pd.DataFrame, far: float = 0.1) -> None:
     ax.set(xlabel="published", ylabel="reproduced")
 
 
-def method_curves(ax: Axes, trials: pd.DataFrame, x: str, **options: object) -> None:
-    """`lfrac.studies.curves`, with these methods' names and colours."""
+def method_curves(ax: Axes, trials: pd.DataFrame, x: str, **options: Any) -> None:
+    """`lfrac.studies.curves`, with these methods' names and colours. Any other method is black."""
     colours = {LABELS[method]: colour for method, colour in COLOURS.items()}
-    curves(ax, trials.assign(method=trials["method"].map(LABELS)), x, "value", colours=colours, **options)
+    curves(ax, trials.replace({"method": LABELS}), x, "value", colours=colours, **options)

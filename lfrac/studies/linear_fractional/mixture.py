@@ -13,23 +13,25 @@ DIRECTIONS = 12  # F1 has local optima, so the best line is sought from several 
 
 
 class Mixture(NamedTuple):
-    """Clusters in the plane, each a Gaussian of unit variance. The first holds the positives."""
+    """Clusters in the plane, each a Gaussian of unit variance. The first ``positive`` hold the positives."""
 
     shares: Sequence[float]
     centres: Sequence[tuple[float, float]]
+    positive: int = 1
 
     def sample(self, rows: int, seed: int) -> tuple[Array, Array]:
         """X and y, in which each cluster has its share of the rows."""
         sizes = np.rint(np.multiply(self.shares, rows)).astype(int)
         cluster = np.repeat(np.arange(len(sizes)), sizes)
         X = np.random.default_rng(seed).normal(np.array(self.centres)[cluster])
-        return X, (cluster == 0).astype(int)
+        return X, (cluster < self.positive).astype(int)
 
     def f1(self, theta: Array) -> float:
         """The population's F1 for the rule w·x + b > 0, where θ = (w₁, w₂, b)."""
         w, b = theta[:2], theta[2]
         flagged = self.shares * norm.cdf((self.centres @ w + b) / (np.hypot(*w) or 1e-300))
-        return float(2 * flagged[0] / (flagged.sum() + self.shares[0]))
+        TP = flagged[: self.positive].sum()
+        return float(2 * TP / (flagged.sum() + sum(self.shares[: self.positive])))
 
     def best_line(self) -> Array:
         """The θ with the highest F1."""
