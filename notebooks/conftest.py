@@ -1,13 +1,14 @@
 """Lets nbval accept what another processor's rounding does to a printed number.
 
 A decimal may differ by one in its last place. Iterative fits magnify rounding, so a cell tagged "approximate"
-may differ by five in a number's last place, or by 2%. All other text must be the same.
+may differ by five in a number's last place, or by 2%, and in the stars that mark a small p.
+All other text must be the same.
 """
 
 import re
 from decimal import Decimal
 
-NUMBER = re.compile(r"(-?\d+(?:,\d{3})*(?:\.\d+)?)")
+NUMBER = re.compile(r"([-+]?\d+(?:,\d{3})*(?:\.\d+)?)")
 
 
 def close(first: str, second: str, approximate: bool) -> bool:
@@ -25,8 +26,11 @@ def last_place(*numbers: Decimal) -> Decimal:
 class Printed(str):
     approximate = False
 
+    def without_stars(self, text: str) -> str:
+        return text.replace(" *", "") if self.approximate else text
+
     def __ne__(self, other: object) -> bool:
-        ours, theirs = NUMBER.split(self), NUMBER.split(str(other))
+        ours, theirs = (NUMBER.split(self.without_stars(str(text))) for text in (self, other))
         if [text.split() for text in ours[::2]] != [text.split() for text in theirs[::2]]:
             return True
         return not all(close(a, b, self.approximate) for a, b in zip(ours[1::2], theirs[1::2], strict=True))

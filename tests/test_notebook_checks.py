@@ -13,6 +13,8 @@ KINDS = runpy.run_path(str(Path(__file__).parents[1] / "notebooks" / "conftest.p
     [
         ("F1  0.668", "F1 0.667", True, True),
         ("-0.000", "0.001", True, True),
+        ("-0.000", "+0.001", True, True),
+        ("+0.015 ± 0.005 *", "+0.014 ± 0.006", False, True),
         ("F1 0.668", "F1 0.665", False, True),
         ("profit 4,060", "profit 4,030", False, True),
         ("560 rows", "559 rows", False, True),
