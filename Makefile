@@ -7,7 +7,7 @@ NEWEST ?= .venv-newest-$(shell $(PYTHON) -c 'import sys; print(sys.implementatio
 BIN := $(VENV)/bin
 PIP := -m pip install --quiet --disable-pip-version-check
 
-.PHONY: run test lint unit notebooks test-wheel test-install test-lowest test-newest lab bench
+.PHONY: run test lint unit notebooks test-wheel test-install test-lowest test-newest lab site bench
 .NOTPARALLEL:
 test unit notebooks test-wheel test-install test-lowest test-newest: export LFRAC_OFFLINE = 1
 # Two workers share the cores.
@@ -47,6 +47,11 @@ test-newest: $(NEWEST)/.has-newest
 lab: $(VENV)/.has-notebooks
 	$(BIN)/jupyter lab --allow-root notebooks
 
+# Any warning, such as that of a broken link, fails the build.
+site: $(VENV)/.has-site
+	$(BIN)/sphinx-build --quiet --fresh-env --fail-on-warning --conf-dir docs/site . build/site
+	cp build/site/README.html build/site/index.html
+
 bench: $(VENV)/.has-dev
 	$(BIN)/python benchmarks/speed.py default
 
@@ -58,7 +63,7 @@ $(VENV)/.has-runtime: pyproject.toml | $(BIN)/python
 	$(BIN)/python $(PIP) --no-compile --editable .
 	@touch $@
 
-$(VENV)/.has-dev $(VENV)/.has-notebooks: $(VENV)/.has-%: pyproject.toml | $(BIN)/python
+$(VENV)/.has-dev $(VENV)/.has-notebooks $(VENV)/.has-site: $(VENV)/.has-%: pyproject.toml | $(BIN)/python
 	$(BIN)/python $(PIP) --editable '.[$*]'
 	@touch $@ $(VENV)/.has-runtime
 
