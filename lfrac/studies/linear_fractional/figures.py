@@ -32,7 +32,7 @@ def contours(ax: Axes, x: Array, y: Array, heights: Array, levels: Array) -> Non
     """Shaded level sets, each labelled in the middle of its line unless that is at the edge."""
     ax.contourf(x, y, heights, levels, cmap="Blues", alpha=0.5)
     lines = ax.contour(x, y, heights, levels, colors="0.3", linewidths=0.6)
-    middles = np.array([path.vertices[len(path) // 2] for path in lines.get_paths() if len(path)])
+    middles = np.array([np.asarray(path.vertices)[len(path) // 2] for path in lines.get_paths() if len(path)])
     shares = (middles - [x.min(), y.min()]) / [np.ptp(x), np.ptp(y)]
     ax.clabel(lines, manual=middles[np.abs(shares - 0.5).max(axis=1) < 0.45], fontsize=8)
 
