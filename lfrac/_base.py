@@ -200,10 +200,10 @@ def _changed(part: Any, params: dict[str, Any]) -> Any:
 def _warn_if_doubtful(target: Target, weight: Array | None) -> None:
     share = float(np.average(target.truth[0], weights=weight))
     is_word = isinstance(target.positive, str)
-    if target.chosen_by == "rarity" and share >= CLOSE_IN_SIZE:
+    if target.reason == "rarity" and share >= CLOSE_IN_SIZE:
         message = f"The classes are close in size, and {target.positive!r} was taken as the positive one."
         checks.warn(f"{message} Pass pos_label to choose.")
-    elif target.chosen_by == "convention" and share > (0.5 if is_word else LARGE_MAJORITY):
+    elif target.reason == "convention" and share > (0.5 if is_word else LARGE_MAJORITY):
         recoding = " A wrapper such as VotingClassifier recodes the labels to 0 and 1 in sorted order."
         checks.warn(
             f"The positive class, {target.positive!r}, is {share:.0%} of the rows. "

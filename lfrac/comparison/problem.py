@@ -74,7 +74,7 @@ class Problem:
         problem = cls(X, y, metric, target.positive, constraints, per_row, seed)
         problem.time = per_row.pop("time", None)
         problem.selects = selects
-        problem.guessed = target.chosen_by == "rarity"
+        problem.guessed = target.reason == "rarity"
         problem._examine()
         return problem
 

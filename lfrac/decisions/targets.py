@@ -33,7 +33,7 @@ class Target:
     classes: Array  # in order
     truth: Array
     positive: Any = None  # of two classes
-    chosen_by: Literal["user", "metric", "convention", "rarity"] = "convention"
+    reason: Literal["user", "metric", "convention", "rarity"] = "convention"  # for which it is positive
 
     @classmethod
     def of(
@@ -94,7 +94,7 @@ class Target:
         """The one of two classes that a metric speaks of, which for a constraint may be the negative one."""
         if metric.pos_label is not None:
             return metric.pos_label
-        is_usual = self.chosen_by != "user" and metric.usual_label in self.classes.tolist()
+        is_usual = self.reason != "user" and metric.usual_label in self.classes.tolist()
         return metric.usual_label if is_usual else self.positive
 
     def flags(self, scores: Array) -> Array:

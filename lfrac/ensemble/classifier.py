@@ -27,6 +27,8 @@ from lfrac.tuning.refinement import held_out_loss
 from lfrac.tuning.rules import Response, choose
 from lfrac.tuning.stacking import Blend, blend
 
+SCARCE = 60  # with fewer observations of a class, the blend's few weights flatter it too
+
 
 class MetricEnsembleClassifier(TunedClassifier):
     """The best score on any table: a cross-fitted blend of a few unlike models, cut for the metric.
@@ -128,10 +130,7 @@ class MetricEnsembleClassifier(TunedClassifier):
         table, members = self.views_(X), self._members(folds, seed)
         self.estimators_, scores = fit_members(members, table, folds, self.n_jobs, self.verbose)
 
-        mixture = blend(goal, scores)
-        plain_cut = self._binary and goal.counted and not goal.constraints and not goal.metric.priced
-        if plain_cut and self.estimators is None:
-            mixture = leaning_on(0, mixture, folds, scores)
+        mixture = self._mixture(folds, scores)
         prices = take(X, folds.tested) if goal.metric.priced else None
         self.intercepts_ = mixture.intercepts
         self.members_: list[dict[str, Any]] = [
@@ -140,7 +139,20 @@ class MetricEnsembleClassifier(TunedClassifier):
         ]
         self._importances = self._measured_importances(X, folds, seed) if self.estimators is None else None
         q = self._fit_groups(table, folds, seed) if goal.grouped else None
-        return self._response_to(prices, self._probabilities(mixture(scores)), q)
+
+        def chosen_by(rows: Array) -> Response:
+            own = self._mixture(Folds(goal.on(rows), np.arange(len(rows)), [], final=True), scores[..., rows])
+            return self._response_to(prices, self._probabilities(own(scores)), q)
+
+        response = self._response_to(prices, self._probabilities(mixture(scores)), q)
+        is_scarce = self._binary and (goal.totals / goal.grains)[:, 0].min() < SCARCE
+        return replace(response, chosen_by=chosen_by) if is_scarce and not goal.metric.ranks else response
+
+    def _mixture(self, folds: Folds, scores: Array) -> Blend:
+        goal = folds.held_out
+        mixture = blend(goal, scores)
+        plain_cut = self._binary and goal.counted and not goal.constraints and not goal.metric.priced
+        return leaning_on(0, mixture, folds, scores) if plain_cut and self.estimators is None else mixture
 
     def _members(self, folds: Folds, seed: int) -> list[Member]:
         return default_members(folds, seed) if self.estimators is None else given_members(self.estimators)
