@@ -107,14 +107,18 @@ class Constraint(Immutable):
     def grouped(self) -> bool:
         return self.per_group or self.max_gap is not None
 
-    def room(self, evidence: Evidence) -> Array:
-        """By how much each of its inequalities is met, along the last axis, less any margin of confidence."""
-        room, error = self._inequalities(evidence)
+    def room(self, evidence: Evidence, rivals: Evidence | None = None) -> Array:
+        """By how much each inequality is met in each table, less any margin of confidence: (..., parts, T).
+
+        It is infinite where none applies. A gap is the last two parts: each group against the lowest, and
+        against the highest, which are those of the ``rivals`` if they are given.
+        """
+        room, error = self._inequalities(evidence, rivals)
         return room - ndtri(self.confidence) * error if self.confidence else room
 
     def slack(self, evidence: Evidence) -> Array:
         """The least room: negative if the constraint is not met."""
-        return np.nan_to_num(self.room(evidence).min(axis=-1) + ROUNDING, nan=-np.inf, neginf=-np.inf)
+        return np.nan_to_num(self.room(evidence).min(axis=(-2, -1)) + ROUNDING, nan=-np.inf, neginf=-np.inf)
 
     def met(self, evidence: Evidence, start: float | None = None) -> Array:
         """Which cut-offs of a sweep meet it. With ``confidence``, all of them are right together.
@@ -153,34 +157,39 @@ class Constraint(Immutable):
         form = self.metric.coefficients(0.3)
         return self.max_gap is None and form is not None and not form[1, :2].any() and form[0, :2].prod() >= 0
 
-    def _inequalities(self, evidence: Evidence) -> tuple[Array, Array]:
-        """The room in each and, for a confidence level, its standard error."""
+    def _measured(self, evidence: Evidence) -> tuple[Array, Array]:
+        """The metric in each table and, for a confidence level, its standard error."""
         evidence = evidence if self.grouped else evidence.at(..., slice(1))
         value = self.metric.of_counts(evidence.counts)
-        error = np.zeros(value.shape)
-        if self.confidence:
-            error = evidence.errors(self.metric, max(ndtri(self.confidence) ** 2 / 2, 0.5))
-        bounded, parts = self._bounded_tables, []
+        if not self.confidence:
+            return value, np.zeros(value.shape)
+        return value, evidence.errors(self.metric, max(ndtri(self.confidence) ** 2 / 2, 0.5))
+
+    def _inequalities(self, evidence: Evidence, rivals: Evidence | None = None) -> tuple[Array, Array]:
+        """The room in each, and its standard error."""
+        value, error = self._measured(evidence)
+        is_group, parts = np.arange(value.shape[-1]) > 0, []
         if self.at_least is not None:
-            parts.append((value[..., bounded] - self.at_least, error[..., bounded]))
+            parts.append((is_group == self.per_group, value - self.at_least, error))
         if self.at_most is not None:
-            parts.append((self.at_most - value[..., bounded], error[..., bounded]))
-        if self.max_gap is not None:  # each group against the lowest and against the highest
-            value, error = value[..., 1:], error[..., 1:]
-            for extreme in (value.argmin(axis=-1, keepdims=True), value.argmax(axis=-1, keepdims=True)):
-                gap = np.abs(value - np.take_along_axis(value, extreme, -1))
-                gap_error = np.hypot(error, np.take_along_axis(error, extreme, -1))
-                itself = np.arange(value.shape[-1]) == extreme
-                parts.append((np.where(itself, np.inf, self.max_gap - gap), gap_error))
-        room, error = (np.concatenate(columns, axis=-1) for columns in zip(*parts, strict=True))
-        return room, error
+            parts.append((is_group == self.per_group, self.at_most - value, error))
+        if self.max_gap is not None:
+            others = (value, error) if rivals is None else self._measured(rivals)
+            for find in (np.argmin, np.argmax):
+                extreme = 1 + find(others[0][..., 1:], axis=-1, keepdims=True)
+                rival, rival_error = (np.take_along_axis(one, extreme, -1) for one in others)
+                applies = is_group & (np.arange(len(is_group)) != extreme)
+                parts.append((applies, self.max_gap - np.abs(value - rival), np.sqrt(error**2 + rival_error**2)))
+        rooms = np.broadcast_arrays(*(np.where(applies, room, np.inf) for applies, room, _ in parts))
+        errors = np.broadcast_arrays(*(np.where(applies, error, 0) for applies, _, error in parts))
+        return np.stack(rooms, axis=-2), np.stack(errors, axis=-2)
 
     def _p_values(self, evidence: Evidence) -> Array:
         """Of the hypothesis that some inequality fails in the population."""
         proportion = self.metric.proportion()
         if proportion is None or self.max_gap is not None:
             room, error = self._inequalities(evidence)
-            return np.nan_to_num(ndtr(-room / (error + ROUNDING)), nan=1.0).max(axis=-1)
+            return np.nan_to_num(ndtr(-room / (error + ROUNDING)), nan=1.0).max(axis=(-2, -1))
         counts, grains = evidence.at(..., self._bounded_tables)
         outcomes, padded = np.tensordot(proportion, counts, 1), counts + grains
         grains = np.tensordot(proportion, padded * grains, 1) / np.tensordot(proportion, padded, 1)

@@ -5,6 +5,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import ArrayLike
+from scipy import sparse
 
 from lfrac import _checks as checks
 from lfrac._arrays import Array, blocks
@@ -30,12 +31,18 @@ class Sweep:
     """The counts at each cut-off. Cut-off j flags the rows with the j highest distinct scores.
 
     ``counts`` has the shape (4, cut-offs). With ``amounts``, ``tables`` has those of every table.
+    With ``most_cuts``, a level is a band of scores, which reach from ``levels`` up to ``tops``.
     """
 
     qid: Array | None = None  # of the rows that have weight, for a black box
 
     def __init__(
-        self, y: Array, scores: Array, weight: Array | None = None, amounts: Array | None = None
+        self,
+        y: Array,
+        scores: Array,
+        weight: Array | None = None,
+        amounts: Array | None = None,
+        most_cuts: int | None = None,
     ) -> None:
         if weight is not None and not weight.all():
             kept = weight > 0
@@ -44,16 +51,17 @@ class Sweep:
         self.y, self.scores, self.weight = y, scores, weight
         if weight is None and amounts is None:
             self.levels, self.tables = _count(y, scores)
+            self.tops = self.levels
         else:
-            mass = (1 if weight is None else weight) * (np.ones((1, len(y))) if amounts is None else amounts)
-            self.levels, self.tables = _weigh(y, scores, mass.T)
+            self.levels, self.tops, self.tables = _weigh(y, scores, weight, amounts, most_cuts)
         np.subtract(self.tables[:2, -1:], self.tables[:2], out=self.tables[2:])
         self.counts = self.tables[..., 0]
 
     def threshold(self, cut: Any) -> Array:
         """Midway between neighbouring scores, in their own precision; the rule is ``scores > threshold``."""
         levels, cut = self.levels, np.asarray(cut)
-        high, low = levels[np.maximum(cut - 1, 0)], levels[np.minimum(cut, len(levels) - 1)]
+        low = self.tops[np.minimum(cut, len(levels) - 1)]
+        high = np.where(cut > 0, levels[cut - 1], low)
         middle = high / 2 + low / 2
         beneath = np.nextafter(levels[-1] - (levels[0] / 2 - levels[-1] / 2) / len(levels), -np.inf)
         return np.where(cut == len(levels), beneath, np.where(middle < high, middle, low))
@@ -88,10 +96,7 @@ class Sweep:
         if max_calls is None or len(cuts) <= max_calls:
             visit(cuts)
             return values
-        spacing = (
-            np.sin(np.linspace(0, np.pi / 2, max_calls // 2)) ** 2
-        )  # dense at the ends, for a rare class
-        grid = np.unique(np.rint(spacing * (len(cuts) - 1))).astype(int)
+        grid = _grid(len(cuts), max_calls // 2)
         visit(cuts[grid])
         best = int(np.nan_to_num(metric.sign * values[cuts[grid]], nan=-np.inf).argmax())
         around = grid[max(best - 1, 0)], grid[min(best + 1, len(grid) - 1)]
@@ -118,15 +123,27 @@ def middle(marked: Array) -> Array:
     return (2 * so_far > so_far[-1]).argmax(axis=0)
 
 
-def _weigh(y: Array, scores: Array, mass: Array) -> tuple[Array, Array]:
-    """The distinct scores, highest first, and tables of counts with their TP and FP filled in."""
-    order = np.argsort(scores)[::-1]
-    ranked, positive, mass = scores[order], y[order, None], mass[order]
-    last = np.append(ranked[1:] != ranked[:-1], True)  # a cut never falls inside a tie
-    counts = np.zeros((4, np.count_nonzero(last) + 1, mass.shape[1]))
-    counts[0, 1:] = np.cumsum(mass * positive, axis=0)[last]
-    counts[1, 1:] = np.cumsum(mass * ~positive, axis=0)[last]
-    return ranked[last], counts
+def _weigh(
+    y: Array, scores: Array, weight: Array | None, amounts: Array | None, most: int | None
+) -> tuple[Array, Array, Array]:
+    """Each level's least and greatest score, highest first, and tables with their TP and FP filled in."""
+    n, order = len(y), np.argsort(scores)[::-1]
+    ranked = scores[order]
+    starts = np.flatnonzero(np.append(True, ranked[1:] != ranked[:-1]))  # a cut never falls inside a tie
+    starts = starts if most is None or len(starts) <= most else starts[_grid(len(starts), most)]
+    stops, cell = np.append(starts[1:], n), np.empty(n, np.intp)
+    cell[order] = np.arange(len(starts)).repeat(stops - starts) + len(starts) * ~y[order]
+    weight = np.ones(n) if weight is None else weight
+    by_cell = sparse.csc_array((weight, cell, np.arange(n + 1)), (2 * len(starts), n))
+    sums = by_cell @ (np.ones((n, 1)) if amounts is None else amounts.T)
+    counts = np.zeros((4, len(starts) + 1, sums.shape[1]))
+    np.cumsum(sums.reshape(2, len(starts), -1), axis=1, out=counts[:2, 1:])
+    return ranked[stops - 1], ranked[starts], counts
+
+
+def _grid(count: int, most: int) -> Array:
+    """Some of so many places: the first, the last, and more near the ends, for a rare class."""
+    return np.unique(np.rint(np.sin(np.linspace(0, np.pi / 2, most)) ** 2 * (count - 1))).astype(int)
 
 
 def _count(y: Array, scores: Array) -> tuple[Array, Array]:
@@ -146,8 +163,8 @@ def _count(y: Array, scores: Array) -> tuple[Array, Array]:
 class Curve(Sweep):
     """A goal's value at each cut-off, and which cut-offs meet its constraints."""
 
-    def __init__(self, goal: Goal, scores: Array, max_calls: int | None = None) -> None:
-        super().__init__(goal.y, scores, goal.weight, goal.amounts)
+    def __init__(self, goal: Goal, scores: Array, max_calls: int | None = None, most_cuts: int | None = None) -> None:
+        super().__init__(goal.y, scores, goal.weight, goal.amounts, most_cuts)
         self.goal = goal
         self.qid = None if goal.qid is None else goal.qid[goal.mass > 0]
         self._all_scores = scores

@@ -24,6 +24,7 @@ from lfrac.tuning.smoothing import spread, utility_by_threshold
 MOST_CALLS = 1000  # of a black box, for an exact rule; a fifth as many for any other
 STRETCHES = (*np.linspace(0.85, 1.15, 13), 0.8, 1.2, 0.7, 1.35, 0.55, 1.5, 0.4, 0.2, 2.0)
 LEAST_EVIDENCE = 2.5  # in nats; probabilities that gain less over a constant one are taken for noise
+MOST_CELLS = 2**14  # cut-offs times groups, at each stretch
 HEAD_SHARPNESS = 4.0  # the correction for groups starts from scores of this deviation
 HEAD_PENALTY = refinement.Refinement(hessian=0, ridge=1e-4, anchored=True)  # so that its weights stay finite
 
@@ -123,7 +124,8 @@ def _smoothed(goal: Goal, scores: Array, max_calls: int) -> tuple[float, Rule]:
         thresholds, utility = utility_by_threshold(goal, scores)
         best = int(middle(best_cuts(utility, rounding=1e-12)))
         return float(utility[best]), Rule(-thresholds[[best]])
-    curve = Curve(goal, scores, max_calls)
+    is_coarse = goal.grouped and not goal.confident  # a confidence level tests the cut-offs in sequence
+    curve = Curve(goal, scores, max_calls, MOST_CELLS // len(goal.sensitive) if is_coarse else None)
     if goal.counted:
         utility = np.interp(curve.thresholds, *utility_by_threshold(goal, scores))
     else:

@@ -4,9 +4,10 @@ import numpy as np
 from scipy.special import expit
 
 from lfrac._arrays import Array
-from lfrac.decisions.constraints import Evidence
+from lfrac.decisions.constraints import Constraint, Evidence
 from lfrac.decisions.goals import Goal
-from lfrac.metrics.tables import differentiate
+from lfrac.metrics.counts import CountMetric
+from lfrac.metrics.tables import differentiate_each
 
 WIDTH_POWER = -0.3  # the smoothing narrows so with the rows of the rarer class
 BINS_IN_A_WIDTH, KERNEL_WIDTHS = 4, 12
@@ -59,10 +60,11 @@ class Smoothed:
         """The loss of m models, and its slopes by TP and FP, from shares of shape (2, m, T)."""
         counts = self._counts(flagged, totals)
         value, by_count = (self.factor * part for part in self.goal.with_slopes(counts))
-        if self.goal.constraints:
-            wall, wall_by_count = differentiate(self._wall, counts[..., self.goal.bounded_tables])
+        for bound in self.goal.constraints:
+            tables = self.goal.bounded_tables[: None if bound.grouped else 1]
+            wall, wall_by_count = self._wall(bound, counts[..., tables])
             value += wall
-            by_count[..., self.goal.bounded_tables] += wall_by_count
+            by_count[..., tables] += wall_by_count
         return value, by_count[:2] - by_count[2:]
 
     def _counts(self, flagged: Array, totals: Array) -> Array:
@@ -70,15 +72,30 @@ class Smoothed:
         counts[np.abs(counts) < LEAST_COUNT] = LEAST_COUNT
         return counts
 
-    def _wall(self, counts: Array) -> Array:
-        height, grains = 0.0, np.tile(self.goal.grains[:, 0], 2).reshape(4, *[1] * (counts.ndim - 1))
-        for bound in self.goal.constraints:
-            slope, width = WALL_SLOPE, WALL_WIDTH
-            if bound.max_gap is not None:
-                slope, width = GAP_WALL_SLOPE, np.clip(bound.max_gap / 2, NARROWEST_WALL, WALL_WIDTH)
-            room = bound.room(Evidence(self.rows * counts, grains))
-            height += slope * width * np.logaddexp(0, -room / width).sum(axis=-1)
-        return np.asarray(height)
+    def _wall(self, bound: Constraint, counts: Array) -> tuple[Array, Array]:
+        """Its height and slopes. An inequality reads one table, and one rival, so all are nudged at once."""
+        slope, width = WALL_SLOPE, WALL_WIDTH
+        if bound.max_gap is not None:
+            slope, width = GAP_WALL_SLOPE, np.clip(bound.max_gap / 2, NARROWEST_WALL, WALL_WIDTH)
+
+        def evidence(shares: Array) -> Evidence:
+            grains = np.tile(self.goal.grains[:, 0], 2).reshape(4, *[1] * (shares.ndim - 1))
+            return Evidence(self.rows * shares, grains)
+
+        def heights(room: Array) -> Array:
+            return slope * width * np.logaddexp(0, -room / width)
+
+        def of_each_table(nudged: Array) -> Array:
+            own = heights(bound.room(evidence(nudged), fixed)).sum(axis=-2)
+            if bound.max_gap is None:
+                return own
+            gaps = heights(bound.room(fixed, evidence(nudged))[..., -2:, :]).sum(axis=-1, keepdims=True)
+            is_rival = np.isinf(room[..., -2:, :]) & (np.arange(counts.shape[-1]) > 0)
+            return own + (gaps * is_rival).sum(axis=-2)
+
+        fixed = evidence(counts)
+        room = bound.room(fixed)
+        return heights(room).sum(axis=(-2, -1)), differentiate_each(of_each_table, counts)
 
 
 def utility_by_threshold(goal: Goal, scores: Array) -> tuple[Array, Array]:
@@ -86,6 +103,7 @@ def utility_by_threshold(goal: Goal, scores: Array) -> tuple[Array, Array]:
 
     The scores are binned, so that all thresholds cost one convolution.
     """
+    assert isinstance(goal.metric, CountMetric)
     median, deviation = bulk(goal, scores)
     width = max((goal.totals / goal.grains)[:, 0].min(), 1) ** WIDTH_POWER * min(deviation, 1)
     step, reach = width / BINS_IN_A_WIDTH, BINS_IN_A_WIDTH * KERNEL_WIDTHS
@@ -93,10 +111,10 @@ def utility_by_threshold(goal: Goal, scores: Array) -> tuple[Array, Array]:
     bins = (np.rint(scores / step) - centre).clip(-MOST_BINS, MOST_BINS).astype(int)
     low = bins.min()
     kernel = np.diff(expit((np.arange(-reach, reach + 2) - 0.5) / BINS_IN_A_WIDTH))
-    sides = goal.tables.sides.reshape(-1, len(scores))
+    sides = goal.tables.sides[:, goal.own_tables].reshape(-1, len(scores))
     blurred = np.array([np.convolve(np.bincount(bins - low, goal.mass * side), kernel) for side in sides])
     below = np.cumsum(blurred, axis=1).reshape(2, -1, blurred.shape[1]).swapaxes(1, 2)
-    utility = goal.metric.sign * goal.of_counts(np.concatenate([below[:, -1:] - below, below]))
+    utility = goal.metric.sign * goal.metric.of_tables(np.concatenate([below[:, -1:] - below, below]))
     thresholds = step * (centre + low - reach + 0.5 + np.arange(len(utility)))
     return thresholds, np.where(np.isnan(utility), np.nanmin(utility), utility)
 
