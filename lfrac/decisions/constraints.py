@@ -179,7 +179,9 @@ class Constraint(Immutable):
                 extreme = 1 + find(others[0][..., 1:], axis=-1, keepdims=True)
                 rival, rival_error = (np.take_along_axis(one, extreme, -1) for one in others)
                 applies = is_group & (np.arange(len(is_group)) != extreme)
-                parts.append((applies, self.max_gap - np.abs(value - rival), np.sqrt(error**2 + rival_error**2)))
+                parts.append(
+                    (applies, self.max_gap - np.abs(value - rival), np.sqrt(error**2 + rival_error**2))
+                )
         rooms = np.broadcast_arrays(*(np.where(applies, room, np.inf) for applies, room, _ in parts))
         errors = np.broadcast_arrays(*(np.where(applies, error, 0) for applies, _, error in parts))
         return np.stack(rooms, axis=-2), np.stack(errors, axis=-2)

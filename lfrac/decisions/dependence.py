@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 from scipy import sparse
 
-from lfrac._arrays import Array, Matrix, blocks
+from lfrac._arrays import Array, Matrix, blocks, first_places
 
 SAMPLE = 2000  # rows, from which the frequencies of values and the likeness of neighbours are taken
 CELLS_AT_ONCE = 2**20
@@ -30,13 +30,14 @@ def find_copies(X: Any, kinds: Array) -> Array | None:
         if not X.shape[1] or _all_differ(X[:, 0]):
             return None
     rows_at_once = CELLS_AT_ONCE * n // max(X.size, 1)
-    keys = np.concatenate([_sums(_tokens(X[part])) for part in blocks(n, rows_at_once)])
-    _, first, equal, sizes = np.unique(keys, return_index=True, return_inverse=True, return_counts=True)
+    keys = np.concatenate([_keys(X[part]) for part in blocks(n, rows_at_once)])
+    equal = pd.factorize(keys)[0]
+    first, sizes = first_places(equal), np.bincount(equal)
     if len(first) == n or n > len(first) ** 2 / 2:
         return None
-    alike = np.unique(equal * (kinds.max() + 1) + kinds, return_inverse=True)[1]
+    alike = pd.factorize(equal * (kinds.max() + 1) + kinds)[0]
     order = np.argsort(alike, kind="stable")
-    starts = np.searchsorted(alike[order], alike[order])
+    starts = np.append(0, np.cumsum(np.bincount(alike)))[alike[order]]
     factor = np.gcd.reduce(np.bincount(alike)) if len(first) >= FEWEST_MULTIPLES else 1
     original = np.empty(n, np.intp)
     original[order] = order[starts + (np.arange(n) - starts) // factor * factor]
@@ -92,6 +93,16 @@ def _tokens(X: Matrix) -> Matrix:
     hashes = pd.util.hash_array(values.astype(float) + 0.0) + columns.astype(np.uint64) + np.uint64(1)
     starts = X.indptr if sparse.issparse(X) else d * np.arange(n + 1)
     return sparse.csr_array((pd.util.hash_array(hashes), columns, starts), X.shape)
+
+
+def _keys(X: Matrix) -> Array:
+    """A hash of each row. For dense ones, a random sum of the cells' stirred bits is much the quicker."""
+    if sparse.issparse(X):
+        return _sums(_tokens(X))
+    bits = np.add(X, 0.0, dtype=float).view(np.uint64)
+    bits ^= bits >> np.uint64(32)
+    bits ^= bits >> np.uint64(13)
+    return bits @ (np.random.default_rng(0).integers(2**64, size=X.shape[1], dtype=np.uint64) | np.uint64(1))
 
 
 def _sums(cells: Matrix) -> Array:

@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from lfrac import _checks as checks
-from lfrac._arrays import Array
+from lfrac._arrays import Array, first_places
 from lfrac.decisions.constraints import Constraint, as_list
 from lfrac.decisions.dependence import find_copies, is_series
 from lfrac.decisions.targets import Target
@@ -137,7 +137,7 @@ class Goal:
     def merged_mass(self) -> Array:
         """The mass, with all that of a row's copies moved to the first of them."""
         kept, merged = np.flatnonzero(self.mass), np.zeros(len(self.y))
-        first = kept[np.unique(self.observations[kept], return_index=True)[1]]
+        first = kept[first_places(self.observations[kept])]
         merged[first] = self.heft[first]
         return merged
 
@@ -194,7 +194,9 @@ class Goal:
             traits = np.vstack([self.y, self.amounts])
         else:
             return self.target.codes()
-        return np.unique(traits, axis=1, return_inverse=True)[1].ravel()
+        order, kinds = np.lexsort(traits[::-1]), np.empty(len(self.y), int)
+        kinds[order] = np.cumsum(np.append(False, np.diff(traits[:, order]).any(axis=0)))
+        return kinds
 
     def counts(self, flags: Array) -> Array:
         return self.tables.counts(flags, self.mass)
@@ -214,8 +216,8 @@ class Goal:
     def of_flags(self, flags: Array) -> Array:
         """The metric of each model's decisions."""
         if isinstance(self.metric, CountMetric):
-            weighted = (self.tables.counts(one, self.weight) for one in flags)
-            return self.metric.reported(np.array([self.of_counts(counts) for counts in weighted]))
+            counts = np.stack([self.tables.counts(one, self.weight) for one in flags], axis=1)
+            return self.metric.reported(self.of_counts(counts))
         if self.target.kind == "binary":
             return self.metric.evaluate(self.y, flags[:, 0], self.weight, self.qid)
         assert isinstance(self.metric, BlackBox)

@@ -163,7 +163,9 @@ def _count(y: Array, scores: Array) -> tuple[Array, Array]:
 class Curve(Sweep):
     """A goal's value at each cut-off, and which cut-offs meet its constraints."""
 
-    def __init__(self, goal: Goal, scores: Array, max_calls: int | None = None, most_cuts: int | None = None) -> None:
+    def __init__(
+        self, goal: Goal, scores: Array, max_calls: int | None = None, most_cuts: int | None = None
+    ) -> None:
         super().__init__(goal.y, scores, goal.weight, goal.amounts, most_cuts)
         self.goal = goal
         self.qid = None if goal.qid is None else goal.qid[goal.mass > 0]

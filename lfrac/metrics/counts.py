@@ -110,6 +110,11 @@ class LinearFractional(CountMetric):
         )
         return np.divide(top, bottom)
 
+    def with_slopes(self, counts: Array) -> tuple[Array, Array]:
+        top, bottom = self._factors @ counts[..., 0]
+        value = top / bottom
+        return value, ((self._factors[0, :, None] - self._factors[1, :, None] * value) / bottom)[..., None]
+
     def mirrored(self, name: str) -> CountMetric:
         top, bottom = (dict(zip(CELLS[::-1], row, strict=True)) for row in self._factors.tolist())
         return LinearFractional(top, bottom, greater_is_better=self.greater_is_better, name=name)

@@ -120,7 +120,7 @@ class TunedClassifier(Classifier, ABC):
             if target.kind != "binary" and self.pos_label is not None:
                 raise ValueError(f"pos_label is for two classes, but y has {len(goal.priors)} {target.kind}.")
             goal = noting_copies(goal, checked)
-            self.n_copies_ = len(goal.y) - len(np.unique(goal.observations))
+            self.n_copies_ = len(goal.y) - int(np.count_nonzero(np.bincount(goal.observations)))
             self.n_queries_ = 0 if goal.qid is None else int(goal.qid.max()) + 1
             with one_thread():
                 folds = self._folds(checked, goal, **to_folds)

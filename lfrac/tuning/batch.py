@@ -20,8 +20,8 @@ from lfrac.metrics.tables import Tables
 from lfrac.tuning.folds import Folds
 from lfrac.tuning.lbfgs import lbfgs
 
-CACHED_CELLS = 2**18  # a block of rows and its scores stay in the processor's cache
-BLOCKS_IN_A_JOB = 48  # fewer would not repay a thread
+CACHED_CELLS = 2**19  # a block of rows and its scores stay in the processor's cache
+BLOCKS_IN_A_JOB = 24  # fewer would not repay a thread
 MOST_PARAMETERS = 2**22  # in one run of L-BFGS, which keeps a dozen copies of them
 MOST_SCORES = 2**25  # in one run too
 LIKE_RANGE = 5.0  # sparse columns whose ranges are within this factor of the median one share its unit
@@ -253,5 +253,5 @@ def _block_rows(Z: Matrix, flags: int) -> int:
     """Few enough for the cache, unless θ would then outweigh the block."""
     n, d = Z.shape
     if sparse.issparse(Z):
-        return max(2048, 16 * n * d // Z.size)
+        return max(2048, 16 * min(flags, 8) * n * d // Z.size)
     return max(512, CACHED_CELLS // (d + 50 * flags))

@@ -3,7 +3,6 @@
 from typing import Any
 
 import numpy as np
-from scipy.special import softmax
 
 from lfrac._arrays import Array
 from lfrac.decisions import uncertainty
@@ -51,7 +50,9 @@ def shares(goal: Goal, names: list[str], gains: Array, errors: Array, feasible: 
     unit = np.nan_to_num(errors).max() or np.inf
     head_starts = [0.0 if goal.metric.ranks else HEAD_STARTS.get(name, 0.0) for name in names]
     merits = DECISIVENESS * (np.nan_to_num(gains / unit) + head_starts)
-    return softmax(np.where(feasible | (not feasible.any()), merits, -np.inf))
+    merits = np.where(feasible | (not feasible.any()), merits, -np.inf)
+    weights = np.exp(merits - merits.max())
+    return weights / weights.sum()
 
 
 def _jackknife(folds: Folds, scores: Array) -> Array:

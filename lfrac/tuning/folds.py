@@ -18,7 +18,7 @@ from sklearn.model_selection import (
 )
 
 from lfrac import _checks as checks
-from lfrac._arrays import Array, generator
+from lfrac._arrays import Array, first_places, generator
 from lfrac.decisions.goals import Goal
 
 FOLDS = 5
@@ -139,9 +139,13 @@ def shuffled(
     A copy goes where its ``original`` does.
     """
     if original is not None:
-        first = np.sort(rows[np.unique(original[rows], return_index=True)[1]])
+        first = np.sort(rows[first_places(original[rows])])
         made = shuffled(cv, y, first, group, seed)
-        return [Split(*(rows[np.isin(original[rows], original[part])] for part in pair)) for pair in made]
+        known, size = original[rows], original.max() + 1
+        return [
+            Split(*(rows[np.bincount(original[part], None, size)[known] > 0] for part in pair))
+            for pair in made
+        ]
     strata = y[rows].astype(int) if y.ndim == 1 else np.zeros(len(rows), int)
     group = None if group is None else group[rows]
     if group is not None and group.min() == group.max():
@@ -166,14 +170,13 @@ def shuffled(
 def dealt(goal: Goal) -> list[Split]:
     """The goal's units or observations, dealt in turn to a few parts, kind by kind."""
     unit = goal.observations if goal.units is None else goal.units
-    _, first, unit = np.unique(unit, return_index=True, return_inverse=True)
-    shuffle = np.random.default_rng(0).permutation(len(first))
+    unit = (np.cumsum(np.bincount(unit) > 0) - 1)[unit]  # numbered without gaps
+    shuffle = np.random.default_rng(0).permutation(unit.max() + 1)
     kinds = np.bincount(unit, goal.kinds()) / np.bincount(unit)
-    part = np.empty(len(first), int)
-    part[shuffle[np.argsort(kinds[shuffle], kind="stable")]] = np.arange(len(first)) % FOLDS
-    return [
-        Split(np.flatnonzero(part[unit] != k), np.flatnonzero(part[unit] == k)) for k in range(part.max() + 1)
-    ]
+    part = np.empty(len(shuffle), int)
+    part[shuffle[np.argsort(kinds[shuffle], kind="stable")]] = np.arange(len(shuffle)) % FOLDS
+    part = part[unit]
+    return [Split(np.flatnonzero(part != k), np.flatnonzero(part == k)) for k in range(part.max() + 1)]
 
 
 def _at_least(count: int, strata: Array) -> Array:

@@ -16,7 +16,7 @@ def lbfgs(
 
     ``objective(x, which)`` gives the values and gradients of the problems numbered ``which``. They should be
     scaled to a Hessian near the identity. Nobody waits for a line search: a problem whose step fails tries a
-    shorter one in the next pass. A problem ends when two steps in a row promise less than its ``tol``.
+    shorter one in the next pass. A problem ends when its last step and its next promise less than ``tol``.
     """
     result, converged, which = start.copy(), np.zeros(len(start), bool), np.arange(len(start))
     x, (value, gradient) = start, objective(start, which)
@@ -26,7 +26,18 @@ def lbfgs(
     for _ in range(max_iter):
         step = -t[:, None] * _inverse_hessian(gradient, pairs, gamma)
         promise = -np.vecdot(gradient, step)
-        new_value, new_gradient = objective(x + step, which)
+        calm = np.where(promise < tols[which], calm + 1, 0)
+        if (done := calm >= 2).any():
+            result[which[done]], converged[which[done]] = x[done], True
+            if done.all():
+                return result, converged
+            going = np.flatnonzero(~done)
+            which, x, value, gradient, gamma, t, calm, step, promise = (
+                a.take(going, 0) for a in (which, x, value, gradient, gamma, t, calm, step, promise)
+            )
+            pairs = [(s.take(going, 0), y.take(going, 0), rho.take(going, 0)) for s, y, rho in pairs]
+        new_x = x + step
+        new_value, new_gradient = objective(new_x, which)
         good = new_value <= value - 1e-4 * promise
         change = new_gradient - gradient
         curvature = np.vecdot(step, change)
@@ -37,16 +48,9 @@ def lbfgs(
             pairs = [*pairs[1 - _MEMORY :], (step, change, rho)]
         # Where the problem curves downwards there is nothing to learn, and a longer step is in order.
         t = np.where(usable, 1, np.where(good, 3 * t, t / 4))
-        x, gradient = np.where(good[:, None], x + step, x), np.where(good[:, None], new_gradient, gradient)
-        value, calm = np.where(good, new_value, value), np.where(promise < tols[which], calm + 1, 0)
-        if (done := calm >= 2).any():
-            result[which[done]], converged[which[done]] = x[done], True
-            which, x, value, gradient, gamma, t, calm = (
-                a[~done] for a in (which, x, value, gradient, gamma, t, calm)
-            )
-            pairs = [(s[~done], y[~done], rho[~done]) for s, y, rho in pairs]
-            if not len(which):
-                break
+        if not good.all():
+            new_x[~good], new_value[~good], new_gradient[~good] = x[~good], value[~good], gradient[~good]
+        x, value, gradient = new_x, new_value, new_gradient
     result[which] = x
     return result, converged
 

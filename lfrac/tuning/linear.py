@@ -8,7 +8,7 @@ from sklearn.base import clone
 from sklearn.exceptions import ConvergenceWarning
 
 from lfrac import _checks as checks
-from lfrac._arrays import Array, Matrix, generator
+from lfrac._arrays import Array, Matrix, generator, quantiles
 from lfrac._base import LinearClassifier
 from lfrac.adaptive.classifier import AdaptiveSurrogateClassifier
 from lfrac.decisions.constraints import Constraint
@@ -21,11 +21,12 @@ from lfrac.tuning.base import TunedClassifier
 from lfrac.tuning.batch import Batch
 from lfrac.tuning.fitting import fit_each
 from lfrac.tuning.folds import Folds
-from lfrac.tuning.refinement import FOR_LABELS, REFINEMENTS, Logistic, Refinement
+from lfrac.tuning.refinement import CAUTIOUS, REFINEMENTS, Logistic, Refinement
 from lfrac.tuning.rules import Response, Rule, choose
 from lfrac.tuning.smoothing import bulk, spread
 
 LEAST_SPREAD = 2.0  # a start whose scores spread less is stretched, or the smoothing would blur it away
+WIDE = 5  # parameters for each observation, beyond which more classes get one cautious refinement
 TAIL = (0.9, 1.0)  # the recalls of the candidate "tail"
 
 
@@ -196,7 +197,7 @@ class MetricClassifier(LinearClassifier, TunedClassifier):
         origin, hessian = found[name], refinement.relative_hessian(batch, starts[name])
         stretch = max(LEAST_SPREAD / bulk(goal, origin.scores[0])[1], 1) if self._binary else 1.0
         origin = origin._replace(model=np.float32(stretch) * origin.model, scores=stretch * origin.scores)
-        for kinds, quotas in _aims(folds.goal):
+        for kinds, quotas in _aims(folds.goal, origin.model[0].size):
             fits = refinement.refine(batch, origin.model, hessian, [*kinds.values()], self.max_iter, quotas)
             scores = batch.out_of_fold(np.array([fit.model for fit in fits]))
             found |= {
@@ -230,10 +231,11 @@ class MetricClassifier(LinearClassifier, TunedClassifier):
         return _with_rule(folds.held_out, found) if goal.constraints else found
 
 
-def _aims(goal: Goal) -> list[tuple[dict[str, Refinement], Quotas | None]]:
+def _aims(goal: Goal, parameters: int) -> list[tuple[dict[str, Refinement], Quotas | None]]:
     """The refinements, and the quotas at which they count. A ranking that has none tries both its ends."""
     if not goal.metric.ranks:
-        return [(FOR_LABELS if goal.target.kind == "labels" else REFINEMENTS, None)]
+        is_wide = goal.target.exclusive and parameters > WIDE * goal.mass.sum()
+        return [(CAUTIOUS if is_wide or goal.target.kind == "labels" else REFINEMENTS, None)]
     rows = goal.y, goal.scale * goal.mass, goal.qid
     if isinstance(goal.metric, RankingMetric) and (quotas := goal.metric.quotas(*rows)):
         return [(REFINEMENTS, quotas)]
@@ -281,4 +283,4 @@ def _scale(goal: Goal, scores: Array) -> float:
     if goal.target.kind != "binary" or goal.metric.ranks:
         return spread(goal, scores)
     share = min(goal.priors[0], 1 - goal.priors[0])
-    return float(np.quantile(np.abs(scores[0]), share, weights=goal.mass, method="inverted_cdf")) + 1e-6
+    return float(quantiles(np.abs(scores[0]), share, goal.weight)) + 1e-6

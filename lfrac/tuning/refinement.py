@@ -16,13 +16,14 @@ from lfrac.tuning.smoothing import Smoothed, by_score, soft_flags
 SURPRISE = 1e-4  # out of fold no row's probability counts as lower, so that an outlier cannot set the ridge
 WELL_PAST = 1.02  # a log loss this far above the least ends the path at once
 LARGE_SAMPLE = 20_000  # from here on the ridge hardly matters, and the path takes longer steps
+FAINT = 0.1  # the path leaves out the ridges that would suit log-odds of less variance than this
 SHARPNESS = 2.0  # a row counts as flagged by σ(2f)
 PATH_TOL = 1e-4  # of a logistic fit, times the rarer share
+LOOSEST = 10  # times that, for more classes
 LEAST_GAIN = 1.4e-4  # in the out-of-fold loss, times the same, for the path to go on
 STEEP = 0.85  # while each fit takes the loss below this share of the last, the path takes longer steps
 REFINE_TOL = 1e-5
 REFINE_PASSES = 30  # a refinement is stopped here: later passes fit noise, and gain nothing on new rows
-LABEL_PASSES = 10  # the same for labels, whose one refinement hardly moves
 
 
 class Refinement(NamedTuple):
@@ -31,6 +32,7 @@ class Refinement(NamedTuple):
     hessian: float
     ridge: float
     anchored: bool
+    passes: int = REFINE_PASSES
 
 
 # "gentle" moves little, and only where the data agree. "anchored" may go far in the directions that the
@@ -40,8 +42,9 @@ REFINEMENTS = {
     "anchored": Refinement(3e-3, 0, True),
     "free": Refinement(0, 3e-5, False),
 }
-# Most labels have a handful of positives, on which anything bolder only fits noise.
-FOR_LABELS = {"gentle": Refinement(0.3, 0, True)}
+# Most labels have a handful of positives, on which anything bolder only fits noise. So it does where the
+# classes have many parameters for each row.
+CAUTIOUS = {"gentle": Refinement(0.3, 0, True, passes=10)}
 
 
 class Logistic(NamedTuple):
@@ -67,6 +70,8 @@ class LogLoss:
         batch = self.batch
         ridge, guess = ridges(batch, alpha), curvature * batch.basis.variance
         tol = PATH_TOL * (rarity(batch).sum() if batch.exclusive else np.tile(rarity(batch), len(start)))
+        if batch.exclusive:  # with many parameters for each row, the sample's own error dwarfs it
+            tol *= np.clip(start[0].size / batch.sizes[-1], 1, LOOSEST)
         shape = start.shape if batch.exclusive else (-1, 1, start.shape[-1])
         penalty = Penalty(np.broadcast_to(ridge, start.shape).reshape(shape), anchored=False)
         ((model, converged),) = batch.minimise(
@@ -118,8 +123,9 @@ def log_losses(scores: Array, truth: Array, exclusive: bool) -> tuple[Array, Arr
         p /= total
         return losses + np.log(total), p
     e = np.exp(np.clip(scores, -60, 60))
-    p = e / (1 + e)
-    losses = np.maximum(np.log1p(e, out=e), scores, out=e)
+    total = 1 + e
+    p = np.divide(e, total, out=e)
+    losses = np.maximum(np.log(total, out=total), scores, out=total)  # log1p would take most of a pass
     scores *= truth
     losses -= scores
     return losses, p
@@ -155,6 +161,9 @@ def logistic_path(batch: Batch, max_iter: int, variance: float | None = None) ->
     weak = 1e-2 * float(rarer.mean() * min(np.quantile(variances, 0.01), 1))
     step = np.sqrt(10) if batch.sizes[-1] < LARGE_SAMPLE and len(rarer) == 1 else 10.0
     alpha, least = 2 * strong, np.inf
+    parameters_a_row = model[0].size / batch.sizes[-1]
+    while alpha / step > np.median(variances) * parameters_a_row / FAINT:  # many rows need little ridge
+        alpha /= step
     for place in count(1):
         model, converged = loss.fit(model, curvature, alpha, max_iter)
         scores = batch.out_of_fold(model)
@@ -203,7 +212,7 @@ def refine(
         Penalty(scale * (one.hessian * hessian + one.ridge * batch.basis.ridge), one.anchored)
         for one in refinements
     ]
-    passes = LABEL_PASSES if batch.held_out.target.kind == "labels" else REFINE_PASSES
+    passes = max(one.passes for one in refinements)
     found = batch.minimise(objective, start, penalties, scale * hessian, REFINE_TOL, min(max_iter, passes))
     return [Fitted(model / np.float32(SHARPNESS), done or max_iter >= passes) for model, done in found]
 

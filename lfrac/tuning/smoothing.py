@@ -3,7 +3,7 @@
 import numpy as np
 from scipy.special import expit
 
-from lfrac._arrays import Array
+from lfrac._arrays import Array, quantiles
 from lfrac.decisions.constraints import Constraint, Evidence
 from lfrac.decisions.goals import Goal
 from lfrac.metrics.counts import CountMetric
@@ -26,11 +26,8 @@ def soft_flags(scores: Array, exclusive: bool) -> Array:
         np.exp(np.maximum(scores, -60, out=scores), out=scores)  # smaller numbers would be slow denormals
         scores /= scores.sum(axis=-2, keepdims=True)
         return scores
-    scores *= 0.5
-    np.tanh(scores, out=scores)
-    scores *= 0.5
-    scores += 0.5
-    return scores
+    odds = np.exp(scores.clip(-30, 30, out=scores), out=scores)
+    return np.divide(odds, 1 + odds, out=odds)
 
 
 def by_score(flags: Array, by_flag: Array, exclusive: bool) -> Array:
@@ -121,7 +118,7 @@ def utility_by_threshold(goal: Goal, scores: Array) -> tuple[Array, Array]:
 
 def bulk(goal: Goal, scores: Array) -> tuple[float, float]:
     """The median of the scores, and the standard deviation that their quartiles suggest."""
-    low, median, high = np.quantile(scores, [0.25, 0.5, 0.75], weights=goal.weight, method="inverted_cdf")
+    low, median, high = quantiles(scores, [0.25, 0.5, 0.75], goal.weight)
     tied = high - low < 1e-6 * (1 + abs(median))  # most rows are alike, and the others decide
     return float(median), spread(goal, scores) if tied else float(high - low) / 1.349
 
