@@ -2,7 +2,8 @@
 
 python benchmarks/scale.py linear     the three linear estimators, dense and sparse
 python benchmarks/scale.py ensemble   the ensemble, on up to a million rows
-python benchmarks/scale.py classes    100 classes, on sparse rows
+python benchmarks/scale.py classes    100 classes, on sparse rows; `classes-small` is a tenth of the size
+python benchmarks/scale.py groups     a bound on the gap between 20 groups, and between 100
 """
 
 import resource
@@ -79,6 +80,20 @@ def measure(models: list[Any], problems: dict[str, Callable[[], Rows]], options:
     show("Scale; the peak is the whole process's, X included", pd.DataFrame(rows).T.rename_axis("fit"))
 
 
+def groups(options: Namespace) -> None:
+    rng, rows = np.random.default_rng(0), {}
+    bound = lfrac.Constraint("positive_rate", max_gap=0.3)
+    for count in (20, 100):
+        group = rng.integers(count, size=10_000)
+        X = rng.normal(size=(len(group), 10)) + 0.3 * rng.normal(size=(count, 10))[group]
+        y = X[:, :4].sum(axis=1) + rng.logistic(size=len(group)) > 1.5
+        for kind in (lfrac.MetricClassifier, lfrac.PluginClassifier):
+            with warnings.catch_warnings(action="ignore"):  # of groups that are too small to show the bound
+                _, seconds = timed(kind(constraint=bound).fit, X, y, sensitive_features=group)
+            rows.setdefault(kind.__name__, {})[f"{count} groups"] = f"{seconds:.3g}"
+    show("Seconds, on 10,000 × 10", pd.DataFrame(rows).T.rename_axis("fit"))
+
+
 LINEAR = [lfrac.MetricClassifier(), lfrac.SurrogateUtilityClassifier(), lfrac.AdaptiveSurrogateClassifier()]
 PARTS = {
     "linear": partial(
@@ -100,6 +115,12 @@ PARTS = {
         [lfrac.MetricClassifier("f1_macro")],
         {"sparse 100,000 × 50,000, 100 classes": partial(many_classes, 10**5, 50_000, 100)},
     ),
+    "classes-small": partial(
+        measure,
+        [lfrac.MetricClassifier("f1_macro")],
+        {"sparse 10,000 × 5,000, 100 classes": partial(many_classes, 10**4, 5_000, 100)},
+    ),
+    "groups": groups,
 }
 
 if __name__ == "__main__":
