@@ -7,7 +7,7 @@ import pandas as pd
 from numpy.typing import ArrayLike
 from scipy import sparse
 from sklearn.base import BaseEstimator, ClassifierMixin
-from sklearn.utils.validation import check_is_fitted, validate_data
+from sklearn.utils.validation import check_is_fitted, has_fit_parameter, validate_data
 
 from lfrac import _checks as checks
 from lfrac._arrays import Array, Matrix
@@ -90,10 +90,12 @@ class Classifier(ClassifierMixin, BaseEstimator):
                 if not _has_text_or_gaps(X):
                     raise
                 cause = str(error).partition("\n")[0].rstrip(".")
+        advice = ". To keep this model, put it in skrub.tabular_pipeline(model)."
+        if has_fit_parameter(self, "X_val"):  # which a pipeline would leave as it is
+            advice = ", with X_val and y_val too."
         raise ValueError(
             f"{type(self).__name__} takes numbers only. {cause}. "
-            "MetricEnsembleClassifier takes a table of text, categories, dates and gaps as it is. "
-            "To keep this model, put it in skrub.tabular_pipeline(model)."
+            f"MetricEnsembleClassifier takes a table of text, categories, dates and gaps as it is{advice}"
         )
 
     def _target(self, metric: Metric, y: Any, weight: Array | None, n: int) -> Target:

@@ -13,6 +13,7 @@ import lfrac
 from lfrac import AdaptiveSurrogateClassifier as Adaptive
 from lfrac.adaptive import clean, diagnosis
 from lfrac.adaptive.descent import Oracle
+from lfrac.adaptive.groups import Groups, Labels, agreements
 from lfrac.linear.design import Design
 from lfrac.linear.scikit import inverse_ridge
 from lfrac.metrics.names import resolve
@@ -63,7 +64,7 @@ def test_it_beats_the_clean_rows_where_they_are_too_few():
     assert model.score(*test) > lfrac.MetricClassifier().fit(wide_val, y_val).score(*test) + 0.03
 
 
-def test_only_the_groups_with_true_labels_are_pooled_with_the_clean_rows():
+def test_only_the_groups_with_true_labels_are_trusted():
     frame, frame_val = (pd.DataFrame(part, columns=list("abcdef")) for part in (X, X_VAL))
     for group in auto(frame, given={"X_val": frame_val, "y_val": Y_VAL}).groups_:
         flipped = (NOISY != TRUE)[frame.eval(group["group"])].mean()
@@ -82,7 +83,25 @@ def test_the_pool_helps_where_the_clean_rows_hold_few_positives():
 
 
 def test_with_useless_training_rows_it_falls_back_on_the_clean_ones():
-    assert auto(y=np.random.default_rng(0).permutation(TRUE)).score(*TEST) > BEST - 0.03
+    for seed in (200, 201):
+        task = tasks.corrupted("credit-default", "none", seed, train=1500)
+        model = auto(task.X, np.random.default_rng(seed).permutation(task.y), given=task.validation)
+        design = Design(task.X, task.y == 1, centre=True, scale=True)
+        oracle = Oracle(resolve("f1"), design.transform(task.X_val), slice(None), task.y_val == 1)
+        alone = design.original(clean.fit_clean_rows(oracle, cuts=clean.CUTS).theta)
+        assert np.append(model.coef_, model.intercept_) == pytest.approx(alone)
+        assert not any(group["trust"] for group in model.groups_)
+
+
+def test_trust_is_the_share_of_the_labels_that_were_not_shuffled():
+    rng = np.random.default_rng(0)
+    p, group = rng.beta(1, 2, size=(1, 80_000)), np.arange(80_000) % 4
+    true = rng.random(p.shape) < p
+    noisy = np.where(rng.random(80_000) < np.array([1, 0.6, 0.3, 0])[group], true, true[:, ::-1])
+    found, weight = Groups(np.arange(4), group, group), np.ones(80_000)
+    for model in (p, (p + rng.beta(1, 2, size=p.shape)) / 2, (3 * rng.beta(1, 2, size=p.shape) + p) / 4):
+        values = agreements(found, Labels(noisy, model, weight), Labels(true, model, weight))
+        assert values == pytest.approx([1, 0.6, 0.3, 0], abs=0.1) and values[-1] == 0
 
 
 def test_sparse_rows_give_the_model_of_dense_ones():

@@ -18,7 +18,7 @@ from lfrac._threads import one_thread
 from lfrac.adaptive import diagnosis, gradients
 from lfrac.adaptive.clean import CUTS, CleanFit, fit_clean_rows, logistic_fit
 from lfrac.adaptive.descent import Iterate, Oracle, descend, next_iterate, starting_point
-from lfrac.adaptive.groups import Groups, find_groups
+from lfrac.adaptive.groups import Groups, Labels, agreements, find_groups, sides
 from lfrac.adaptive.pooling import Examples, best_pool
 from lfrac.adaptive.projection import SOLVERS
 from lfrac.adaptive.quantiles import RecallProfile
@@ -90,7 +90,8 @@ class AdaptiveSurrogateClassifier(LinearClassifier):
     groups_ : list of dict
         For each surrogate group: its name as ``group`` (for "auto", the rule that was found), its ``share``
         of the training rows, and the ``weight`` that the descent gave to its losses. Empty without groups.
-        For "auto", ``trust`` is the share of the model that takes the group's rows for clean ones.
+        For "auto", ``trust`` says how well its labels follow a model of the clean rows alone: 0 is no better
+        than shuffled labels, and 1 is as well as the clean labels in the group do.
     history_ : list of dict
         For each iterate: ``profile``, ``metric`` (in its natural sign), the ``weights`` of the losses in the
         fit that it solves, and the ``gradient`` and ``target`` of the step from it (NaN for the last). The
@@ -165,7 +166,8 @@ class AdaptiveSurrogateClassifier(LinearClassifier):
         groups that differ in how well they agree with the clean rows, descends on those, and then fits the
         clean rows themselves, shrunk towards the descent's model. For a metric of the counts, and without
         ``max_calls``, groups that prove as good as clean are also pooled with the clean rows, and the metric
-        is trained for on that pool. ``groups_`` shows what it found.
+        is trained for on that pool. If no group's labels bear on the clean ones, the clean rows alone are
+        fitted. ``groups_`` shows what it found.
         """
         checks.same_rows(X=X, surrogate_groups=surrogate_groups, qid=qid)
         checks.same_rows(X_val=X_val, y_val=y_val, qid_val=qid_val)
@@ -199,8 +201,9 @@ class AdaptiveSurrogateClassifier(LinearClassifier):
             scores = oracle.features.scores(theta)
             self.groups_ = [] if names is None else _weights_of_groups(design, names, best.weights)
             if auto:
-                guided = fit_clean_rows(oracle, [best.theta, noisy], cuts)
                 rows = Examples(X, positive, np.ones(len(positive)) if weight is None else weight)
+                agreement = self._measure_trust(rows, found, design, oracle)
+                guided = fit_clean_rows(oracle, [best.theta, noisy] if agreement.any() else [], cuts)
                 theta, scores = self._pool(guided, rows, found, clean, design, oracle)
             self._compare(oracle, validated, auto, scores, best.value)
             if metric.ranks:
@@ -267,7 +270,19 @@ class AdaptiveSurrogateClassifier(LinearClassifier):
             raise ValueError("surrogate_groups='auto' needs at least two rows of each class in y_val.")
         p = expit(design.features.scores(fit_clean_rows(clean, [noisy]).theta))
         columns = getattr(self, "feature_names_in_", [f"x{j}" for j in range(X.shape[1])])
-        return find_groups(X, design.y[design.inverse], weight, p[design.inverse], X_val, columns)
+        y, p = design.y[None, design.inverse], p[None, design.inverse]
+        return find_groups(X, y, weight, p, X_val, lambda j, cut: sides(columns[j], cut))
+
+    def _measure_trust(self, noisy: Examples, found: Groups, design: Design, clean: Oracle) -> Array:
+        """Record each group's trust. Return its agreement, which may also be negative."""
+        alone = fit_clean_rows(clean)
+        p = expit(design.features.scores(alone.theta))[design.inverse]
+        weight = noisy.weight / noisy.weight.mean()  # weights add no evidence
+        checked = Labels(clean.y[None], expit(alone.held_out)[None], np.ones(len(clean.y)))
+        agreement = agreements(found, Labels(noisy.y[None], p[None], weight), checked)
+        for record, trust in zip(self.groups_, agreement.clip(0, 1).tolist(), strict=True):
+            record["trust"] = trust
+        return agreement
 
     def _pool(
         self,
@@ -279,12 +294,10 @@ class AdaptiveSurrogateClassifier(LinearClassifier):
         oracle: Oracle,
     ) -> tuple[Array, Array]:
         """Blend in a model of the groups that are as good as clean. Return θ, and the clean rows' scores."""
-        self.groups_ = [record | {"trust": 0.0} for record in self.groups_]
-        if not isinstance(oracle.metric, CountMetric) or self.max_calls is not None:
-            return guided.theta, guided.held_out  # the metric cannot be spent on other rows
-        pool = best_pool(noisy, found, clean, guided.held_out + guided.cut, self.standardize)
-        for trusted in pool.groups:
-            self.groups_[trusted]["trust"] = pool.trust
+        trusted = [place for place, record in enumerate(self.groups_) if record["trust"]]
+        if not trusted or not isinstance(oracle.metric, CountMetric) or self.max_calls is not None:
+            return guided.theta, guided.held_out  # nothing to pool, or the metric cannot be spent on it
+        pool = best_pool(noisy, found, trusted, clean, guided.held_out + guided.cut, self.standardize)
         model = AdaptiveSurrogateClassifier(
             oracle.metric,
             surrogates="sigmoid",
@@ -298,8 +311,8 @@ class AdaptiveSurrogateClassifier(LinearClassifier):
         oracle.calls += model.n_calls_
         pooled = design.scaled(np.append(model.coef_, model.intercept_))
         own_spread, spread = oracle.features.scores(np.array([guided.theta, pooled])).std(axis=1)
-        pooled *= pool.trust * (own_spread / spread if spread and own_spread else 1)
-        rest = 1 - pool.trust
+        pooled *= pool.share * (own_spread / spread if spread and own_spread else 1)
+        rest = 1 - pool.share
         return rest * guided.theta + pooled, rest * guided.held_out + oracle.features.scores(pooled)
 
     def _compare(self, oracle: Oracle, validated: bool, auto: bool, scores: Array, value: float) -> None:

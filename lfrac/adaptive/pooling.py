@@ -35,18 +35,18 @@ class Examples(NamedTuple):
 
 
 class Pool(NamedTuple):
-    groups: tuple[int, ...]
-    rows: Examples  # theirs, and the clean ones
-    trust: float  # from 0 to 1: the share of the final model that should rest on these rows
+    rows: Examples  # those of some groups, and the clean ones
+    share: float  # of the final model, that should rest on these rows
 
 
-def best_pool(noisy: Examples, found: Groups, clean: Examples, rival: Array, standardize: bool) -> Pool:
-    """Try each set of groups: fit it together with some clean rows, and predict the other clean rows.
+def best_pool(
+    noisy: Examples, found: Groups, trusted: list[int], clean: Examples, rival: Array, standardize: bool
+) -> Pool:
+    """Try each set of the trusted groups: fit it together with some clean rows, and predict the others.
 
     ``rival`` holds the held-out log-odds of the clean rows under a model that pools nothing.
     """
-    every = range(len(found.rules))
-    subsets = [subset for size in every for subset in combinations(every, size + 1)]
+    subsets = [subset for size in range(len(trusted)) for subset in combinations(trusted, size + 1)]
     members = {subset: np.isin(found.of_training, subset) for subset in subsets}
     losses = {subset: _held_out_loss(noisy.take(members[subset]), clean, standardize) for subset in subsets}
     least = min(losses.values())
@@ -57,7 +57,7 @@ def best_pool(noisy: Examples, found: Groups, clean: Examples, rival: Array, sta
     # sample, but a noisy one, so they get its square root.
     full_weight = 1 + noisy.weight.sum() / len(clean.y)
     weighted = clean._replace(weight=np.where(np.isin(found.of_clean, chosen), 1, np.sqrt(full_weight)))
-    return Pool(chosen, noisy.take(members[chosen]).join(weighted), float(expit(lead / TEMPERATURE)))
+    return Pool(noisy.take(members[chosen]).join(weighted), float(expit(lead / TEMPERATURE)))
 
 
 def _held_out_loss(lent: Examples, clean: Examples, standardize: bool) -> float:

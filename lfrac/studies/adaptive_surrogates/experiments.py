@@ -107,7 +107,7 @@ def _proxy_summary(frame: pd.DataFrame) -> str:
 PROXY_LABELS = Study(
     "proxy-labels",
     "Jiang et al.: classification with proxy labels",
-    2,
+    3,
     _proxy_settings,
     _proxy_trials,
     _proxy_labels,
@@ -186,7 +186,7 @@ def _noise_summary(frame: pd.DataFrame) -> str:
 NOISY_FEATURES = Study(
     "noisy-features",
     "Jiang et al.: F-measure with noisy features",
-    2,
+    3,
     _noise_settings,
     _noise_trials,
     _noisy_features,
@@ -219,7 +219,7 @@ def _corruption_summary(frame: pd.DataFrame) -> str:
 CORRUPTIONS = Study(
     "corruptions",
     'surrogate_groups="auto" under five kinds of corruption',
-    1,
+    2,
     lambda quick: {"sets": ["phoneme"], "seeds": 2} if quick else {"sets": list(CORRUPTED_SETS), "seeds": 5},
     _corruption_trials,
     lambda trial, settings: _run(
