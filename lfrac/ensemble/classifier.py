@@ -1,22 +1,27 @@
 """A blend of a few unlike classifiers, cut for the metric."""
 
 from dataclasses import replace
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 import pandas as pd
+from numpy.typing import ArrayLike
 from scipy import sparse
 from scipy.special import expit, softmax
 from sklearn.utils.validation import check_array, check_is_fitted, validate_data
 
+from lfrac import _checks as checks
 from lfrac._arrays import Array, generator
 from lfrac._messages import tell
 from lfrac._migrations import probabilities_of_0_2
 from lfrac._threads import one_thread
 from lfrac.decisions.constraints import Constraint
-from lfrac.ensemble import explaining
+from lfrac.decisions.goals import Goal
+from lfrac.decisions.targets import column_names, labels_or_matrix
+from lfrac.ensemble import explaining, noisy
 from lfrac.ensemble.blending import leaning_on
 from lfrac.ensemble.members import Member, default_members, fit_members, given_members, log_odds
+from lfrac.ensemble.noisy import Learn, Source
 from lfrac.ensemble.views import Encoded, Views
 from lfrac.metrics.names import MetricLike
 from lfrac.schema import Schema
@@ -66,11 +71,19 @@ class MetricEnsembleClassifier(TunedClassifier):
         What each column is, and how later tables are read; None for a sparse matrix.
     members_ : list of dict
         For each member: its ``name``, its ``weight`` in the blend, and its own out-of-fold ``value`` of the
-        metric under its own best rule, and ``log_loss``.
+        metric under its own best rule, and ``log_loss``. With ``X_val``, ``rows`` says which it learnt from:
+        "clean", "noisy" or "trusted".
     estimators_ : list of lists
         Each member's fits.
     best_score_ : float
         The blend's out-of-fold value, in its natural sign; NaN if no row could be held out.
+    clean_score_ : float
+        With ``X_val``: the same for the clean members alone. The difference is what the noisy rows gave.
+    groups_ : list of dict
+        With ``X_val``: for each ``group`` of the noisy rows, its ``share`` of them and its ``trust``. That is
+        0 if its labels follow the clean members no better than shuffled ones, and 1 if as well as clean ones.
+    n_shared_ : int
+        With ``X_val``: how many noisy rows were left out because they are among the clean ones.
     threshold_, offsets_, constraints_
         As those of ``PluginClassifier``.
 
@@ -122,31 +135,133 @@ class MetricEnsembleClassifier(TunedClassifier):
             return sparse.csr_array(check_array(X, "csr", dtype=float, input_name="X"))
         return X.toarray() if sparse.issparse(X) else X
 
-    def _train(self, X: Any, folds: Folds) -> Response:
-        goal, seed = folds.held_out, int(generator(self.random_state).integers(2**31))
-        self.schema_ = None if sparse.issparse(X) else Schema.of(X, folds.goal.target.codes())
-        tell(self.schema_.notes if self.schema_ else [])
-        self.views_ = Views.of(self.schema_, X, folds.rows)
-        table, members = self.views_(X), self._members(folds, seed)
-        self.estimators_, scores = fit_members(members, table, folds, self.n_jobs, self.verbose)
+    def fit(
+        self,
+        X: Any,
+        y: ArrayLike,
+        sample_weight: ArrayLike | None = None,
+        groups: ArrayLike | None = None,
+        *,
+        qid: ArrayLike | None = None,
+        sensitive_features: ArrayLike | None = None,
+        X_val: Any = None,
+        y_val: ArrayLike | None = None,
+        qid_val: ArrayLike | None = None,
+        sensitive_features_val: ArrayLike | None = None,
+    ) -> Self:
+        """Fit the model and its rule. ``groups`` go to the splitter, or else the queries do.
 
-        mixture = self._mixture(folds, scores)
+        ``sensitive_features`` names each row's group for the constraints; ``predict`` does not need it.
+
+        Given ``X_val`` and ``y_val``, those are the rows that you trust, and X and y may be noisy. Members
+        then learn from the noisy rows, from the clean ones, and from the groups of noisy rows that agree
+        with the clean ones. The clean rows alone, split by ``cv``, set the blend and the rule and give
+        ``best_score_``. So it is their queries and sensitive groups that count. ``sample_weight`` is for X.
+        """
+        per_row = {"qid": qid, "sensitive_features": sensitive_features}
+        if all(one is None for one in (X_val, y_val, qid_val, sensitive_features_val)):
+            return self._fit(X, y, sample_weight, groups=groups, **per_row)
+        self._forget()
+        if X_val is None or y_val is None:
+            raise ValueError("X_val and y_val must be given together, and any other *_val only with them.")
+        if groups is not None:
+            raise ValueError("groups cannot be used with X_val. To split the clean rows your way, pass cv.")
+        clean = {"qid": qid_val, "sensitive_features": sensitive_features_val}
+        for name in (name for name in clean if clean[name] is None and per_row[name] is not None):
+            raise ValueError(f"The rule is chosen on X_val, so {name}_val must be given for those rows.")
+        checks.same_rows(X=X, y=y, sample_weight=sample_weight)
+        checks.same_rows(X_val=X_val, y_val=y_val, **{f"{name}_val": one for name, one in clean.items()})
+        X_val = noisy.in_order_of(X, X_val)
+        labels = labels_or_matrix(y, "y", names=column_names(y_val))
+        noisy.check_classes(labels, labels_or_matrix(y_val, "y_val"))
+        for name, rows, own in [("y", X, labels), ("y_val", X_val, y_val)]:
+            if np.shape(own)[0] != (n := np.shape(rows)[0]):
+                raise ValueError(f"Inconsistent lengths: {name} has {np.shape(own)[0]} values for {n} rows.")
+        many = X, labels, checks.weights(sample_weight, len(labels))
+        return self._fit(X_val, y_val, None, ({}, {"many": many}), **clean)
+
+    def _train(self, X: Any, folds: Folds, many: tuple[Any, Array, Array | None] | None = None) -> Response:
+        """``many`` has the noisy rows, their labels and their weights. X then has the clean ones."""
+        goal, seed = folds.held_out, int(generator(self.random_state).integers(2**31))
+
+        def learn(rows: str, table: Encoded, own: Folds) -> Source:
+            members = self._members(own, seed, weighted=many is None or many[2] is not None)
+            return Source(rows, members, *fit_members(members, table, own, self.n_jobs, self.verbose))
+
+        if many is None:
+            self._read(X, folds.goal)
+            self.views_ = Views.of(self.schema_, X, folds.rows)
+            sources = [learn("all", self.views_(X), folds)]
+        else:
+            sources = self._sources(learn, X, folds, *many)
+        self.estimators_ = [fits for source in sources for fits in source.fits]
+        scores = np.concatenate([source.scores for source in sources])
         prices = take(X, folds.tested) if goal.metric.priced else None
+        q = self._fit_groups(self.views_(X), folds, seed) if goal.grouped else None
+
+        counts = np.array([source.counts for source in sources for _ in source.members])
+        mixture, response = self._blended(folds, scores, counts, len(sources[0].members), prices, q)
         self.intercepts_ = mixture.intercepts
+        names = [
+            {"name": member.name} | ({} if many is None else {"rows": source.rows})
+            for source in sources
+            for member in source.members
+        ]
         self.members_: list[dict[str, Any]] = [
-            {"name": member.name, "weight": float(weight), **self._alone(prices, folds, alone)}
-            for member, weight, alone in zip(members, mixture.weights, scores, strict=True)
+            {**name, "weight": float(weight), **self._alone(prices, folds, alone)}
+            for name, weight, alone in zip(names, mixture.weights, scores, strict=True)
         ]
         self._importances = self._measured_importances(X, folds, seed) if self.estimators is None else None
-        q = self._fit_groups(table, folds, seed) if goal.grouped else None
+        if many is not None:
+            first = len(sources[0].members)
+            _, alone = self._blended(folds, scores[:first], counts[:first], first, prices, q)
+            rule = choose(goal, alone)
+            unseen = HeldOut(goal, alone, rule(alone)).cross_fitted() if rule.feasible else None
+            self.clean_score_ = np.nan if unseen is None else unseen.value
+        return response
+
+    def _read(self, X: Any, goal: Goal) -> None:
+        self.schema_ = None if sparse.issparse(X) else Schema.of(X, goal.target.codes())
+        tell(self.schema_.notes if self.schema_ else [])
+
+    def _sources(
+        self, learn: Learn, X_val: Any, folds: Folds, X: Any, y: Array, weight: Array | None
+    ) -> list[Source]:
+        X, target = self._input(X, reset=True), folds.goal.target
+        goal = noisy.goal_of(target, target.flags_of(y), weight).with_copies(X)
+        self._read(X, goal)
+        try:
+            if self.schema_:
+                self.schema_.conform(X_val)
+        except ValueError as error:
+            raise ValueError(f"X_val cannot be used: {error}") from None
+        both = noisy.joined(X_val, X)
+        self.views_ = Views.of(
+            self.schema_, both, np.append(folds.rows, len(folds.goal.y) + np.flatnonzero(goal.mass))
+        )
+        sources = noisy.Sources(learn, self.views_, X_val, both, goal, folds)
+        self.groups_, self.n_shared_ = sources.groups, int(sources.twins.sum())
+        return sources.found
+
+    def _blended(
+        self, folds: Folds, scores: Array, counts: Array, first: int, prices: Any, q: Array | None
+    ) -> tuple[Blend, Response]:
+        """The blend of the members that count, and its response. The ``first`` few saw no noisy row."""
+        goal, mixed = folds.held_out, counts[first:].any()
+
+        def fitted(own: Folds, seen: Array) -> tuple[Blend, Response]:
+            part = noisy.standardised_blend(own.held_out, seen) if mixed else self._mixture(own, seen)
+            mixture = part._replace(weights=np.bincount(np.flatnonzero(counts), part.weights, len(counts)))
+            return mixture, self._response_to(prices, self._probabilities(mixture(scores)), q)
 
         def chosen_by(rows: Array) -> Response:
-            own = self._mixture(Folds(goal.on(rows), np.arange(len(rows)), [], final=True), scores[..., rows])
-            return self._response_to(prices, self._probabilities(own(scores)), q)
+            own = Folds(goal.on(rows), np.arange(len(rows)), [], final=True)
+            return fitted(own, scores[counts][..., rows])[1]
 
-        response = self._response_to(prices, self._probabilities(mixture(scores)), q)
+        mixture, response = fitted(folds, scores[counts])
         is_scarce = self._binary and (goal.totals / goal.grains)[:, 0].min() < SCARCE
-        return replace(response, chosen_by=chosen_by) if is_scarce and not goal.metric.ranks else response
+        flatters = mixed or (is_scarce and not goal.metric.ranks)
+        return mixture, replace(response, chosen_by=chosen_by) if flatters else response
 
     def _mixture(self, folds: Folds, scores: Array) -> Blend:
         goal = folds.held_out
@@ -154,8 +269,10 @@ class MetricEnsembleClassifier(TunedClassifier):
         plain_cut = self._binary and goal.counted and not goal.constraints and not goal.metric.priced
         return leaning_on(0, mixture, folds, scores) if plain_cut and self.estimators is None else mixture
 
-    def _members(self, folds: Folds, seed: int) -> list[Member]:
-        return default_members(folds, seed) if self.estimators is None else given_members(self.estimators)
+    def _members(self, folds: Folds, seed: int, weighted: bool = True) -> list[Member]:
+        if self.estimators is None:
+            return default_members(folds, seed)
+        return given_members(self.estimators, weighted)
 
     def _alone(self, prices: Any, folds: Folds, scores: Array) -> dict[str, float]:
         """What a member reaches out of fold. Its value is NaN if its best rule breaks a constraint."""

@@ -89,8 +89,8 @@ def default_members(folds: Folds, seed: int) -> list[Member]:
     ]
 
 
-def given_members(estimators: Any) -> list[Member]:
-    """From a list of classifiers, or of (name, classifier)."""
+def given_members(estimators: Any, weighted: bool = True) -> list[Member]:
+    """From a list of classifiers, or of (name, classifier). If ``weighted``, each must honour any weights."""
     if not isinstance(estimators, list | tuple) or not estimators:
         raise ValueError(
             f"estimators must be a list of classifiers, or of (name, classifier), not {estimators!r}."
@@ -102,7 +102,7 @@ def given_members(estimators: Any) -> list[Member]:
             raise ValueError(
                 f"{model!r} has neither predict_proba nor decision_function, so it cannot be blended."
             )
-        members.append(Member(name or type(_last_step(model)).__name__, partial(_cross_fit, model)))
+        members.append(Member(name or type(_last_step(model)).__name__, partial(_cross_fit, model, weighted)))
     return members
 
 
@@ -128,12 +128,14 @@ def log_odds(members: list[list[Fit]], table: Encoded, flags: int, multilabel: b
     return np.array([sum(map(of, fits)) / len(fits) for fits in members])
 
 
-def _cross_fit(model: Any, table: Encoded, folds: Folds, n_jobs: int | None) -> tuple[list[Fit], Array]:
+def _cross_fit(
+    model: Any, weighted: bool, table: Encoded, folds: Folds, n_jobs: int | None
+) -> tuple[list[Fit], Array]:
     X, goal = _input(model, table), folds.goal
     if not (reads_tables(model) or sparse.issparse(X) or get_tags(model).input_tags.allow_nan):
         model = Pipeline([("fill", SimpleImputer(keep_empty_features=True)), ("model", model)])
     parts = folds.trains[:-1] if folds.train_on_every_row else folds.trains
-    y, params = goal.target.codes(), fitting.weight_params(model, goal.weight)
+    y, params = goal.target.codes(), fitting.weight_params(model, goal.weight, weighted)
     with config_context(enable_metadata_routing=False):
         models = [fitting.unfitted(model, y) for _ in parts]
         fits = fitting.fit_each(models, [X] * len(parts), y, parts, [params] * len(parts), n_jobs)

@@ -92,9 +92,9 @@ def log_odds(p: Array, exclusive: bool, least: float = LEAST_PROBABILITY) -> Arr
     return np.log(np.maximum(p, least)) if exclusive else logit(np.clip(p, least, 1 - least))
 
 
-def weight_params(model: Any, weight: Array | None) -> dict[str, Array]:
+def weight_params(model: Any, weight: Array | None, required: bool = True) -> dict[str, Array]:
     """The keywords that take weights to a model and its steps, when there is no metadata routing."""
-    return {} if weight is None else dict.fromkeys(_weight_keywords(model, required=True), weight)
+    return {} if weight is None else dict.fromkeys(_weight_keywords(model, required), weight)
 
 
 def _weight_keywords(model: Any, required: bool) -> list[str]:

@@ -52,10 +52,10 @@ class Folds:
                 "Neighbouring rows are alike, as in a time series, so shuffled folds flatter best_score_ and "
                 "mislead the rule. Pass cv=TimeSeriesSplit(5), or groups for rows that belong together."
             )
-        return cls._shuffled(goal, FOLDS if cv is None else cv, np.flatnonzero(goal.mass), random_state)
+        return cls.shuffled(goal, FOLDS if cv is None else cv, np.flatnonzero(goal.mass), random_state)
 
     @classmethod
-    def _shuffled(cls, goal: Goal, cv: Any, rows: Array, random_state: Any) -> "Folds":
+    def shuffled(cls, goal: Goal, cv: Any, rows: Array, random_state: Any) -> "Folds":
         y = goal.y if goal.target.kind == "binary" else goal.target.codes()
         made = shuffled(cv, y, rows, goal.units, _seed(random_state), goal.observation)
         return cls(goal, rows, _usable(made, y))
@@ -107,7 +107,7 @@ class Folds:
                 break
         rest = self.rows[~aside[self.rows]]
         checks.both_classes(goal.y[rest], None, "What is left of y, once rows are set aside,")
-        return self._shuffled(goal, FOLDS, rest, random_state), np.flatnonzero(aside)
+        return self.shuffled(goal, FOLDS, rest, random_state), np.flatnonzero(aside)
 
 
 def splits(
