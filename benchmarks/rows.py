@@ -141,7 +141,7 @@ def groups(options: Namespace) -> None:
         return row | {"warned": int(warned), "twice, in silence": int(row["true"] > 2 * GAP and not warned)}
 
     trials = grid(rows=[1500], method=ESTIMATORS, seed=range(options.splits or 20))
-    trials += grid(rows=[40_000], method=list(ESTIMATORS)[:2], seed=range(options.splits or 10))
+    trials += grid(rows=[40_000], method=list(ESTIMATORS)[:2], seed=range(options.splits or 5))
     cells = run("rows-groups", trials, measure, options).groupby(["rows", "method"], sort=False)
     means = cells[["granted", "reported", "true", "warned", "twice, in silence"]].mean()
     show(f"The gap in recall, under a bound of {GAP}", means.map("{:.3f}".format))

@@ -8,7 +8,6 @@ from . import studies as studies
 from . import utility as utility
 from .adaptive.classifier import AdaptiveSurrogateClassifier as AdaptiveSurrogateClassifier
 from .adaptive.projection import project as project
-from .comparison.encoding import TableEncoder as TableEncoder
 from .comparison.report import Comparison as Comparison
 from .comparison.trials import compare as compare
 from .datasets.catalogue import load_dataset as load_dataset
@@ -23,6 +22,7 @@ from .ensemble.classifier import MetricEnsembleClassifier as MetricEnsembleClass
 from .linear.profile import SurrogateProfile as SurrogateProfile
 from .metrics.base import BlackBox as BlackBox
 from .metrics.counts import LinearFractional as LinearFractional
+from .schema.encoding import TableEncoder as TableEncoder
 from .tuning.linear import MetricClassifier as MetricClassifier
 from .tuning.plugin import PluginClassifier as PluginClassifier
 from .utility.calibration import check_calibration as check_calibration

@@ -90,7 +90,7 @@ class Classifier(ClassifierMixin, BaseEstimator):
                 if not _has_text_or_gaps(X):
                     raise
                 cause = str(error).partition("\n")[0].rstrip(".")
-        advice = ". To keep this model, put it in skrub.tabular_pipeline(model)."
+        advice = ". To keep this model, use make_pipeline(lfrac.TableEncoder(), model)."
         if has_fit_parameter(self, "X_val"):  # which a pipeline would leave as it is
             advice = ", with X_val and y_val too."
         raise ValueError(

@@ -109,7 +109,8 @@ def distinct(labels: Array) -> list[Any]:
     """The distinct labels; without a sort in the usual case of two numbers."""
     if labels.dtype.kind in "biuf":
         low, high = labels.min(), labels.max()
-        if ((labels == low) | (labels == high)).all():
+        are_neighbours = labels.dtype.kind != "f" and int(high) - int(low) <= 1
+        if are_neighbours or ((labels == low) | (labels == high)).all():
             return sorted({low.item(), high.item()})
         return np.unique(labels).tolist()
     return sorted(set(labels.tolist()), key=str)

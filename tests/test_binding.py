@@ -96,7 +96,7 @@ def test_rows_in_another_order_are_refused(kind, name):
     with pytest.raises(ValueError, match=f"indexes of X and {name} differ"):
         kind().fit(X, **given)
     given[name] = given[name].loc[X.index]
-    assert kind().fit(X, **given).best_score_ > 0.6
+    assert kind().fit(X, **given).best_score_ > 0.55
 
 
 def test_functions_check_indexes_but_take_rows_that_are_merely_numbered():

@@ -70,7 +70,7 @@ def test_a_table_of_every_kind_of_column_and_an_unseen_category(library):
 @pytest.mark.parametrize("column", ["city", "note", "day", "size"])
 def test_the_linear_estimators_name_what_takes_such_a_table(kind, column):
     X, y = orders(60)
-    advice = r"as it is, with X_val and y_val too\.$" if "Adaptive" in kind else "skrub.tabular_pipeline"
+    advice = r"as it is, with X_val and y_val too\.$" if "Adaptive" in kind else "lfrac.TableEncoder"
     with pytest.raises(ValueError, match=f"MetricEnsembleClassifier.*{advice}"):
         getattr(lfrac, kind)().fit(X[[column, "gift"]], y)
 

@@ -76,7 +76,7 @@ def test_new_pickles_name_these_paths_only(heart):
     assert paths_named_by(models) == {
         ("lfrac.tuning.linear", "MetricClassifier"),
         ("lfrac.decisions.constraints", "Constraint"),
-        ("lfrac.metrics.catalogue", "cost"),
+        ("lfrac.metrics.counts", "LinearFractional"),
     }
 
 

@@ -8,9 +8,9 @@ import pytest
 from scipy import sparse
 from sklearn.feature_extraction.text import TfidfVectorizer
 
-from lfrac.ensemble.views import Views
-from lfrac.ensemble.vocabulary import Vocabulary
 from lfrac.schema import Schema
+from lfrac.schema.views import Views
+from lfrac.schema.vocabulary import Vocabulary
 
 pytestmark = pytest.mark.filterwarnings("error")
 

@@ -16,7 +16,6 @@ from sklearn.model_selection import check_cv
 from lfrac import _checks as checks
 from lfrac._arrays import Array
 from lfrac._messages import option
-from lfrac.comparison.encoding import TableEncoder, typed_table
 from lfrac.comparison.hints import hints
 from lfrac.decisions.constraints import Constraint, as_list
 from lfrac.decisions.goals import Goal, copies_in_words
@@ -25,6 +24,7 @@ from lfrac.metrics.base import Metric
 from lfrac.metrics.names import MetricLike, resolve
 from lfrac.schema import Column, Schema
 from lfrac.schema.columns import stored
+from lfrac.schema.encoding import TableEncoder, typed_table
 from lfrac.schema.kinds import type_column
 from lfrac.studies.runner import contained
 from lfrac.tuning.folds import FOLDS, Split, shuffled

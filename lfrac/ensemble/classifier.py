@@ -22,9 +22,9 @@ from lfrac.ensemble import explaining, noisy
 from lfrac.ensemble.blending import leaning_on
 from lfrac.ensemble.members import Member, default_members, fit_members, given_members, log_odds
 from lfrac.ensemble.noisy import Learn, Source
-from lfrac.ensemble.views import Encoded, Views
 from lfrac.metrics.names import MetricLike
 from lfrac.schema import Schema
+from lfrac.schema.views import Encoded, Views
 from lfrac.tuning.base import HeldOut, TunedClassifier
 from lfrac.tuning.fitting import take
 from lfrac.tuning.folds import Folds

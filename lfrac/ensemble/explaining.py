@@ -8,7 +8,7 @@ import numpy as np
 from lfrac._arrays import Array, Matrix, generator
 from lfrac.decisions.goals import Goal
 from lfrac.ensemble.members import Fit
-from lfrac.ensemble.views import Encoded
+from lfrac.schema.views import Encoded
 from lfrac.tuning.stacking import Blend
 
 SAMPLED_ROWS = 100  # on which the importances are measured; Shapley values are too dear for all

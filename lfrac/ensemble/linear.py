@@ -6,7 +6,7 @@ import numpy as np
 from scipy import sparse
 
 from lfrac._arrays import Array
-from lfrac.ensemble.views import Encoded, View
+from lfrac.schema.views import Encoded, View
 from lfrac.tuning.batch import Batch
 from lfrac.tuning.folds import Folds
 from lfrac.tuning.refinement import logistic_path

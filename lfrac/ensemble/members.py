@@ -18,7 +18,7 @@ from tqdm import tqdm
 from lfrac._arrays import Array
 from lfrac.ensemble.linear import Linear, regress
 from lfrac.ensemble.trees import Trees, boost
-from lfrac.ensemble.views import Encoded
+from lfrac.schema.views import Encoded
 from lfrac.tuning import fitting
 from lfrac.tuning.folds import Folds
 

@@ -20,9 +20,9 @@ from lfrac.decisions.goals import Goal
 from lfrac.decisions.targets import Target, sorted_classes
 from lfrac.ensemble.members import Fit, Member, log_odds
 from lfrac.ensemble.regions import nameable
-from lfrac.ensemble.views import Encoded, Views
 from lfrac.linear.design import distinct_rows
 from lfrac.metrics.names import NAMED
+from lfrac.schema.views import Encoded, Views
 from lfrac.tuning.folds import FOLDS, Folds, Split, dealt
 from lfrac.tuning.refinement import held_out_loss
 from lfrac.tuning.stacking import Blend, blend

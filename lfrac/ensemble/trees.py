@@ -12,8 +12,8 @@ from scipy import sparse
 
 from lfrac._arrays import Array, Matrix, blocks
 from lfrac.decisions.goals import Goal
-from lfrac.ensemble.views import Encoded, View
 from lfrac.linear.design import distinct_rows
+from lfrac.schema.views import Encoded, View
 from lfrac.tuning.fitting import log_odds
 from lfrac.tuning.folds import Folds
 from lfrac.tuning.refinement import held_out_loss

@@ -26,6 +26,7 @@ from lfrac.decisions.thresholds import Curve
 from lfrac.linear.features import TINY_WIDTH
 from lfrac.metrics.counts import CELLS
 from lfrac.metrics.names import MetricLike, resolve
+from lfrac.schema.encoding import TableEncoder
 from lfrac.tuning import fitting
 from lfrac.tuning.base import HeldOut, TunedClassifier
 from lfrac.tuning.fitting import Model, fit_each, take
@@ -314,9 +315,7 @@ class PluginClassifier(MetaEstimatorMixin, TunedClassifier):
         goal = folds.goal.of_groups()
         base = _logistic(X) if self.estimator is None or self._frozen else clone(self.estimator)
         if self._frozen and hasattr(X, "columns"):
-            from skrub import tabular_pipeline
-
-            base = tabular_pipeline(LogisticRegression(max_iter=1000))
+            base = make_pipeline(TableEncoder(), _logistic(X))
         own = Folds.of(goal, None, X, self.random_state) if self._frozen else folds
         models = self._fit_each(base, X, goal, own.trains, {})
         self.group_estimator_, self._group_count = models[-1], len(goal.priors)

@@ -135,7 +135,7 @@ def _rare_summary(trials: pd.DataFrame) -> str:
 TABLES = Study(
     "f1-jaccard",
     "Bao and Sugiyama's tables of F1 and Jaccard",
-    2,
+    3,
     _tables_settings,
     _trials,
     _run,
@@ -154,7 +154,7 @@ OTHER_PROTOCOL = Study(
 SMALL_SAMPLES = Study(
     "small-samples",
     "their methods on 20 to 400 training rows",
-    2,
+    3,
     _small_settings,
     _trials,
     _run,
@@ -163,7 +163,7 @@ SMALL_SAMPLES = Study(
 RARE_POSITIVES = Study(
     "rare-positives",
     "the surrogate's collapse, and its cure",
-    2,
+    3,
     _rare_settings,
     _trials,
     _run,

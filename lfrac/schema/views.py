@@ -17,8 +17,8 @@ from scipy import sparse
 from sklearn.utils.extmath import randomized_svd
 
 from lfrac._arrays import Array, Matrix, blocks
-from lfrac.ensemble.vocabulary import Vocabulary
-from lfrac.schema import Schema
+from lfrac.schema.tables import Schema
+from lfrac.schema.vocabulary import Vocabulary
 
 # One ridge serves all of the linear view, so these say how cheaply each kind of feature moves a score.
 NUMBER_SCALE, FLAG_SCALE, TEXT_SCALE = 0.4, 0.7, 1.5

@@ -10,8 +10,9 @@ from sklearn.base import BaseEstimator, TransformerMixin
 from sklearn.utils.validation import check_is_fitted
 
 from lfrac._messages import tell
-from lfrac.ensemble.views import Views
-from lfrac.schema import Column, Schema
+from lfrac.schema.columns import Column
+from lfrac.schema.tables import Schema
+from lfrac.schema.views import Views
 
 
 class TableEncoder(TransformerMixin, BaseEstimator):
