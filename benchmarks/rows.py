@@ -140,7 +140,8 @@ def groups(options: Namespace) -> None:
         row = {"granted": 1, "reported": model.constraints_[0]["gap"], "true": np.ptp(found)}
         return row | {"warned": int(warned), "twice, in silence": int(row["true"] > 2 * GAP and not warned)}
 
-    trials = grid(rows=[1500], method=ESTIMATORS, seed=range(options.splits or 20))
+    trials = grid(rows=[1500], method=list(ESTIMATORS)[:2], seed=range(options.splits or 20))
+    trials += grid(rows=[1500], method=["ensemble"], seed=range(options.splits or 8))
     trials += grid(rows=[40_000], method=list(ESTIMATORS)[:2], seed=range(options.splits or 5))
     cells = run("rows-groups", trials, measure, options).groupby(["rows", "method"], sort=False)
     means = cells[["granted", "reported", "true", "warned", "twice, in silence"]].mean()

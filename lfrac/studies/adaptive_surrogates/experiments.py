@@ -131,7 +131,7 @@ def _flipped_labels(trial: Trial, settings: Settings) -> list[Row]:
 FLIPPED_LABELS = Study(
     "flipped-labels",
     "Jiang et al.: G-mean with 30% of the positive labels flipped, as in their public notebook",
-    2,
+    3,
     lambda quick: (
         {"sets": ["adult-raw"], "seeds": 2, "steps": 5, "train": 6000}
         if quick
