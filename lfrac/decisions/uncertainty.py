@@ -113,13 +113,15 @@ def warn_of_unshown_bounds(goal: Goal, records: list[dict[str, Any]]) -> None:
             allowed = np.minimum(allowed, ENOUGH + np.maximum(values - constraint.at_least, 0))
         if constraint.per_group and constraint.at_most is not None:
             allowed = np.minimum(allowed, ENOUGH + np.maximum(constraint.at_most - values, 0))
-        if len(small := np.flatnonzero(~(2 * errors <= allowed))):
+        is_small = ~(2 * errors <= allowed)
+        if (
+            constraint.max_gap is not None
+            and groups[0]["gap"] + 2 * groups[0]["gap_error"] > 2 * constraint.max_gap
+        ):
+            is_small[errors.argmax()] = True  # the gap may well be twice its bound
+        if len(small := np.flatnonzero(is_small)):
             names = checks.listing(groups[place]["group"] for place in small[np.argsort(-errors[small])])
             checks.warn(
                 f"Too few rows to show {constraint!r} in the group{'s' * (len(small) > 1)} {names}: "
                 f"the standard error is up to {errors[small].max():.2g}. Merge groups, or add rows."
-            )
-        elif constraint.max_gap is not None and groups[0]["gap"] > 2 * constraint.max_gap:
-            checks.warn(
-                f"On rows that did not choose the rule, the gap of {constraint!r} is {groups[0]['gap']:.2g}."
             )
