@@ -90,6 +90,10 @@ def test_rows_that_are_equal_by_chance_are_no_copies():
     assert copies_in(codes, codes.sum(axis=1) % 2) == 0  # common values
     assert copies_in(products[bought], y) == 0  # labels that differ
     assert copies_in(products[bought % 12], bought % 2) == 0  # few distinct rows
+    idle = np.arange(2000) < 500
+    assert (
+        copies_in(rng.normal(size=(2000, 5)) * ~idle[:, None] + np.pi, (np.arange(2000) > 1900) * 1) == 0
+    )  # a row of defaults
     assert copies_in(codes.repeat(3, axis=0), y.repeat(3)) == 4000
 
 

@@ -13,6 +13,7 @@ CELLS_AT_ONCE = 2**20
 FALSE_SHARE = 0.25  # chance may explain at most this share of the rows that are taken for copies
 AGREEMENT = 0.8  # of the labels of equal rows, beyond chance. With less, each row was observed anew.
 FEWEST_MULTIPLES = 20  # so many sets of equal rows do not all have sizes with a common factor by chance
+USUAL_ROW = 0.02  # a row of the commonest kind with this share of all is one of defaults, as of idle users
 SERIAL = 0.25  # a correlation between neighbouring rows from which shuffled folds flatter
 SERIAL_COLUMNS = 50
 
@@ -42,7 +43,10 @@ def find_copies(X: Any, kinds: Array) -> Array | None:
     original = np.empty(n, np.intp)
     original[order] = order[starts + (np.arange(n) - starts) // factor * factor]
     if factor == 1:
-        suspect = _improbable(X, first, equal, sizes)[equal]
+        is_usual = (sizes > max(USUAL_ROW * n, FEWEST_MULTIPLES)) & (
+            kinds[first] == np.bincount(kinds[first]).argmax()
+        )
+        suspect = (_improbable(X, first, equal, sizes) & ~is_usual)[equal]
         if suspect.any() and _agreement(kinds, first, suspect, alike, sizes[equal]) >= AGREEMENT:
             original[order] = np.where(suspect[order], order[starts], order)
     return None if (original == np.arange(n)).all() else original
