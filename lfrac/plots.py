@@ -175,7 +175,7 @@ def class_gains(
     old, new, places = old[shown], new[shown], np.arange(len(shown))
 
     ax = ax or plt.subplots(figsize=(6.4, 1.4 + 0.3 * len(shown)), layout="constrained")[1]
-    ax.plot(old, places, "o", color="0.5", markerfacecolor="white", label="before", zorder=3)
+    ax.plot(old, places, "o", color="0.5", markerfacecolor="none", markersize=10, label="before")
     for label, sign, colour in (("gained", 1, "C0"), ("paid", -1, "C3")):
         moved = np.sign(metric.sign * (new - old)) == sign
         ax.hlines(places[moved], old[moved], new[moved], color=colour)
