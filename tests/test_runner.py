@@ -252,7 +252,8 @@ def test_a_quick_run_takes_any_set_of_the_full_one(name, tmp_path):
 def test_a_dask_cluster_gives_the_same_numbers(whole, tmp_path):
     distributed = pytest.importorskip("distributed")
     X, y = lfrac.load_dataset("heart")
-    models = (lfrac.PluginClassifier(), lfrac.MetricClassifier("prbep"), lfrac.MetricClassifier("f1"))
+    opaque = lfrac.MetricClassifier(lambda y, p: 2 * (y @ p) / (y.sum() + p.sum()), cv=2)
+    models = (lfrac.PluginClassifier(), opaque, lfrac.MetricClassifier("f1"))
     here = [model.fit(X, y).decision_function(X) for model in models]
     compare = partial(lfrac.compare, X, y, methods=["metric", "tuner", "logistic"], splits=2)
     compared = compare()

@@ -24,7 +24,7 @@ from lfrac.metrics.names import MetricLike
 from lfrac.studies.runner import contained, in_parallel, progress_bar
 from lfrac.tuning.folds import Split
 
-_recording = RLock()  # warnings are recorded by the whole process's filters
+_recording = RLock()  # warnings are recorded by the whole process's filters, so comparisons take turns
 
 
 def compare(
@@ -84,11 +84,11 @@ def run(
 ) -> Comparison:
     """From what `choose_methods` and `make_splits` give."""
     (chosen, left_out), (made, kind) = methods, splits
-    results = in_parallel(_tasks(problem, chosen, made), n_jobs)
-    with progress_bar(
-        verbose, iterable=results, total=len(made) * len(chosen), unit="fit", leave=False
-    ) as bar:
-        rows = sorted(bar, key=lambda row: (row["split"], list(chosen).index(row["method"])))
+    bar_options = {"total": len(made) * len(chosen), "unit": "fit", "leave": False}
+    with _recording:
+        results = in_parallel(_tasks(problem, chosen, made), n_jobs)
+        with progress_bar(verbose, iterable=results, **bar_options) as bar:
+            rows = sorted(bar, key=lambda row: (row["split"], list(chosen).index(row["method"])))
     return Comparison(problem, chosen, pd.DataFrame(rows), left_out, kind)
 
 
@@ -107,7 +107,7 @@ def _tasks(problem: Problem, methods: dict[str, Method], splits: list[Split]) ->
         typed = encoded = [_safe_indexing(problem.table, rows) for rows in split]
         if problem.encoder is not None and not all(method.takes_tables for method in methods.values()):
             encoder = clone(problem.encoder)
-            with _recording, contained():
+            with contained():
                 encoded = [
                     encoder.fit_transform(typed[0], problem.y[split.train]),
                     encoder.transform(typed[1]),
@@ -126,7 +126,7 @@ def _tasks(problem: Problem, methods: dict[str, Method], splits: list[Split]) ->
 
 def _trial(about: dict, model: Any, train: Part, test: Part, scoring: Callable, goal: Goal) -> dict[str, Any]:
     row = about | {"value": np.nan, "fit_seconds": np.nan, "error": ""}
-    with _recording, contained() as caught:
+    with contained() as caught:
         try:
             model, start = clone(model, safe=False), perf_counter()
             model.fit(train.X, train.y, **fit_keywords(model, train.per_row))
