@@ -76,7 +76,7 @@ class MetricEnsembleClassifier(TunedClassifier):
     estimators_ : list of lists
         Each member's fits.
     best_score_ : float
-        The blend's out-of-fold value, in its natural sign; NaN if no row could be held out.
+        As that of ``PluginClassifier``.
     clean_score_ : float
         With ``X_val``: the same for the clean members alone. The difference is what the noisy rows gave.
     groups_ : list of dict

@@ -76,10 +76,8 @@ class MetricClassifier(LinearClassifier, TunedClassifier):
         over the first (positive is better) and ``gain_error``; whether it is ``feasible``; its ``weight`` in
         the blend; and whether it is ``chosen``, as the heaviest.
     chosen_ : str
-    best_score_ : float
-        The blend's out-of-fold value, in its natural sign; NaN if no row could be held out.
-    constraints_ : list of dict
-        Each ``constraint``'s held-out ``value`` on all ``rows``, and in each ``group``.
+    best_score_, constraints_, n_copies_
+        As those of ``PluginClassifier``.
     alpha_, n_iter_
         The ridge of the logistic model, and its place on the path. A label's own ridge is ``alpha_`` times
         the square root of its share of the rows over the labels' mean share.

@@ -84,9 +84,11 @@ class PluginClassifier(MetaEstimatorMixin, TunedClassifier):
         For more classes, or labels: what is added to the logarithm of each one's probability, or to its
         odds'.
     best_score_ : float
-        The pooled out-of-fold metric, in its natural sign; NaN if no row could be held out.
+        The metric on held-out rows that did not choose the rule, in its natural sign; NaN without any.
     constraints_ : list of dict
-        Each ``constraint``'s held-out ``value`` on all ``rows``, and in each ``group``.
+        Likewise each ``constraint``'s ``value`` and ``standard_error``, on all ``rows`` and in each
+        ``group``; for a ``max_gap``, also the ``gap`` and its ``gap_error``.
+    n_copies_ : int; how many rows were taken for copies of others
     curve_ : dict of arrays
         ``threshold``, ``value``, ``tp``, ``fp``, ``fn``, ``tn`` and ``feasible``, for every cut-off.
     fold_thresholds_, threshold_std_
