@@ -74,8 +74,9 @@ def test_one_split_gives_no_error_and_no_verdict(heart):
 def test_a_mixed_table_is_encoded_and_the_best_estimator_takes_it_raw(kind):
     frame, y = mixed()
     X = kind(frame.assign(n=2))
-    by_name = make_pipeline(make_column_transformer((OneHotEncoder(), ["zip"])), LogisticRegression())
-    result = lfrac.compare(X, y, methods=["plugin", ("own", by_name)], sample_weight="n", splits=2)
+    codes = "zip" if kind is pd.DataFrame else 2  # scikit-learn 1.8 finds no name in today's polars
+    own = make_pipeline(make_column_transformer((OneHotEncoder(), [codes])), LogisticRegression())
+    result = lfrac.compare(X, y, methods=["plugin", ("own", own)], sample_weight="n", splits=2)
     assert not result.left_out and result.table["mean"].min() > 0.8  # which needs 0420 apart from 420
     assert "Positive class: 'fraud'" in repr(result) and "'day' holds dates" in repr(result)
     new = kind(frame.assign(city="Rome"))
