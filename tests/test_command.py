@@ -304,6 +304,15 @@ def test_ctrl_c_ends_without_a_traceback(jobs):
     assert process.returncode == 130 and b"Traceback" not in err and not os.listdir()
 
 
+@pytest.mark.parametrize("metric", ["precision_at_k(3)", "prbep", "f1"])
+def test_the_queries_of_a_libsvm_file_need_no_flag(compare, metric):
+    X = np.random.default_rng(0).normal(size=(120, 3))
+    dump_svmlight_file(X[:, :2], 1 * (X.sum(axis=1) > 1), "queue.svm", query_id=np.arange(120) // 10)
+    report = compare("queue.svm", "--metric", metric, "--method", "metric", "--splits", "2")
+    flagged = execute(report)["predictions"].reshape(12, 10).sum(axis=1)
+    assert "grouped splits" in report and (flagged == 3).all() == ("_at_k" in metric)
+
+
 def test_the_code_for_a_queue_flags_k_rows_of_each_query(compare):
     customers().assign(day=np.arange(120) // 10).to_csv("queue.csv", index=False)
     flags = ["--metric", "precision_at_k(3)", "--qid", "day", "--method", "metric", "--splits", "2"]

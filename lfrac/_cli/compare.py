@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import Any
 
 import pandas as pd
+from scipy import sparse
 
 from lfrac._arrays import Array
 from lfrac._checks import distinct, listing
@@ -43,6 +44,11 @@ def run(options: Namespace) -> None:
     columns = {key: find_column(name, X, key) for key, name in asked.items()}
     per_row = {key: X[name] for key, name in columns.items()}
     X = X.drop(columns=list(columns.values())) if columns else X
+    sources = {key: f"X.pop({name!r})" for key, name in columns.items()}
+    if sparse.issparse(X) and hasattr(X, "qid"):  # a LIBSVM file names its queries itself
+        key = "qid" if metric.per_query else "groups"
+        per_row[key], sources[key] = X.qid, "X.qid"
+        notes = [*notes, Note("each of the file's queries stays in one fold")]
     keywords = {"methods": options.method or None, "splits": options.splits, "random_state": options.seed}
     keywords |= {"pos_label": _match_label(options.positive, y), "n_jobs": options.jobs}
     bounds = [constraint for constraint, _ in constraints]
@@ -60,7 +66,7 @@ def run(options: Namespace) -> None:
         result.notes = []
         _say(*map(one_line, repr(result).split("\n")), "")
     goal = {"metric": metric_code, "constraint": f"[{', '.join(code for _, code in constraints)}]"}
-    _say(_python(result, options, reading, columns, goal, keywords))
+    _say(_python(result, options, reading, sources, columns.get("qid"), goal, keywords))
 
 
 def _description(name: str, problem: Problem, spent: list[str], notes: list[Note]) -> list[str]:
@@ -129,17 +135,21 @@ def _python(
     result: Comparison,
     options: Namespace,
     reading: dict[str, Any],
-    columns: dict[str, str],
+    sources: dict[str, str],
+    query_column: str | None,
     goal: dict[str, str],
     keywords: dict[str, Any],
 ) -> str:
-    """Code that reads the data, fits the best method, and scores new rows."""
+    """Code that reads the data, fits the best method, and scores new rows.
+
+    ``sources`` has the code for each argument with a value a row.
+    """
     source, model = Source(), result.estimator(result.best_)
     paths = options.data[0] if len(options.data) == 1 else options.data
     layout = {key: value for key, value in reading.items() if key not in ("target", "drop")}
     loading = source.call("lfrac.read_data", paths, **reading)
-    taken = {name: key for key, name in reversed(columns.items())}  # a column may serve twice
-    per_row: dict[str, Any] = {key: Variable(taken[name]) for key, name in columns.items()}
+    taken = {code: key for key, code in reversed(sources.items())}  # a column may serve twice
+    per_row: dict[str, Any] = {key: Variable(taken[code]) for key, code in sources.items()}
     fitting = fit_keywords(model, {key: value for key, value in per_row.items() if key != "time"})
     goal = goal if options.constraint else {"metric": goal["metric"]}
     again = (
@@ -148,9 +158,10 @@ def _python(
     X, y = Variable("X"), Variable("y")
     like, queue = X, {}
     last = last_step(model)
-    if "qid" in columns and "qid" in signature(last.predict).parameters and getattr(last.metric, "k", None):
-        like = Variable(f"X.assign(**{{{columns['qid']!r}: {per_row['qid']}}})")
-        queue = {"qid": Variable(f"X_new.pop({columns['qid']!r})")}
+    if "qid" in sources and "qid" in signature(last.predict).parameters and getattr(last.metric, "k", None):
+        queue = {"qid": Variable(sources["qid"].replace("X", "X_new", 1))}
+        if query_column is not None:
+            like = Variable(f"X.assign(**{{{query_column!r}: {per_row['qid']}}})")
     new_rows = [
         f"new_rows = {options.data[0]!r}  # name your file of new rows here; it needs no labels",
         f"X_new, _ = {source.call('lfrac.read_data', Variable('new_rows'), like=like, **layout)}",
@@ -160,7 +171,7 @@ def _python(
         new_rows = ["X_new = X[:10]  # put your new rows here"]
     body = [
         f"X, y = {loading}",
-        *(f"{key} = X.pop({name!r})" for name, key in taken.items()),
+        *(f"{key} = {code}" for code, key in taken.items()),
         *(f"{key} = {code}" for key, code in goal.items()),
         "# The comparison again: " + re.sub(r"\n *", " ", source.call("lfrac.compare", X, y, **again)),
         f"model = {source(model)}",
