@@ -21,7 +21,7 @@ from lfrac.comparison.problem import Problem, make_splits
 from lfrac.decisions.goals import Goal
 from lfrac.decisions.targets import Target
 from lfrac.metrics import precision_at_k, precision_at_recall, recall_at_k, resolve
-from lfrac.tuning import quotas
+from lfrac.tuning import candidates, quotas
 from lfrac.tuning.batch import Batch
 from lfrac.tuning.folds import Folds
 
@@ -84,6 +84,16 @@ def test_training_for_a_ranking_beats_the_logistic_model_where_that_is_wrong(pho
     assert ours.score(X_test, y_test) > plain.score(X_test, y_test) + 0.005
     assert ours.best_score_ == pytest.approx(ours.score(X_test, y_test), abs=0.04)
     assert metric != "prbep" or ours.predict(X).sum() == pytest.approx(y.sum(), abs=1)
+
+
+def test_a_level_that_drifts_between_folds_is_not_held_against_a_ranking():
+    X, y, _ = days()
+    metric = resolve("auc_pr")
+    folds = Folds.of(Goal.of(metric, Target.of(y, metric)), 5, X, 0)
+    plain, better = X[folds.tested, 0], X[folds.tested] @ [1.5, -1, 1]
+    scores = np.array([plain, (1 + folds.fold) * plain + 9 * folds.fold, better + 9 * folds.fold])[:, None]
+    pooled, matched = map(folds.held_out.of_scores, (scores, candidates.comparable(folds, scores)))
+    assert max(pooled[1:]) < pooled[0] == matched[0] == matched[1] < matched[2] - 0.1
 
 
 def test_a_function_of_scores_picks_its_end_of_the_list_in_few_calls(phoneme):

@@ -3,6 +3,7 @@
 from typing import Any
 
 import numpy as np
+from scipy.stats import rankdata
 
 from lfrac._arrays import Array
 from lfrac.decisions import uncertainty
@@ -10,9 +11,25 @@ from lfrac.decisions.goals import Goal
 from lfrac.tuning.folds import Folds
 
 # What each candidate is granted before the evidence, in standard errors. The others get nothing.
-# Nor does any in a ranking, where pooling the folds' scores already favours the steadier models.
+# Nor does any in a ranking, where a head start gained nothing on new rows.
 HEAD_STARTS = {"threshold": 1.0, "offsets": 1.0, "gentle": 0.5, "alone": 0.5}
 DECISIVENESS = 2.0  # the higher, the nearer the blend comes to picking one candidate
+
+
+def comparable(folds: Folds, scores: Array) -> Array:
+    """For a ranking, each fold's rows take the first candidate's scores, in each candidate's own order.
+
+    Training for a ranking leaves the level and the scale of the scores free. They drift from fold to fold,
+    and pooling would hold that against a candidate.
+    """
+    if not folds.goal.metric.ranks:
+        return scores
+
+    def matched(fold: int, _: Array) -> Array:
+        own = scores[:, 0, folds.fold == fold]
+        return np.sort(own[0])[rankdata(own, "min", axis=1).astype(int) - 1]
+
+    return folds.out_of_fold(matched)[:, None]
 
 
 def weigh(names: list[str], folds: Folds, scores: Array, feasible: Array) -> list[dict[str, Any]]:
@@ -47,7 +64,7 @@ def weigh(names: list[str], folds: Folds, scores: Array, feasible: Array) -> lis
 
 def shares(goal: Goal, names: list[str], gains: Array, errors: Array, feasible: Array) -> Array:
     """A candidate's weight falls by a factor of e² for each standard error that it is behind."""
-    unit = np.nan_to_num(errors).max() or np.inf
+    unit = np.fmax.reduce(errors, initial=0) or np.inf
     head_starts = [0.0 if goal.metric.ranks else HEAD_STARTS.get(name, 0.0) for name in names]
     merits = DECISIVENESS * (np.nan_to_num(gains / unit) + head_starts)
     merits = np.where(feasible | (not feasible.any()), merits, -np.inf)

@@ -135,7 +135,8 @@ class MetricClassifier(LinearClassifier, TunedClassifier):
         found = self._candidates(X, folds, batch, logistic)
         scores = np.array([one.scores for one in found.values()])
         feasible = np.array([one.feasible for one in found.values()])
-        self.candidates_ = candidates.weigh(list(found), folds, scores, feasible)
+        judged = candidates.comparable(folds, scores)
+        self.candidates_ = candidates.weigh(list(found), folds, judged, feasible)
         self.chosen_ = next(record["name"] for record in self.candidates_ if record["chosen"])
         self.alpha_ = logistic.alpha / np.log(2)  # as elsewhere, for a loss in bits
         self.n_iter_ = logistic.place
@@ -158,9 +159,9 @@ class MetricClassifier(LinearClassifier, TunedClassifier):
         def chosen_by(rows: Array) -> Response:
             if not self._binary:  # the offsets are what flatters, and every candidate has them folded in
                 return Response(logistic.scores, "log-odds")
-            values = goal.metric.sign * goal.on(rows).of_scores(scores[..., rows])
+            values = goal.metric.sign * goal.on(rows).of_scores(judged.take(rows, axis=-1))
             shares = candidates.shares(goal, list(found), values - values[0], errors, feasible)
-            mixed = np.tensordot(shares * scales, scores, 1)
+            mixed = (shares * scales @ scores[:, 0])[None]
             if goal.grouped:
                 return Response(scores[0], "log-odds", mixed - scores[0])
             return Response(mixed, "margins" if goal.metric.ranks else "log-odds")
