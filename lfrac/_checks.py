@@ -108,7 +108,7 @@ def codes(ids: ArrayLike, name: str, length: int) -> tuple[Array, Array]:
 def distinct(labels: Array) -> list[Any]:
     """The distinct labels; without a sort in the usual case of two numbers."""
     if labels.dtype.kind in "biuf":
-        low, high = labels.min(), labels.max()
+        low, high = labels[labels.argmin()], labels[labels.argmax()]  # of a few rows, quicker than min
         are_neighbours = labels.dtype.kind != "f" and int(high) - int(low) <= 1
         if are_neighbours or ((labels == low) | (labels == high)).all():
             return sorted({low.item(), high.item()})

@@ -14,7 +14,7 @@ from lfrac.linear.features import Features
 from lfrac.linear.losses import LN2, LOSSES
 from lfrac.linear.newton import weighted_fit
 from lfrac.linear.scikit import inverse_ridge
-from lfrac.tuning.lbfgs import lbfgs
+from lfrac.tuning.lbfgs import InverseHessian, lbfgs
 
 FORMULAS = {
     "logistic": lambda m: np.log2(1 + np.exp(-m)),
@@ -108,6 +108,38 @@ def test_the_design_is_the_standardised_data_with_repeats_merged(container):
     assert Features(np.column_stack([X, 1 + 0 * y])).scores(design.original(theta)) == pytest.approx(
         expected, abs=1e-6
     )
+
+
+def test_the_inverse_hessian_is_that_of_the_bfgs_update_on_the_last_five_usable_pairs():
+    rng = np.random.default_rng(0)
+    root, steps = rng.normal(size=(7, 7)), rng.normal(size=(8, 2, 7))
+    changes = steps @ (root @ root.T + np.eye(7))
+    usable = np.ones((8, 2), bool)
+    usable[5, 1] = False
+    estimate = InverseHessian(steps[0])
+    for s, y, use in zip(steps, changes, usable, strict=True):
+        estimate.learn(s, y, np.vecdot(s, y), use)
+    gradient = rng.normal(size=(2, 7))
+    for problem, found in enumerate(estimate(gradient)):
+        S, Y = (pairs[-5:, problem][usable[-5:, problem]] for pairs in (steps, changes))
+        H = np.eye(7) * (S[-1] @ Y[-1]) / (Y[-1] @ Y[-1])
+        for s, y in zip(S, Y, strict=True):
+            V = np.eye(7) - np.outer(y, s) / (s @ y)
+            H = V.T @ H @ V + np.outer(s, s) / (s @ y)
+        assert found == pytest.approx(H @ gradient[problem])
+
+
+@pytest.mark.parametrize(("share", "is_sparse"), [(0.03, True), (0.3, False)])
+def test_compressed_features_give_the_same_products(share, is_sparse):
+    rng = np.random.default_rng(0)
+    X = 1.0 * (rng.random((4000, 100)) < share)
+    X[:, 0], X[:, 1], X[:, 2] = rng.normal(size=len(X)), 1 - X[:, 1], 7
+    dense = Design(X, X[:, 0] > 0, centre=True, scale=True).features
+    compressed = dense.compressed()
+    theta, values = rng.normal(size=(3, 101)), rng.normal(size=(3, len(X)))
+    assert sparse.issparse(compressed.matrix) == is_sparse
+    assert compressed.scores(theta) == pytest.approx(theta @ dense.matrix.T)
+    assert compressed.adjoint(values) == pytest.approx(values @ dense.matrix)
 
 
 def test_batched_lbfgs_finds_each_minimum_of_a_family_of_rosenbrock_functions():

@@ -120,12 +120,14 @@ def _improbable(X: Matrix, first: Array, equal: Array, sizes: Array) -> Array:
     """
     n, repeated = len(equal), np.flatnonzero(sizes > 1)
     sample = np.random.default_rng(0).permutation(n)[: min(SAMPLE, CELLS_AT_ONCE * n // max(X.size, 1) + 100)]
-    known, own = np.sort(_tokens(X[sample]).data), np.bincount(equal[sample], minlength=len(sizes))
+    seen, known = pd.factorize(_tokens(X[sample]).data)
+    known, counts = pd.Index(known), np.append(np.bincount(seen), 0)  # the last is for an unknown token
+    own = np.bincount(equal[sample], minlength=len(sizes))
     twins = np.empty(len(repeated))
     for part in blocks(len(repeated), CELLS_AT_ONCE * n // max(X.size, 1)):
         rows = X[first[repeated[part]]]
         tokens, values = _tokens(rows), rows.data if sparse.issparse(rows) else rows.ravel()
-        others = np.searchsorted(known, tokens.data, "right") - np.searchsorted(known, tokens.data)
+        others = counts[known.get_indexer(tokens.data)]
         others -= own[repeated[part]].repeat(np.diff(tokens.indptr))
         is_fine = ~np.isclose(values, np.round(1.0 * values, 3), 1e-7, 0, True)  # such seldom recur by chance
         tokens.data = np.log(np.where(others > 0, others / len(sample), np.where(is_fine, 1e-3, 1) / n))

@@ -87,7 +87,7 @@ class Goal:
         """The goal on some of its rows, which may repeat."""
         return replace(
             self,
-            target=replace(self.target, truth=self.target.truth[:, rows]),
+            target=replace(self.target, truth=self.target.truth.take(rows, axis=1)),
             weight=None if self.weight is None else self.weight[rows],
             amounts=None if self.amounts is None else self.amounts[:, rows],
             qid=None if self.qid is None else self.qid[rows],
@@ -216,8 +216,8 @@ class Goal:
     def of_flags(self, flags: Array) -> Array:
         """The metric of each model's decisions."""
         if isinstance(self.metric, CountMetric):
-            counts = np.stack([self.tables.counts(one, self.weight) for one in flags], axis=1)
-            return self.metric.reported(self.of_counts(counts))
+            values = [self.of_counts(self.tables.counts(one, self.weight)) for one in flags]
+            return self.metric.reported(np.array(values))
         if self.target.kind == "binary":
             return self.metric.evaluate(self.y, flags[:, 0], self.weight, self.qid)
         assert isinstance(self.metric, BlackBox)

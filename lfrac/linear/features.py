@@ -13,6 +13,8 @@ SAMPLED_WIDTH = 8  # with fewer columns, choosing rows costs more than their pro
 DRAWS, DRAWS_PER_COLUMN = 2000, 20  # rows enough for a Hessian that still gives a good Newton step
 ENTRIES_AT_ONCE = 2**22  # the size of a temporary copy of the rows
 VECTORS_AT_ONCE = 32  # in a sparse product, which reads them in no order: more would leave the cache
+COMPRESSIBLE = 2**18  # cells of a dense matrix, from which a sparse copy can repay its making
+SCARCE = 0.1  # with a smaller share of the cells stored, sparse products are the quicker
 
 
 @dataclass(eq=False)
@@ -41,6 +43,19 @@ class Features:
         """The same in single precision."""
         offset = None if self.offset is None else self.offset.astype(np.float32)
         return Features(self.matrix.astype(np.float32), offset)
+
+    def compressed(self) -> "Features":
+        """The same as a sparse matrix, if nearly all of a dense one's cells equal their column's median."""
+        if sparse.issparse(self.matrix) or self.matrix.size < COMPRESSIBLE:
+            return self
+        sample = self.matrix[:: len(self.matrix) // 200 + 1]
+        usual = np.append(np.sort(sample[:, :-1], axis=0)[len(sample) // 2], sample.dtype.type(0))
+        if np.mean(sample != usual) > SCARCE:
+            return self
+        places = np.flatnonzero(self.matrix != usual).astype(sparse.get_index_dtype(maxval=self.matrix.size))
+        rows, columns = np.divmod(places, len(usual))
+        values = self.matrix[rows, columns] - usual[columns]
+        return Features(sparse.csr_array((values, (rows, columns)), self.matrix.shape), -usual)
 
     @cached_property
     def narrow(self) -> bool:

@@ -35,7 +35,7 @@ class Tables:
         """TP and FP, in an array of shape (2, ..., T). The flags include any weights of the rows."""
         if not self.shared:
             return np.array([np.vecdot(flags, side) for side in self.sides])
-        return np.array([flags[..., 0, :] @ side.T for side in self.sides])
+        return (flags.reshape(-1, flags.shape[-1]) @ self.sides.mT).reshape(2, *flags.shape[:-2], -1)
 
     def counts(self, flags: Array, weight: Array | None = None) -> Array:
         """The four counts of crisp flags."""

@@ -66,9 +66,8 @@ class Basis:
             variance[:-1] = np.maximum((axes * (covariance @ axes)).sum(axis=0), 0)
             inverse = np.linalg.inv(axes) if np.ptp(ridge) else axes.T
             ridge = ridge @ axes**2
-            self.axes, self.inverse = (
-                linalg.block_diag(part, 1).astype(np.float32) for part in (axes, inverse)
-            )
+            self.axes, self.inverse = (np.eye(len(variance), dtype=np.float32) for _ in range(2))
+            self.axes[:-1, :-1], self.inverse[:-1, :-1] = axes, inverse
         self.variance = variance.astype(np.float32)
         self.ridge = np.append(ridge, 0).astype(np.float32)  # it spares the intercept
 
@@ -125,6 +124,7 @@ class Batch:
         self.column_variances = np.ones(len(scale)) if standardize else scale**2
         ridge = 1 / (_indicator_variances(self.design, scale) if standardize else self.column_variances)
         self.basis = Basis(Z, self.design.share, ridge)
+        self.design.features = Z = Z.compressed()
 
         parts = folds.trains
         train = np.array([np.bincount(self.places[part], goal.mass[part], len(sample)) for part in parts])
@@ -160,9 +160,9 @@ class Batch:
                 total += function(block)
             return total
 
+        if len(self.blocks) <= BLOCKS_IN_A_JOB:
+            return job(slice(None))
         parts = blocks(len(self.blocks), BLOCKS_IN_A_JOB)
-        if len(parts) == 1:
-            return job(parts[0])
         return sum(Parallel(self.n_jobs, require="sharedmem")(map(delayed(job), parts)))
 
     def out_of_fold(self, models: Array) -> Array:
@@ -215,12 +215,14 @@ class Batch:
         """The penalised objective in flat coordinates x = u/stride, where its Hessian is near I."""
 
         def scaled(x: Array, which: Array) -> tuple[Array, Array]:
-            steps = stride[which]
+            going = slice(None) if len(which) == len(fold) else which  # a slice makes no copies
+            steps = stride[going]
             u = x.reshape(steps.shape) * steps
-            value, by_theta = objective(self.basis.theta(u), fold[which])
-            u -= anchor[which]
-            pull = weights[which] * u
-            gradient = (self.basis.gradient(by_theta) + pull) * steps
+            value, by_theta = objective(self.basis.theta(u), fold[going])
+            u -= anchor[going]
+            pull = weights[going] * u
+            gradient = self.basis.gradient(by_theta) + pull
+            gradient *= steps
             return value + np.vecdot(pull.reshape(x.shape), u.reshape(x.shape)) / 2, gradient.reshape(x.shape)
 
         return scaled

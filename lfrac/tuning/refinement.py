@@ -1,6 +1,6 @@
 """From ridge logistic regression to weights that are trained for the metric."""
 
-from functools import partial
+from functools import partial, reduce
 from itertools import count
 from typing import NamedTuple
 
@@ -99,7 +99,7 @@ class LogLoss:
 
         values: dict[int, Array] = {}
         gradient = self.batch.over_blocks(sums)
-        return np.sum([values[start] for start in sorted(values)], axis=0), gradient.reshape(theta.shape)
+        return reduce(np.add, [values[start] for start in sorted(values)]), gradient.reshape(theta.shape)
 
     def curvature(self, model: Array) -> Array:
         def sums(block: Block) -> Array:
@@ -122,7 +122,7 @@ def log_losses(scores: Array, truth: Array, exclusive: bool) -> tuple[Array, Arr
         total = p.sum(axis=-2, keepdims=True)
         p /= total
         return losses + np.log(total), p
-    e = np.exp(np.clip(scores, -60, 60))
+    e = np.exp(scores.clip(-60, 60))
     total = 1 + e
     p = np.divide(e, total, out=e)
     losses = np.maximum(np.log(total, out=total), scores, out=total)  # log1p would take most of a pass

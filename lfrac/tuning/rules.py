@@ -63,7 +63,7 @@ class Response:
 
     def on(self, rows: Array) -> "Response":
         corrections = None if self.corrections is None else self.corrections[:, rows]
-        return replace(self, scores=self.scores[:, rows], corrections=corrections)
+        return replace(self, scores=self.scores.take(rows, axis=1), corrections=corrections)
 
     @property
     def terms(self) -> Array:

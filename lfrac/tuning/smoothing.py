@@ -10,7 +10,9 @@ from lfrac.metrics.counts import CountMetric
 from lfrac.metrics.tables import differentiate_each
 
 WIDTH_POWER = -0.3  # the smoothing narrows so with the rows of the rarer class
-BINS_IN_A_WIDTH, KERNEL_WIDTHS = 4, 12
+BINS_IN_A_WIDTH = 4
+REACH = 12 * BINS_IN_A_WIDTH  # bins on either side of the middle of σ, beyond which it is flat
+KERNEL = np.diff(expit((np.arange(-REACH, REACH + 2) - 0.5) / BINS_IN_A_WIDTH))
 MOST_BINS = 2**13  # on either side of the median; what lies beyond is an outlier
 WALL_SLOPE = 10.0  # how much of the objective one unit of a broken bound costs
 GAP_WALL_SLOPE = 2.0  # for a gap, whose two walls face each other: steeper ones would stall the descent
@@ -103,17 +105,16 @@ def utility_by_threshold(goal: Goal, scores: Array) -> tuple[Array, Array]:
     assert isinstance(goal.metric, CountMetric)
     median, deviation = bulk(goal, scores)
     width = max((goal.totals / goal.grains)[:, 0].min(), 1) ** WIDTH_POWER * min(deviation, 1)
-    step, reach = width / BINS_IN_A_WIDTH, BINS_IN_A_WIDTH * KERNEL_WIDTHS
+    step = width / BINS_IN_A_WIDTH
     centre = np.rint(median / step)
     bins = (np.rint(scores / step) - centre).clip(-MOST_BINS, MOST_BINS).astype(int)
     low = bins.min()
-    kernel = np.diff(expit((np.arange(-reach, reach + 2) - 0.5) / BINS_IN_A_WIDTH))
     sides = goal.tables.sides[:, goal.own_tables].reshape(-1, len(scores))
-    blurred = np.array([np.convolve(np.bincount(bins - low, goal.mass * side), kernel) for side in sides])
+    blurred = np.array([np.convolve(np.bincount(bins - low, goal.mass * side), KERNEL) for side in sides])
     below = np.cumsum(blurred, axis=1).reshape(2, -1, blurred.shape[1]).swapaxes(1, 2)
     utility = goal.metric.sign * goal.metric.of_tables(np.concatenate([below[:, -1:] - below, below]))
-    thresholds = step * (centre + low - reach + 0.5 + np.arange(len(utility)))
-    return thresholds, np.where(np.isnan(utility), np.nanmin(utility), utility)
+    thresholds = step * (centre + low - REACH + 0.5 + np.arange(len(utility)))
+    return thresholds, np.fmax(utility, np.fmin.reduce(utility))  # where it is undefined, it is the worst
 
 
 def bulk(goal: Goal, scores: Array) -> tuple[float, float]:
