@@ -30,11 +30,18 @@ napoleon_use_ivar = True
 napoleon_use_param = False
 autodoc_typehints = "none"
 
+FIRST = ["choosing", "decisions", "compare", "command", "api", "data", "mathematics", "results", "speed"]
 PARTS = {
     "The first paper": ["notebooks/0[1-4]_*", "docs/utility"],
     "The second paper": ["notebooks/0[5-8]_*", "docs/adaptive"],
     "Beyond the papers": ["notebooks/09_*", "notebooks/1*", "docs/when", "docs/notation"],
-    "Manual": ["docs/*", "data/README", "docs/site/reference", "CHANGELOG"],
+    "Manual": [
+        *(f"docs/{name}" for name in FIRST),
+        "docs/*",
+        "data/README",
+        "docs/site/reference",
+        "CHANGELOG",
+    ],
 }
 
 
@@ -43,7 +50,8 @@ def add_contents(app: Sphinx, page: str, source: list[str]) -> None:
     if page == root_doc:
         left = sorted(app.env.found_docs)
         for caption, patterns in PARTS.items():
-            pages = [name for pattern in patterns for name in left if Path("/", name).match(f"/{pattern}")]
+            found = (name for pattern in patterns for name in left if Path("/", name).match(f"/{pattern}"))
+            pages = list(dict.fromkeys(found))
             left = [name for name in left if name not in pages]
             source[0] += "\n".join(["\n```{toctree}", f":caption: {caption}", ":hidden:", *pages, "```\n"])
 
