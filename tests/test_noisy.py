@@ -187,6 +187,15 @@ def test_each_cut_is_put_in_the_tables_own_words():
     assert (found["note has 'free'"] == np.arange(60) % 2).all()
 
 
+def test_two_categories_have_one_cut_unless_there_are_gaps():
+    frame = pd.DataFrame({"plan": ["day", "day", "night"] * 20, "town": ["Ayr", "Ely", None] * 20})
+    features, in_words = nameable(Schema.of(frame), frame)
+    cuts = {in_words(j, 0.5): features[:, j] > 0.5 for j in range(features.shape[1])}
+    assert sum("plan ==" in above for _, above in cuts) == 1
+    assert (cuts["plan == 'day'", "plan == 'night'"] == (frame["plan"] == "night")).all()
+    assert (cuts["town != 'Ayr'", "town == 'Ayr'"] == (frame["town"] == "Ayr")).all()
+
+
 FRAME, FRAME_VAL = (pd.DataFrame(one).add_prefix("v") for one in (X, X_VAL))
 
 

@@ -28,8 +28,7 @@ def nameable(schema: Schema | None, table: Any) -> tuple[Matrix, Callable[[int, 
             continue
         features.append(_flag(pd.isna(cells), f"{name} is known", f"{name} is missing"))
         if column.kind == "category":
-            values = list(column.categories)[:COMMONEST]
-            features += [_flag(cells == one, f"{name} != {one!r}", f"{name} == {one!r}") for one in values]
+            features += _categories(name, cells, list(column.categories)[:COMMONEST])
         elif column.kind == "text":
             features += _words(name, cells)
         else:
@@ -40,6 +39,13 @@ def nameable(schema: Schema | None, table: Any) -> tuple[Matrix, Callable[[int, 
 
 def _flag(values: Array, without: str, within: str) -> Feature:
     return values, lambda cut: (without, within)
+
+
+def _categories(name: str, cells: Array, values: list[Any]) -> list[Feature]:
+    """Two categories without gaps have one cut. With a flag for each, rounding would choose its wording."""
+    if len(values) == 2 and ((cells == values[0]) | (cells == values[1])).all():
+        return [_flag(cells == values[1], f"{name} == {values[0]!r}", f"{name} == {values[1]!r}")]
+    return [_flag(cells == one, f"{name} != {one!r}", f"{name} == {one!r}") for one in values]
 
 
 def _words(name: str, cells: Array) -> list[Feature]:
