@@ -21,6 +21,8 @@ dependencies:
   - lazy-loader>=0.4
   - skrub>=0.8
   - lightgbm>=4.7
+  - narwhals>=2.0.1
+  - skops>=0.13
   - ipywidgets>=8.1
   - jupyterlab>=4.2
   - pip

@@ -1,12 +1,36 @@
-"""Small helpers for arrays of rows."""
+"""Small helpers for arrays and tables of rows."""
 
 from typing import Any, TypeAlias
 
+import narwhals as nw
 import numpy as np
 from numpy.typing import NDArray
 
 Array: TypeAlias = NDArray[Any]
 Matrix: TypeAlias = Any  # a numpy array or a scipy sparse array, which share no type
+
+
+def is_table(X: Any) -> bool:
+    """Tell whether X is a table with named columns, from pandas, polars or Arrow."""
+    return nw.dependencies.is_into_dataframe(X)
+
+
+def as_pandas(X: Any) -> Any:
+    """Return any table as a pandas DataFrame, and anything else unchanged."""
+    if nw.dependencies.is_pandas_dataframe(X) or not is_table(X):
+        return X
+    table = nw.from_native(X, eager_only=True)
+    # On the usual way, integers beside a missing value are rounded to floats, and those of 128 bits fail.
+    exact = [
+        name
+        for name, dtype in table.schema.items()
+        if dtype in (nw.Int128, nw.UInt128) or (dtype in (nw.Int64, nw.UInt64) and table[name].null_count())
+    ]
+    frame = (table.with_columns(nw.col(*exact).is_null()) if exact else table).to_pandas()
+    for name in exact:
+        frame[name] = np.array(table[name].to_list(), object)
+        frame[name] = frame[name].convert_dtypes()
+    return frame
 
 
 def blocks(n: int, size: int) -> list[slice]:
