@@ -2,6 +2,7 @@
 
 import sys
 from collections.abc import Callable
+from functools import cache
 from importlib.abc import Loader, MetaPathFinder
 from importlib.machinery import ModuleSpec
 from pkgutil import resolve_name
@@ -63,6 +64,8 @@ def migrated(thing: object, state: State) -> State:
     if "PluginClassifier" in kinds and "estimator_" in state and "response_method_" not in state:  # of 0.1.0
         has_probabilities = hasattr(state["estimator_"], "predict_proba")
         state["response_method_"] = "predict_proba" if has_probabilities else "decision_function"
+    if "encoders_" in state:
+        thing.__class__ = _ensemble_of_0_2()
     return state
 
 
@@ -78,6 +81,43 @@ class Bins:
         for j, cuts in self.cuts_.items():
             binned[:, j] = np.where(np.isnan(X[:, j]), np.nan, np.searchsorted(cuts, X[:, j]))
         return binned
+
+
+@cache
+def _ensemble_of_0_2() -> type:
+    """Make the class that such an ensemble becomes. It is made late, as `import lfrac` loads no library."""
+    today: Any = resolve_name("lfrac:MetricEnsembleClassifier")
+
+    class MetricEnsembleClassifier(today):
+        __qualname__ = "MetricEnsembleClassifier"
+
+        def _forget(self) -> None:
+            self.__class__ = today  # a new fit has today's layout
+            self._forget()
+
+        def _input(self, X: Any, reset: bool = False) -> Any:
+            validate = resolve_name("sklearn.utils.validation:validate_data")
+            if hasattr(X, "columns"):
+                return validate(self, X, reset=False, skip_check_array=True)
+            return validate(self, X, reset=False, accept_sparse="csr", dtype=None, ensure_all_finite=False)
+
+        def _predicted(self, X: Any, groups: bool) -> tuple[Any, Any]:
+            with resolve_name("lfrac._threads:one_thread")():
+                return probabilities_of_0_2(self, X, groups)
+
+        def _require_shares(self, error: type[Exception]) -> None:
+            raise error(
+                "explain and feature_importances_ are not available: this ensemble was saved by release 0.2, "
+                "whose members are not sums over the columns. Fit it again."
+            )
+
+    return MetricEnsembleClassifier
+
+
+def __getattr__(name: str) -> type:
+    if name != "MetricEnsembleClassifier":  # as one of release 0.2 is called when it is saved anew
+        raise AttributeError(name)
+    return _ensemble_of_0_2()
 
 
 def probabilities_of_0_2(model: Any, X: Any, groups: bool) -> tuple[Any, Any]:
