@@ -1,6 +1,6 @@
 """What users stored with earlier releases still works.
 
-`released/make.py` made the files of release 0.1, and `released/make_0_2.py` those of 0.2.
+`released/make.py` made the files of release 0.1, and the scripts beside it those of later releases.
 """
 
 import lzma
@@ -84,14 +84,23 @@ def unpacked(file):
     return pickle.loads(lzma.decompress(file.read_bytes()))
 
 
-DATA = unpacked(FILES / "0.2-data.pickle.xz")
-SAVED = [unpacked(file) for file in sorted(FILES.glob("0.2-*.pickle.xz")) if "data" not in file.name]
+RELEASES = ("0.2", "0.3")
+DATA = {release: unpacked(FILES / f"{release}-data.pickle.xz") for release in RELEASES}
+SAVED = {
+    file.name: unpacked(file) for file in sorted(FILES.glob("0.?-*.pickle.xz")) if "data" not in file.name
+}
 
 
-def data(name, rows=None):
-    if isinstance(DATA[name], dict):
-        return pd.DataFrame(DATA[name])[:rows]
-    return sparse.csr_array(DATA[name][:rows]) if name == "sparse" else DATA[name][:rows]
+def column(cells):
+    """A pair stands for dates in UTC, and their zone."""
+    return pd.DatetimeIndex(cells[0], tz="UTC").tz_convert(cells[1]) if isinstance(cells, tuple) else cells
+
+
+def data(case, name, rows=None):
+    stored = DATA[case["release"]][name]
+    if isinstance(stored, dict):
+        return pd.DataFrame({key: column(cells) for key, cells in stored.items()})[:rows]
+    return sparse.csr_array(stored[:rows]) if name == "sparse" else stored[:rows]
 
 
 def is_installed(library, version):
@@ -103,11 +112,15 @@ def is_installed(library, version):
 def each_saved(part, leave_out=()):
     """Plain data must open everywhere. Another library's objects need its release of the day."""
     cases = []
-    for file in SAVED:
+    for file_name, file in SAVED.items():
+        release = file_name[:3]
         lacking = [" ".join(need) for need in file["needs"].items() if not is_installed(*need)]
         skip = pytest.mark.skipif(bool(lacking), reason=f"holds objects of {' and '.join(lacking)}")
         kept = {name: case for name, case in file.get(part, {}).items() if name not in leave_out}
-        cases += [pytest.param(case, id=name, marks=skip) for name, case in kept.items()]
+        cases += [
+            pytest.param(case | {"release": release}, id=f"{release}, {name}", marks=skip)
+            for name, case in kept.items()
+        ]
     assert cases
     return pytest.mark.parametrize("case", cases)
 
@@ -118,38 +131,39 @@ def opened_and_saved_anew(case):
 
 
 def assert_same_answers(model, case):
-    X, answers = data(case["X"]), dict(case["answers"])
+    X, answers = data(case, case["X"]), dict(case["answers"])
     np.testing.assert_array_equal(model.predict(X), answers.pop("predict"))
     for method, expected in answers.items():
         np.testing.assert_allclose(getattr(model, method)(X), expected, rtol=1e-6, atol=1e-6)
-    assert model.score(X, data(case["y"])) == pytest.approx(case["score"])
+    queries = {"qid": data(case, "qid")} if getattr(model, "n_queries_", 0) else {}
+    assert model.score(X, data(case, case["y"]), **queries) == pytest.approx(case["score"])
 
 
 @each_saved("models")
-def test_a_model_of_0_2_predicts_and_scores_the_same(case):
+def test_a_saved_model_predicts_and_scores_the_same(case):
     for model in opened_and_saved_anew(case):
         assert_same_answers(model, case)
 
 
 # Release 0.2 did not save the class that a resolved scorer names, so a clone cannot know it.
 @each_saved("models", leave_out=["linear, resolved scorer", "plugin, resolved scorer"])
-def test_a_model_of_0_2_can_be_cloned_and_fitted_again(case):
+def test_a_saved_model_can_be_cloned_and_fitted_again(case):
     """A better fit may change some predictions. One for the wrong class would change most."""
     model, rows = clone(pickle.loads(case["bytes"])), case["rows"]
-    per_row = {name: data(name, rows) for name in case["per_row"]}
-    model.fit(data(case["X"], rows), data(case["y"], rows), **per_row)
-    assert np.mean(model.predict(data(case["X"])) == case["answers"]["predict"]) > 0.6
+    per_row = {name: data(case, name, rows) for name in case["per_row"]}
+    model.fit(data(case, case["X"], rows), data(case, case["y"], rows), **per_row)
+    assert np.mean(model.predict(data(case, case["X"])) == case["answers"]["predict"]) > 0.6
     assert type(model).__name__ in repr(model)
 
 
 @each_saved("skops")
-def test_a_skops_file_of_0_2_predicts_and_scores_the_same(case):
+def test_a_saved_skops_file_predicts_and_scores_the_same(case):
     trusted = skops.io.get_untrusted_types(data=case["bytes"])
     assert_same_answers(skops.io.loads(case["bytes"], trusted=trusted), case)
 
 
 @each_saved("comparisons")
-def test_a_comparison_of_0_2_keeps_its_report_and_its_best_estimator(case):
+def test_a_saved_comparison_keeps_its_report_and_its_best_estimator(case):
     for comparison in opened_and_saved_anew(case):
         assert comparison.best_ == case["best"]
         assert comparison.table["mean"].to_dict() == case["means"]
@@ -159,19 +173,19 @@ def test_a_comparison_of_0_2_keeps_its_report_and_its_best_estimator(case):
 
 
 @each_saved("metrics")
-def test_a_metric_of_0_2_gives_the_same_value(case):
+def test_a_saved_metric_gives_the_same_value(case):
     for metric in opened_and_saved_anew(case):
-        assert lfrac.score(metric, data(case["y"]), case["guess"]) == pytest.approx(case["value"])
+        assert lfrac.score(metric, data(case, case["y"]), case["guess"]) == pytest.approx(case["value"])
 
 
 @each_saved("scorers")
-def test_a_scorer_of_0_2_gives_the_same_value(case):
+def test_a_saved_scorer_gives_the_same_value(case):
     for scorer, model in opened_and_saved_anew(case):
-        assert scorer(model, data("array"), data("text")) == pytest.approx(case["value"])
+        assert scorer(model, data(case, "array"), data(case, "text")) == pytest.approx(case["value"])
 
 
 @each_saved("records")
-def test_a_record_of_0_2_keeps_its_fields(case):
+def test_a_saved_record_keeps_its_fields(case):
     for record in opened_and_saved_anew(case):
         assert type(record).__name__ in repr(record)
         for field, expected in case["fields"].items():
@@ -179,6 +193,20 @@ def test_a_record_of_0_2_keeps_its_fields(case):
 
 
 @each_saved("profiles")
-def test_a_profile_of_0_2_gives_the_same_losses(case):
+def test_a_saved_profile_gives_the_same_losses(case):
     for profile in opened_and_saved_anew(case):
         assert profile(case["theta"]) == pytest.approx(case["losses"])
+
+
+def test_the_default_models_of_0_3_are_plain_data_and_so_are_never_skipped():
+    plain = SAVED["0.3-plain.pickle.xz"]
+    others = [
+        name
+        for key, file in SAVED.items()
+        if key[:3] == "0.3" and file["needs"]
+        for name in file.get("models", ())
+    ]
+    assert not plain["needs"] and {"ensemble, table", "ensemble, clean rows", "linear, prices"} <= {
+        *plain["models"]
+    }
+    assert all(any(word in name for word in ("plugin", "own members", "encoder")) for name in others)
