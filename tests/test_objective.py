@@ -2,9 +2,11 @@
 
 import pickle
 
+import lightgbm
 import numpy as np
 import pytest
 from lightgbm import LGBMClassifier
+from sklearn.metrics import f1_score, make_scorer
 
 import lfrac
 from lfrac.utility import objective
@@ -118,3 +120,47 @@ def test_lightgbm_hands_its_weights_on():
     model = LGBMClassifier(objective=objective("accuracy"), n_estimators=10, n_jobs=1, verbose=-1)
     plain, heavy = (model.fit(X, y, sample_weight=w).predict(X, raw_score=True) for w in (None, 1 + 9 * y))
     assert (heavy > 0).mean() > (plain > 0).mean() + 0.1
+
+
+def test_a_price_for_each_row_is_refused():
+    priced = lfrac.metrics.cost(fp=1, fn="amount")
+    with pytest.raises(ValueError, match="cannot honour the prices"):
+        objective(priced)
+    with pytest.raises(ValueError, match="cannot honour the prices"):
+        lfrac.check_calibration(priced, tau=0.5, utility=-0.1)
+
+
+@pytest.mark.parametrize("label", [0, -1, "fraud"])
+def test_a_positive_class_other_than_one_is_refused(label):
+    for scorer in (make_scorer(f1_score, pos_label=label), lfrac.scorer("f1", pos_label=label)):
+        with pytest.raises(ValueError, match=f"names {label!r}. Drop its pos_label"):
+            objective(scorer)
+
+
+def test_a_scorer_may_name_the_class_one():
+    named = objective(make_scorer(f1_score, pos_label=1))
+    np.testing.assert_array_equal(named(*rows(0)), objective("f1")(*rows(0)))
+
+
+@pytest.mark.parametrize("weighted", [False, True])
+def test_lightgbm_train_gives_the_model_of_its_classifier(weighted):
+    X, y = lfrac.load_dataset("heart")
+    weight = 1 + 3 * y if weighted else None
+    options = {"objective": objective("f1"), "n_jobs": 1, "verbose": -1}
+    booster = lightgbm.train(options, lightgbm.Dataset(X, y, weight=weight), num_boost_round=5)
+    classifier = LGBMClassifier(n_estimators=5, **options).fit(X, y, sample_weight=weight)
+    np.testing.assert_allclose(booster.predict(X), classifier.predict(X, raw_score=True), atol=1e-6)
+    assert booster.predict(X).std() > 0.1
+
+
+@pytest.mark.parametrize("weighted", [False, True])
+def test_xgboost_train_gives_the_model_of_its_classifier(weighted):
+    xgboost = pytest.importorskip("xgboost")
+    X, y = lfrac.load_dataset("heart")
+    weight = 1 + 3 * y if weighted else None
+    data = xgboost.DMatrix(X, y, weight=weight)
+    options = {"objective": "binary:logistic", "base_score": 0.5, "n_jobs": 1}
+    booster = xgboost.train(options, data, num_boost_round=5, obj=objective("f1"))
+    classifier = xgboost.XGBClassifier(n_estimators=5, **options | {"objective": objective("f1")})
+    expected = classifier.fit(X, y, sample_weight=weight).predict(X, output_margin=True)
+    np.testing.assert_allclose(booster.predict(data, output_margin=True), expected, atol=1e-6)

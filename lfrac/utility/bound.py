@@ -92,6 +92,11 @@ class SurrogateUtility:
 
 
 def _covered_form(metric: Metric, prior: float, bound: str) -> Form:
+    if metric.priced:
+        raise ValueError(
+            f"The surrogate utility cannot honour the prices of {metric.name}, which differ by row. "
+            "Use MetricClassifier or PluginClassifier."
+        )
     coefficients = metric.coefficients(prior) if isinstance(metric, CountMetric) else None
     if coefficients is None:
         raise ValueError(f"{metric.name} is not linear-fractional. Use MetricClassifier for it.")

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from functools import partial
+from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -13,7 +14,7 @@ from lfrac.metrics.base import Metric
 from lfrac.metrics.names import MetricLike, resolve
 from lfrac.utility.bound import SurrogateUtility, paper_tau
 
-# As a share of the metric's range. At level 0 the negatives of F1 weigh nothing, and a tree ignores them.
+# As a fraction of the metric's range. At level 0 the negatives of F1 weigh nothing, and a tree ignores them.
 LEAST_LEVEL = 0.02
 
 
@@ -25,6 +26,7 @@ def objective(
     Parameters
     ----------
     metric : a linear-fractional metric
+        Its positive class must be 1, and its prices, if it has any, the same for all rows.
     tau : float in (0, 1], optional
         Of the τ-discrepant loss. By default 1/3 for F1, 3/4 for Jaccard, and 1 for other metrics.
     bound : {"paper", "tight"}
@@ -34,6 +36,8 @@ def objective(
     function
         ``function(y_true, scores, sample_weight=None) -> (gradient, curvature)``, with a number for each row
         in both. The labels are 1 for the positives and 0 or -1 for the negatives, and both must occur.
+        It may also be called as ``function(scores, dataset)``, as ``lightgbm.train`` and ``xgboost.train``
+        do.
 
     Notes
     -----
@@ -44,12 +48,18 @@ def objective(
 
     Examples
     --------
+    >>> from lfrac.utility import objective
     >>> gradient, curvature = objective("f1")([1, 1, 0, 0], [6.0, 3.0, 1.0, -3.0])
     >>> gradient.round(2)
     array([-0.08, -0.18,  0.24,  0.03])
     """
     metric = resolve(metric)
     SurrogateUtility(metric, 0.5, bound)  # a metric that the bound does not cover is refused before training
+    if metric.pos_label not in (None, 1):
+        raise ValueError(
+            f"The objective takes 1 as the positive class, but the metric names {metric.pos_label!r}. "
+            "Drop its pos_label, and train on labels that are 1 for that class and 0 for the other."
+        )
     return partial(_derivatives, metric, discrepant(paper_tau(metric) if tau is None else tau), bound)
 
 
@@ -58,9 +68,14 @@ def _derivatives(
     loss: Loss,
     bound: str,
     y_true: ArrayLike,
-    scores: ArrayLike,
+    scores: Any,
     sample_weight: ArrayLike | None = None,
 ) -> tuple[Array, Array]:
+    if hasattr(scores, "get_label"):  # lightgbm.train and xgboost.train pass (scores, dataset)
+        scores, dataset = y_true, scores
+        y_true = dataset.get_label()
+        # Without weights, LightGBM gives None and XGBoost an empty array.
+        sample_weight = dataset.get_weight() if np.size(dataset.get_weight()) else None
     scores = checks.numbers(scores, "scores").astype(float)
     labels = checks.vector(y_true, "y_true", len(scores))
     if set(checks.distinct(labels)) - {1} not in ({0}, {-1}, set()):
