@@ -1,12 +1,24 @@
-"""Plots of a classifier's scores. Each draws on the Axes it is given, or on a new one, and returns it."""
+"""Plots of a classifier's scores. Each draws on the Axes it is given, or on a new one, and returns it.
 
+The names of classes, columns and metrics are drawn as plain text, in any installed font that has their
+script. A long name is shortened in the middle.
+"""
+
+import re
+from collections.abc import Sequence
 from dataclasses import replace
+from functools import cache
+from itertools import zip_longest
+from os.path import exists
 from typing import Any
+from unicodedata import east_asian_width
 
 import matplotlib.pyplot as plt
 import numpy as np
 import pandas as pd
 from matplotlib.axes import Axes
+from matplotlib.font_manager import fontManager, get_font
+from matplotlib.text import Text
 from matplotlib.ticker import MaxNLocator
 from numpy.typing import ArrayLike
 
@@ -22,8 +34,9 @@ from lfrac.metrics.tables import Tables
 
 __all__ = ["class_gains", "explanation", "precision_recall", "threshold_curve", "trade_off"]
 
-MOST_CALLS = 1000  # of a metric that is a Python function
-BOUNDS = 201  # at so many a trade-off is drawn
+MAX_CALLS = 1000  # a metric that is a Python function is evaluated at no more thresholds than this
+N_BOUNDS = 201  # the points on the curve of a trade-off
+END_LENGTH = 18  # the letters kept at each end of a long name; more would leave no room for the picture
 
 
 def threshold_curve(
@@ -43,12 +56,13 @@ def threshold_curve(
     """
     sweep = _curve(y_true, scores, metric, sample_weight, pos_label)
     metric, values = sweep.goal.metric, sweep.value
-    cuts, ax = np.flatnonzero(np.isfinite(values)), ax or plt.subplots()[1]
-    ax.plot(sweep.threshold(cuts), values[cuts], drawstyle="steps-mid")
+    defined = np.flatnonzero(np.isfinite(values))
+    ax = ax or plt.subplots()[1]
+    ax.plot(sweep.threshold(defined), values[defined], drawstyle="steps-mid")
     _, threshold, value = _chosen(sweep, threshold)
-    _mark(ax, threshold, value, f"{metric.name} = {value:#.3g} at {threshold:.3g}")
+    _mark(ax, threshold, value, f"{_shortened(metric.name)} = {value:#.3g} at {threshold:.3g}")
     ax.set_xlabel("threshold")
-    ax.set_ylabel(metric.name, parse_math=False)
+    _as_plain_text(ax.set_ylabel(_shortened(metric.name)))
     return ax
 
 
@@ -83,7 +97,7 @@ def precision_recall(
     recalls, precisions = sweep.values(resolve("recall")), sweep.values(resolve("precision"))
     ax.plot(recalls, precisions)
     cut, _, value = _chosen(sweep, threshold)
-    _mark(ax, recalls[cut], precisions[cut], f"{metric.name} = {value:#.3g}")
+    _mark(ax, recalls[cut], precisions[cut], f"{_shortened(metric.name)} = {value:#.3g}")
     ax.set(xlabel="recall", ylabel="precision", xlim=(0, 1.02), ylim=(0, 1.02))
     return ax
 
@@ -112,7 +126,7 @@ def trade_off(
     limit = _only_limit(goal.constraints)
     curve, moving = Curve(goal, scores), goal.constraints[0]
     given, others = getattr(moving, limit), curve.met[1:].all(axis=0)
-    utility = goal.metric.sign * Curve(replace(goal, constraints=()), scores, MOST_CALLS).value
+    utility = goal.metric.sign * Curve(replace(goal, constraints=()), scores, MAX_CALLS).value
 
     def best(bound: float) -> float:
         allowed = others & moving.set_params(**{limit: bound}).met(curve.evidence)
@@ -120,14 +134,14 @@ def trade_off(
 
     values = moving.metric.of_counts(curve.evidence.counts)
     reached = np.ptp(values[:, 1:], axis=1) if limit == "max_gap" else values
-    bounds = np.union1d(np.linspace(np.nanmin(reached), np.nanmax(reached), BOUNDS), given)
+    bounds = np.union1d(np.linspace(np.nanmin(reached), np.nanmax(reached), N_BOUNDS), given)
     ax = ax or plt.subplots()[1]
     ax.plot(bounds, [best(bound) for bound in bounds])
     value = best(given)
     label = f"no threshold meets {given:g}" if np.isnan(value) else f"{value:.4g} at the bound {given:g}"
     _mark(ax, given, value, label)
-    ax.set_xlabel(_bound_in_words(moving, limit), parse_math=False)
-    ax.set_ylabel(f"best {goal.metric.name}", parse_math=False)
+    _as_plain_text(ax.set_xlabel(_bound_in_words(moving, limit)))
+    _as_plain_text(ax.set_ylabel(f"best {_shortened(goal.metric.name)}"))
     return ax
 
 
@@ -143,7 +157,7 @@ def _only_limit(constraints: tuple[Constraint, ...]) -> str:
 
 
 def _bound_in_words(constraint: Constraint, limit: str) -> str:
-    name = constraint.metric.name
+    name = _shortened(constraint.metric.name)
     words = f"gap in {name}, at most" if limit == "max_gap" else f"{name}, {limit.replace('_', ' ')}"
     words += " in each group" * constraint.per_group
     return words + (f" (confidence {constraint.confidence:g})" if constraint.confidence else "")
@@ -159,7 +173,7 @@ def class_gains(
     most: int = 25,
     ax: Axes | None = None,
 ) -> Axes:
-    """Which classes gained and which paid: an arrow for each, from its value ``before`` to that ``after``.
+    """Which classes gained and which lost: an arrow for each, from its value ``before`` to that ``after``.
 
     All three are a class for each row, or a 0/1 matrix of labels, which a DataFrame's columns name. The
     metric is one of the four counts, or an average of one. The commonest class is on top. Of more than
@@ -174,17 +188,16 @@ def class_gains(
     shown = shown[np.lexsort((shown, -rows[shown]))]
     old, new, places = old[shown], new[shown], np.arange(len(shown))
 
-    ax = ax or plt.subplots(figsize=(6.4, 1.4 + 0.3 * len(shown)), layout="constrained")[1]
+    titles = [str(names[k]) for k in shown]
+    ax = _named_rows(ax, [f"{_shortened(str(names[k]), titles)} ({rows[k]:,.0f})" for k in shown])
     ax.plot(old, places, "o", color="0.5", markerfacecolor="none", markersize=10, label="before")
-    for label, sign, colour in (("gained", 1, "C0"), ("paid", -1, "C3")):
+    for label, sign, colour in (("gained", 1, "C0"), ("lost", -1, "C3")):
         moved = np.sign(metric.sign * (new - old)) == sign
         ax.hlines(places[moved], old[moved], new[moved], color=colour)
         ax.plot(new[moved], places[moved], ">" if sign == metric.sign else "<", color=colour, label=label)
-    ax.set_yticks(places, [f"{names[k]} ({rows[k]:,.0f})" for k in shown], parse_math=False)
-    ax.set_ylim(len(shown) - 0.5, -0.5)
     among = f": {len(shown)} of {len(names)}" if len(shown) < len(names) else ""
-    ax.set_ylabel(f"class (its rows){among}")
-    ax.set_xlabel(metric.name, parse_math=False)
+    ax.set_ylabel(f"class (number of rows){among}")
+    _as_plain_text(ax.set_xlabel(_shortened(metric.name)))
     ax.legend(loc="lower right", bbox_to_anchor=(1, 1), ncols=3, frameon=False)
     return ax
 
@@ -192,7 +205,8 @@ def class_gains(
 def explanation(shares: pd.DataFrame, *, most: int = 15, ax: Axes | None = None) -> Axes:
     """What ``MetricEnsembleClassifier.explain`` gives: a bar for each column, with the largest on top.
 
-    For one row the bars are its shares. For more they are the shares' mean sizes, and each row is a dot.
+    For one row, the bars are the columns' contributions to its log-odds. For several rows, they are the mean
+    absolute contributions, and each row is a dot.
     Beyond the ``most`` largest, the columns are summed in a last bar.
     """
     checks.whole(most, "most")
@@ -206,20 +220,18 @@ def explanation(shares: pd.DataFrame, *, most: int = 15, ax: Axes | None = None)
         shown = np.column_stack([shown, values[:, order[most:]].sum(axis=1)])
 
     places = np.arange(len(names))
-    ax = ax or plt.subplots(figsize=(6.4, 1.4 + 0.3 * len(names)), layout="constrained")[1]
+    ax = _named_rows(ax, [_shortened(name, names) for name in names])
     if len(shares) == 1:
         ax.barh(places, shown[0], color=np.where(shown[0] > 0, "C3", "C0"))
         base, total = shares.iloc[0, -1], shares.iloc[0].sum()
-        ax.set_xlabel(f"share of the log-odds (base {base:.2f}, total {total:.2f})")
+        ax.set_xlabel(f"contribution to the log-odds (base {base:.2f}, total {total:.2f})")
     else:
-        ax.barh(places, np.abs(shown).mean(axis=0), color="0.8", label="mean size")
+        ax.barh(places, np.abs(shown).mean(axis=0), color="0.8", label="mean absolute value")
         heights = places + np.random.default_rng(0).uniform(-0.25, 0.25, shown.shape)
-        ax.plot(shown.ravel(), heights.ravel(), ".", markersize=3, alpha=0.5, label="a row's share")
+        ax.plot(shown.ravel(), heights.ravel(), ".", markersize=3, alpha=0.5, label="one row")
         ax.legend(loc="lower right", bbox_to_anchor=(1, 1), ncols=2, frameon=False)
-        ax.set_xlabel("share of the log-odds")
+        ax.set_xlabel("contribution to the log-odds")
     ax.axvline(0, color="black", linewidth=0.8)
-    ax.set_yticks(places, names, parse_math=False)
-    ax.set_ylim(len(names) - 0.5, -0.5)
     return ax
 
 
@@ -236,11 +248,11 @@ def _class_counts(y_true: Any, before: Any, after: Any, sample_weight: Any) -> t
 def _curve(
     y_true: ArrayLike, scores: ArrayLike, metric: MetricLike, sample_weight: ArrayLike | None, pos_label: Any
 ) -> Curve:
-    return Curve(*given_scores(y_true, scores, metric, sample_weight, pos_label), MOST_CALLS)
+    return Curve(*given_scores(y_true, scores, metric, sample_weight, pos_label), MAX_CALLS)
 
 
 def _chosen(curve: Curve, threshold: float | None) -> tuple[int, float, float]:
-    """The cut-off to mark, its threshold and its value."""
+    """The place on the curve to mark, with its threshold and its value."""
     if threshold is None:
         threshold = float(curve.thresholds[curve.choose()])
     value = curve.goal.metric.evaluate(curve.y, (curve.scores > threshold)[None], curve.weight)[0]
@@ -248,8 +260,49 @@ def _chosen(curve: Curve, threshold: float | None) -> tuple[int, float, float]:
 
 
 def _mark(ax: Axes, x: float, y: float, label: str) -> None:
-    ax.plot(
-        [x], [y], "o", color=ax.lines[-1].get_color(), markeredgecolor="black", label=f" {label}", zorder=3
-    )
-    for text in ax.legend().get_texts():
-        text.set_parse_math(False)
+    """Put a dot on the last curve, and name it in the legend."""
+    label = f" {label}"  # without the space, matplotlib would hide a label that starts with an underscore
+    ax.plot(x, y, "o", color=ax.lines[-1].get_color(), markeredgecolor="black", label=label, zorder=3)
+    _as_plain_text(*ax.legend().get_texts())
+
+
+def _named_rows(ax: Axes | None, names: list[str]) -> Axes:
+    """The given Axes or new ones, with a row for each name from the top down."""
+    height = max(3, 1.4 + 0.3 * len(names))
+    ax = ax or plt.subplots(figsize=(8, height), layout="constrained")[1]
+    ax.set_yticks(range(len(names)), names)
+    ax.set_ylim(len(names) - 0.5, -0.5)
+    _as_plain_text(*ax.get_yticklabels())
+    return ax
+
+
+def _shortened(name: str, others: Sequence[str] = ()) -> str:
+    """The name on one line. A long one keeps its two ends, and the part that tells it from the others."""
+    # Chinese, Japanese and Korean characters are twice as wide as Latin ones.
+    end = END_LENGTH // 2 if "W" in map(east_asian_width, name) else END_LENGTH
+    lookalikes = [other for other in others if other != name and other[-end:] == name[-end:]]
+    differs_at = max([_first_difference(name, other) for other in lookalikes], default=0)
+    characters = list(name)
+    for place in range(end, len(name) - end):
+        if abs(place - differs_at) > end // 3:
+            characters[place] = "…"
+    return " ".join(re.sub("…+", "…", "".join(characters)).split())
+
+
+def _first_difference(name: str, other: str) -> int:
+    return [a == b for a, b in zip_longest(name, other)].index(False)
+
+
+def _as_plain_text(*texts: Text) -> None:
+    """Read no ``$`` as a formula, and fall back on other installed fonts for a script that the font lacks."""
+    for text in texts:
+        fallbacks = sorted({_font_with(one) for one in text.get_text() if not one.isascii()})
+        text.set(parse_math=False, fontfamily=[*text.get_fontfamily(), *fallbacks])
+
+
+@cache
+def _font_with(character: str) -> str:
+    """The name of an installed font that has the character. If none has, matplotlib warns when it draws."""
+    # matplotlib's "Last Resort" font has a box for every character, and its list may name deleted files.
+    fonts = (font for font in fontManager.ttflist if "Last Resort" not in font.name and exists(font.fname))
+    return next((font.name for font in fonts if get_font(font.fname).get_char_index(ord(character))), "sans")
