@@ -7,9 +7,9 @@ NEWEST ?= .venv-newest-$(shell $(PYTHON) -c 'import sys; print(sys.implementatio
 BIN := $(VENV)/bin
 PIP := -m pip install --quiet --disable-pip-version-check
 
-.PHONY: run test lint unit notebooks test-wheel test-install test-lowest test-newest lab site bench
+.PHONY: run test lint unit notebooks test-wheel test-site test-install test-lowest test-newest lab site bench
 .NOTPARALLEL:
-test unit notebooks test-wheel test-install test-lowest test-newest: export LFRAC_OFFLINE = 1
+test unit notebooks test-wheel test-site test-install test-lowest test-newest: export LFRAC_OFFLINE = 1
 # Two workers share the cores.
 unit notebooks test-lowest test-newest: export OMP_NUM_THREADS = 1
 UNIT := -m pytest -n 2 --dist worksteal
@@ -51,6 +51,9 @@ lab: $(VENV)/.has-notebooks
 site: $(VENV)/.has-site
 	$(BIN)/sphinx-build --quiet --fresh-env --fail-on-warning --conf-dir docs/site . build/site
 	cp build/site/README.html build/site/index.html
+
+test-site: site
+	$(BIN)/python docs/site/check.py build/site
 
 bench: $(VENV)/.has-dev
 	$(BIN)/python benchmarks/speed.py default

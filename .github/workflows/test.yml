@@ -17,6 +17,7 @@ jobs:
       matrix:
         include:
           - { target: test, python: "3.11" }
+          - { target: test-site, python: "3.11" }
           - { target: test-lowest, python: "3.11" }
           - { target: test-newest, python: "3.14" }  # the newest for which every dependency has a wheel
     steps:

@@ -2,6 +2,7 @@
 
 import json
 import re
+import sys
 from collections.abc import Iterator
 from itertools import pairwise
 from pathlib import Path
@@ -11,24 +12,33 @@ from sphinx.application import Sphinx
 
 import lfrac
 
+sys.path.append(str(Path(__file__).parent))  # for the two extensions beside this file
+
 project = html_title = "lfrac"
 release = lfrac.__version__
 html_theme = "furo"
 html_show_copyright = False
 html_static_path = ["site.css"]
 html_css_files = ["site.css"]
-extensions = ["myst_nb", "sphinx.ext.autodoc", "sphinx.ext.napoleon", "sphinx-mathjax-offline"]
+html_copy_source = False
+extensions = ["myst_nb", "sphinx-mathjax-offline", "sphinx_copybutton", "reference_page", "source_pages"]
 
 root_doc = "README"
 include_patterns = ["README.md", "CHANGELOG.md", "data/README.md", "docs/**", "notebooks/*.ipynb"]
 nb_execution_mode = "off"
 nb_merge_streams = True
 myst_enable_extensions = ["dollarmath"]
+myst_fence_as_directive = ["math"]  # GitHub's way to display a formula
+myst_dmath_double_inline = True  # JupyterLab needs no blank lines around a displayed formula
 myst_heading_anchors = 4
+copybutton_selector = ":not(.output) > div.highlight pre"
+copybutton_prompt_text = r">>> |\.\.\. "
+copybutton_prompt_is_regexp = True
 default_role = "literal"
-napoleon_use_ivar = True
+napoleon_custom_sections = [("Attributes", "params_style")]  # the usual style drops a final underscore
 napoleon_use_param = False
 autodoc_typehints = "none"
+autodoc_default_options = {"members": True, "inherited-members": True}
 
 FIRST = ["choosing", "decisions", "compare", "command", "api", "data", "mathematics", "results", "speed"]
 PARTS = {
@@ -73,12 +83,17 @@ def describe_figures(app: Sphinx, tree: nodes.document) -> None:
             image["alt"] = text
 
 
-def is_routing(app: Sphinx, kind: str, name: str, *rest: object) -> bool | None:
-    """scikit-learn adds these methods to every estimator, and they link into its own manual."""
-    return True if re.fullmatch(r"set_\w+_request", name) else None
+def replace_sliders(app: Sphinx, tree: nodes.document) -> None:
+    """A slider needs a running kernel, so its cell gives way to a note that says so."""
+    for cell in list(tree.findall(lambda node: node.tagname == "container" and "cell" in node["classes"])):
+        code = cell.next_node(nodes.literal_block)
+        if re.match(r"(\w+\.)*sliders\(", code.astext()):
+            words = "The running notebook has a slider here. To try it, open the notebooks with "
+            note = nodes.paragraph("", words, nodes.literal(text="make lab"), nodes.Text("."))
+            cell.replace_self(nodes.container("", note, classes=["no-slider"]))
 
 
 def setup(app: Sphinx) -> None:
-    app.connect("autodoc-skip-member", is_routing)
     app.connect("source-read", add_contents)
     app.connect("doctree-read", describe_figures)
+    app.connect("doctree-read", replace_sliders)
