@@ -1,4 +1,4 @@
-"""The same problems in cvxpy, written as their formulas read. Imported only when they are asked for."""
+"""The same problems in cvxpy, written as their formulas read. cvxpy is imported only when it is needed."""
 
 import warnings
 from collections.abc import Callable
@@ -13,8 +13,8 @@ from lfrac.linear.features import Features
 from lfrac.linear.losses import LN2, Loss
 from lfrac.linear.profile import Profile, SurrogateProfile
 
-# Tried in turn. Shorter steps than its own often get Clarabel through exponential cones on which it stalls.
-# What it calls "almost solved" is made strict enough to accept.
+# The solvers are tried in turn. Clarabel can stall on exponential cones, and shorter steps often help it.
+# Its tolerances for "almost solved" are tightened, so that such a result can be accepted.
 _ALMOST = {"reduced_tol_gap_abs": 1e-6, "reduced_tol_gap_rel": 1e-6, "reduced_tol_feas": 1e-6}
 SOLVERS: tuple[tuple[str, dict[str, Any]], ...] = (
     ("CLARABEL", {"max_step_fraction": 0.9, "direct_solve_method": "qdldl", **_ALMOST}),
@@ -23,8 +23,10 @@ SOLVERS: tuple[tuple[str, dict[str, Any]], ...] = (
     ("CLARABEL", _ALMOST),
     ("SCS", {"eps": 1e-7, "max_iters": 50_000}),
 )
-_UNIT = 30  # a row's share of a mean loss is tiny, and Clarabel stalls less on an objective this much larger
-_AGREEMENT = 5e-6  # between a claimed optimum and its point: a few times what the solvers are asked for
+# Each row adds very little to a mean loss, and Clarabel stalls less if the objective is scaled up.
+_OBJECTIVE_SCALE = 30
+# A solver's claimed optimum may differ this much from its solution's true value: a few times its tolerance.
+_AGREEMENT = 5e-6
 
 
 def _phi(loss: Loss, m: cp.Expression) -> cp.Expression:
@@ -41,7 +43,7 @@ def cell_risks(profile: SurrogateProfile, f: cp.Expression) -> list[cp.Expressio
 
 
 class Formulation:
-    """A profile's values as expressions of θ, rescaled for columns of size one, as the solvers need."""
+    """A profile's values as expressions of θ, with columns scaled to size one for the solvers' sake."""
 
     def __init__(self, profile: Profile, risks: Callable[..., list[cp.Expression]] = cell_risks) -> None:
         profile.require_convex()
@@ -54,16 +56,16 @@ class Formulation:
         self.size = np.sqrt(Features(matrix).gram_diagonal(profile.design.share) + profile.alpha)
         self.size[self.size == 0] = 1
         self.variable = cp.Variable(len(self.size))
-        scores = cp.Variable(Z.matrix.shape[0])  # named, so that the solver sees X once
+        scores = cp.Variable(Z.matrix.shape[0])  # as variables, so that the solver sees X only once
         self.constraints = [scores == sparse.csr_array(matrix * (1 / self.size)) @ self.variable]
         self.risks = cp.hstack(risks(profile, scores))
         self.ridge = profile.alpha / 2 * cp.sum_squares(cp.multiply(1 / self.size, self.variable)[:-1])
 
     def minimise(self, objective: cp.Expression) -> cp.Problem:
-        return cp.Problem(cp.Minimize(_UNIT * objective), self.constraints)
+        return cp.Problem(cp.Minimize(_OBJECTIVE_SCALE * objective), self.constraints)
 
     def solve(self, problem: cp.Problem, objective: Callable[[Array], float]) -> Array:
-        """The first solver's θ whose objective, computed anew, is the optimum that the solver claims."""
+        """Return θ from the first solver whose claimed optimum agrees with the objective at that θ."""
         failures = []
         for solver, options in SOLVERS:
             try:
@@ -79,7 +81,7 @@ class Formulation:
                 continue
             theta = self.variable.value / self.size
             theta[-1] -= self.shift @ theta
-            claimed, actual = problem.solution.opt_val / _UNIT, objective(theta)
+            claimed, actual = problem.solution.opt_val / _OBJECTIVE_SCALE, objective(theta)
             if abs(actual - claimed) <= _AGREEMENT * max(1, abs(claimed)):
                 return theta
             failures.append(f"{solver} claimed {claimed:.7g} for a point worth {actual:.7g}")

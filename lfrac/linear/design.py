@@ -1,4 +1,4 @@
-"""Training rows as the solvers want them: scaled, sorted by cell, and with repeats merged into weights."""
+"""The design matrix: training rows that are scaled, sorted by class, and merged where they repeat."""
 
 import numpy as np
 from scipy import sparse
@@ -8,9 +8,10 @@ from lfrac.linear.features import Features
 
 ENTRIES_AT_ONCE = 2**16  # so that a block of rows stays in the cache
 NARROW = 32  # with fewer columns the long axis is stored innermost, which makes products faster
-SQUARABLE = (1e-140, 1e140)  # spreads whose squares neither underflow nor overflow
-RESOLVED = 1e-9  # a spread below this share of the mean is blurred by the mean's own rounding
-ROUNDING = 1e-15  # and one below this share is nothing but rounding
+
+SAFE_TO_SQUARE = (1e-140, 1e140)  # standard deviations whose squares neither underflow nor overflow
+IMPRECISE = 1e-9  # a standard deviation below this fraction of the mean suffers from the mean's rounding
+ROUNDING = 1e-15  # a standard deviation below this fraction of the mean is nothing but rounding
 
 
 class Design:
@@ -24,6 +25,7 @@ class Design:
     ----------
     features : the distinct rows, centred and scaled; in single precision if ``single``
     y, weight, cell : their classes (boolean), total weights and cells
+    share : their weights, normalised to sum to one
     inverse : for each given row, its place among the distinct ones
     """
 
@@ -50,7 +52,7 @@ class Design:
             self.features = self.features.single()
 
     def transform(self, X: Matrix) -> Features:
-        """Other rows, scaled as these are."""
+        """Centre and scale other rows in the same way as the training rows."""
         if not sparse.issparse(X):
             return Features(np.hstack([(X - self.mean) / self.scale, np.ones((len(X), 1))]))
         return Features(
@@ -58,19 +60,20 @@ class Design:
         )
 
     def original(self, theta: Array) -> Array:
-        """The parameters that give the same scores on unscaled X."""
+        """Convert parameters for the scaled features to those that give the same scores on X."""
         weights = theta[..., :-1] / self.scale
         return np.concatenate([weights, theta[..., -1:] - (weights @ self.mean)[..., None]], axis=-1)
 
     def scaled(self, theta: Array) -> Array:
-        """The way back: from parameters for unscaled X to those for the features."""
+        """Convert parameters for X to those that give the same scores on the scaled features."""
         weights = theta[..., :-1] * np.where(np.isfinite(self.scale), self.scale, 0)
         intercept = theta[..., -1] + theta[..., :-1] @ self.mean
         return np.concatenate([weights, intercept[..., None]], axis=-1)
 
 
 def distinct_rows(X: Matrix, cell: Array) -> tuple[Array, Array]:
-    """One of each set of equal rows in a cell, and each row's set. A random projection sorts them."""
+    """The index of one row from each set of equal rows in a cell, and the set of every row."""
+    # Sorting by a random projection puts equal rows side by side.
     direction = np.random.default_rng(0).uniform(-1, 1, X.shape[1])
     with np.errstate(over="ignore", invalid="ignore"):  # unlike BLAS, einsum rounds every row alike
         key = X @ direction if sparse.issparse(X) else np.einsum("ij,j->i", X, direction)
@@ -78,70 +81,77 @@ def distinct_rows(X: Matrix, cell: Array) -> tuple[Array, Array]:
     order = order[np.argsort(cell.astype(np.min_scalar_type(cell.max()))[order], kind="stable")]
     key, cell = key[order], cell[order]
     repeats = np.flatnonzero((key[1:] == key[:-1]) & (cell[1:] == cell[:-1]))
-    opens = np.ones(len(order), bool)
+    is_first = np.ones(len(order), bool)
+    # Different rows can have the same projection, so neighbours with equal keys are compared in full.
     for block in blocks(len(repeats), ENTRIES_AT_ONCE * X.shape[0] // max(X.size, 1)):
         at = repeats[block]
         differing, _ = (_take(X, order[at]) != _take(X, order[at + 1])).nonzero()
-        opens[at + 1] = False
-        opens[at[differing] + 1] = True
+        is_first[at + 1] = False
+        is_first[at[differing] + 1] = True
     inverse = np.empty(len(order), np.intp)
-    inverse[order] = np.cumsum(opens) - 1
-    return order[opens], inverse
+    inverse[order] = np.cumsum(is_first) - 1
+    return order[is_first], inverse
 
 
 def _take(X: Matrix, rows: Array) -> Matrix:
     return X.take(rows, axis=0) if isinstance(X, np.ndarray) and X.flags.c_contiguous else X[rows]
 
 
-def _dense(X: Array, rows: Array, share: Array, centre: bool, scale: bool) -> tuple[Features, Array, Array]:
+def _dense(X: Array, rows: Array, weight: Array, centre: bool, scale: bool) -> tuple[Features, Array, Array]:
+    """The features of these rows, with each column's mean and standard deviation."""
     n, d = len(rows), X.shape[1]
     matrix = np.empty((n, d + 1), order="F" if d < NARROW else "C")
     Z = matrix[:, :d]
-    mean, spread = np.zeros(d), np.ones(d)
+    mean, std = np.zeros(d), np.ones(d)
     for block in blocks(n, ENTRIES_AT_ONCE // d):
         Z[block] = _take(X, rows[block])
     matrix[:, d] = 1
     if centre:
-        mean = (share @ matrix)[:d]
+        mean = (weight @ matrix)[:d]
         matrix -= np.append(mean, 0)
     if scale:
         with np.errstate(over="ignore", under="ignore"):
-            spread = np.sqrt(np.einsum("i,ij,ij->j", share, Z, Z))
-        doubtful = (spread <= RESOLVED * np.abs(mean)) | (spread != spread.clip(*SQUARABLE))
-        for j in np.flatnonzero(doubtful):
+            std = np.sqrt(np.einsum("i,ij,ij->j", weight, Z, Z))
+        doubtful = (std <= IMPRECISE * np.abs(mean)) | (std != std.clip(*SAFE_TO_SQUARE))
+        for j in np.flatnonzero(doubtful):  # compute these again, in a way that is slower but more accurate
             deviation = Z[:, j] - Z[0, j]
-            unit = np.abs(deviation).max() or 1.0
-            spread[j] = unit * np.sqrt(share @ ((deviation - share @ deviation) / unit) ** 2)
-        spread = _unless_constant(spread, mean)
-        matrix *= np.append(1 / spread, 1)
-    return Features(matrix), mean, spread
+            largest = np.abs(deviation).max() or 1.0
+            std[j] = largest * np.sqrt(weight @ ((deviation - weight @ deviation) / largest) ** 2)
+        std = _unless_constant(std, mean)
+        matrix *= np.append(1 / std, 1)
+    return Features(matrix), mean, std
 
 
-def _sparse(X: Matrix, rows: Array, share: Array, centre: bool, scale: bool) -> tuple[Features, Array, Array]:
+def _sparse(
+    X: Matrix, rows: Array, weight: Array, centre: bool, scale: bool
+) -> tuple[Features, Array, Array]:
+    """The same for a sparse matrix. It stays sparse, because the means are kept apart as an offset."""
     Z = sparse.csr_array(X[rows], dtype=float)
     Z.sum_duplicates()
     n, d = Z.shape
     column = Z.indices
-    mean, spread, offset = np.zeros(d), np.ones(d), np.zeros(d)
+    mean, std, offset = np.zeros(d), np.ones(d), np.zeros(d)
     if centre:
-        mean = share @ Z
+        mean = weight @ Z
         full = np.bincount(column, minlength=d) == n  # centring these columns fills nothing in
         Z.data -= (mean * full)[column]
         offset = mean * ~full
     if scale:
-        unit = np.full(d, np.finfo(float).tiny)
-        np.maximum.at(unit, column, np.abs(Z.data))
-        squares = np.bincount(column, np.repeat(share, np.diff(Z.indptr)) * (Z.data / unit[column]) ** 2, d)
-        variance = np.maximum(squares - (share @ Z / unit) ** 2, 0)
-        spread = _unless_constant(unit * np.sqrt(variance), mean)
-        Z.data /= spread[column]
-    return Features(_with_ones(Z), np.append(offset / spread, 0) if centre else None), mean, spread
+        largest = np.full(d, np.finfo(float).tiny)
+        np.maximum.at(largest, column, np.abs(Z.data))
+        squares = np.bincount(
+            column, np.repeat(weight, np.diff(Z.indptr)) * (Z.data / largest[column]) ** 2, d
+        )
+        variance = np.maximum(squares - (weight @ Z / largest) ** 2, 0)
+        std = _unless_constant(largest * np.sqrt(variance), mean)
+        Z.data /= std[column]
+    return Features(_with_ones(Z), np.append(offset / std, 0) if centre else None), mean, std
 
 
 def _with_ones(Z: Matrix) -> Matrix:
     return sparse.hstack([Z.tocsr(), sparse.csr_array(np.ones((Z.shape[0], 1)))], format="csr")
 
 
-def _unless_constant(spread: Array, mean: Array) -> Array:
+def _unless_constant(std: Array, mean: Array) -> Array:
     """An infinite scale gives weight zero to a column that varies by rounding alone."""
-    return np.where(spread > np.maximum(ROUNDING * np.abs(mean), 1e-300), spread, np.inf)
+    return np.where(std > np.maximum(ROUNDING * np.abs(mean), 1e-300), std, np.inf)

@@ -10,13 +10,14 @@ from lfrac.metrics.base import Metric
 from lfrac.metrics.counts import CountMetric
 from lfrac.metrics.tables import Tables
 
-SEPARATED = 0.95  # the share of each class that must be right for the classes to count as separated
-SAMPLE = 2000  # rows, enough for a median
-FILLED = 0.05  # a sparse column with a smaller share of entries is not examined
-SQUASHED = 0.02  # a distance from a column's median that the default ridge all but hides
-SIGNIFICANT = 4  # standard errors of a correlation, which one of many columns seldom reaches by chance
-HIDDEN_SHARE = 0.25  # of all the columns' evidence; the other columns make up for less
-SPARE_ERRORS, SPARE_SHARE = 2, 0.01  # what fresh rows may add: this many errors, but at most this share
+SEPARATED = 0.95  # the classes count as separated if this fraction of each is classified correctly
+SAMPLE_ROWS = 2000  # these are enough to estimate a median
+MIN_DENSITY = 0.05  # a sparse column with a smaller fraction of non-zero entries is not examined
+SMALL_DISTANCE = 0.02  # the default ridge all but hides values that are this close to their column's median
+SIGNIFICANT = 4  # one of many columns seldom has a correlation of this many standard errors by chance
+MAX_HIDDEN = 0.25  # if the ridge hides less than this fraction of the signal, other columns make up for it
+# A model must still beat a constant after this many more errors, or this fraction more if that is fewer.
+EXTRA_ERRORS, EXTRA_FRACTION = 2, 0.01
 
 
 def warn_of_poor_fit(design: Design, scores: Array, alpha: float, metric: Metric | None = None) -> None:
@@ -25,11 +26,13 @@ def warn_of_poor_fit(design: Design, scores: Array, alpha: float, metric: Metric
     Give ``metric`` only if the design's labels are the ones by which the model is judged.
     """
     counts = Tables.of(design.y[None]).counts(scores[None] > 0, design.weight)[:, 0]
-    if sign := _too_wide(design, counts) or _squashed(design, alpha) or near_constant(metric, counts):
-        warn(f"{sign} Or use MetricClassifier, which tunes its ridge out of fold.")
+    message = _too_wide(design, counts) or _hidden_by_ridge(design, alpha) or near_constant(metric, counts)
+    if message:
+        warn(f"{message} Or use MetricClassifier, which tunes its ridge out of fold.")
 
 
 def _too_wide(design: Design, counts: Array) -> str | None:
+    """The warning for a model that separates its rows with more columns than the rarer class has rows."""
     tp, fp, fn, tn = counts
     columns = np.count_nonzero(np.isfinite(design.scale))
     rarer = min(max(rows.sum(), design.weight @ rows) for rows in (design.y, ~design.y))
@@ -41,21 +44,22 @@ def _too_wide(design: Design, counts: Array) -> str | None:
     )
 
 
-def _squashed(design: Design, alpha: float) -> str | None:
-    """Columns that tell the classes apart, on a scale so small that the ridge forbids their weights."""
-    rows = slice(None, None, 1 + len(design.y) // SAMPLE)
+def _hidden_by_ridge(design: Design, alpha: float) -> str | None:
+    """The warning for informative columns whose scale is so small that the ridge suppresses them."""
+    rows = slice(None, None, 1 + len(design.y) // SAMPLE_ROWS)
     Z, y = design.features.matrix[rows, :-1], design.y[rows]
     if sparse.issparse(Z):
-        Z = Z[:, (Z != 0).mean(axis=0) >= FILLED].toarray()
+        Z = Z[:, (Z != 0).mean(axis=0) >= MIN_DENSITY].toarray()
     deviations = Z - np.median(Z, axis=0)
     sides = np.sign(deviations)
     distances = np.sort(np.abs(deviations), axis=0)
     distinct = np.diff(distances, axis=0, prepend=0) > 0  # a value that many rows share counts once
-    small = distinct & (distances < min(SQUASHED, np.sqrt(alpha)))
-    squashed = small.sum(axis=0) > distinct.sum(axis=0) / 2
-    evidence = ((y - y.mean()) @ sides) ** 2
-    evidence *= evidence > SIGNIFICANT**2 * len(y) * y.var() * sides.var(axis=0) + 1
-    if evidence @ squashed <= HIDDEN_SHARE * evidence.sum():
+    small = distinct & (distances < min(SMALL_DISTANCE, np.sqrt(alpha)))
+    is_hidden = small.sum(axis=0) > distinct.sum(axis=0) / 2
+    # A column's signal is the squared covariance of the label with the side of the median, if significant.
+    signal = ((y - y.mean()) @ sides) ** 2
+    signal *= signal > SIGNIFICANT**2 * len(y) * y.var() * sides.var(axis=0) + 1
+    if signal @ is_hidden <= MAX_HIDDEN * signal.sum():
         return None
     return (
         "In columns that tell the classes apart, most values differ too little for the ridge: they have "
@@ -68,10 +72,10 @@ def near_constant(metric: Metric | None, counts: Array) -> str | None:
     if not isinstance(metric, CountMetric):
         return None
     tp, fp, fn, tn = counts
-    misses, alarms = np.minimum(SPARE_ERRORS, [SPARE_SHARE * tp, SPARE_SHARE * tn])
-    fresh = [tp - misses, fp + alarms, fn + misses, tn - alarms]
+    misses, alarms = np.minimum(EXTRA_ERRORS, [EXTRA_FRACTION * tp, EXTRA_FRACTION * tn])
+    slightly_worse = [tp - misses, fp + alarms, fn + misses, tn - alarms]
     flag_all, flag_none = [tp + fn, fp + tn, 0, 0], [0, 0, tp + fn, fp + tn]
-    model, *constants = metric.sign * metric.of_counts(np.transpose([fresh, flag_all, flag_none]))
+    model, *constants = metric.sign * metric.of_counts(np.transpose([slightly_worse, flag_all, flag_none]))
     if not any(constant >= model for constant in constants):
         return None
     return (

@@ -8,13 +8,16 @@ from scipy import sparse
 
 from lfrac._arrays import Array, Matrix, blocks
 
-TINY_WIDTH, MOST_WIDTH = 128, 1024  # columns up to which a d × d matrix is always cheap, and can be
-SAMPLED_WIDTH = 8  # with fewer columns, choosing rows costs more than their products
-DRAWS, DRAWS_PER_COLUMN = 2000, 20  # rows enough for a Hessian that still gives a good Newton step
+TINY_WIDTH = 128  # up to this many columns, a d × d matrix is always cheap
+MAX_WIDTH = 1024  # beyond this many, it never is
+MIN_SAMPLED_WIDTH = 8  # with fewer columns, sampling rows costs more than multiplying them all
+DRAWS, DRAWS_PER_COLUMN = 2000, 20  # a Hessian from this many rows still gives a good Newton step
+
+# These affect only the speed and the memory.
 ENTRIES_AT_ONCE = 2**22  # the size of a temporary copy of the rows
-VECTORS_AT_ONCE = 32  # in a sparse product, which reads them in no order: more would leave the cache
-COMPRESSIBLE = 2**18  # cells of a dense matrix, from which a sparse copy can repay its making
-SCARCE = 0.1  # with a smaller share of the cells stored, sparse products are the quicker
+VECTORS_AT_ONCE = 32  # a sparse product reads its vectors in no order, and more would not fit in the cache
+MIN_COMPRESSED_SIZE = 2**18  # for a dense matrix with fewer entries, a sparse copy is not worth making
+MAX_DENSITY = 0.1  # sparse products are quicker if a smaller fraction of the entries is stored
 
 
 @dataclass(eq=False)
@@ -40,34 +43,34 @@ class Features:
         return Features(self.matrix[which], self.offset)
 
     def single(self) -> "Features":
-        """The same in single precision."""
+        """A copy in single precision."""
         offset = None if self.offset is None else self.offset.astype(np.float32)
         return Features(self.matrix.astype(np.float32), offset)
 
     def compressed(self) -> "Features":
-        """The same as a sparse matrix, if nearly all of a dense one's cells equal their column's median."""
-        if sparse.issparse(self.matrix) or self.matrix.size < COMPRESSIBLE:
+        """A sparse copy, if nearly all entries of a dense matrix equal their column's median."""
+        if sparse.issparse(self.matrix) or self.matrix.size < MIN_COMPRESSED_SIZE:
             return self
         sample = self.matrix[:: len(self.matrix) // 200 + 1]
-        usual = np.append(np.sort(sample[:, :-1], axis=0)[len(sample) // 2], sample.dtype.type(0))
-        if np.mean(sample != usual) > SCARCE:
+        median = np.append(np.sort(sample[:, :-1], axis=0)[len(sample) // 2], sample.dtype.type(0))
+        if np.mean(sample != median) > MAX_DENSITY:
             return self
-        places = np.flatnonzero(self.matrix != usual).astype(sparse.get_index_dtype(maxval=self.matrix.size))
-        rows, columns = np.divmod(places, len(usual))
-        values = self.matrix[rows, columns] - usual[columns]
-        return Features(sparse.csr_array((values, (rows, columns)), self.matrix.shape), -usual)
+        places = np.flatnonzero(self.matrix != median).astype(sparse.get_index_dtype(maxval=self.matrix.size))
+        rows, columns = np.divmod(places, len(median))
+        values = self.matrix[rows, columns] - median[columns]
+        return Features(sparse.csr_array((values, (rows, columns)), self.matrix.shape), -median)
 
     @cached_property
     def narrow(self) -> bool:
         """Whether a d × d matrix is cheap: tiny, or no larger than the stored entries of Z."""
         d = self.matrix.shape[1]
-        return d <= TINY_WIDTH or (d <= MOST_WIDTH and d * d <= self.matrix.size)
+        return d <= TINY_WIDTH or (d <= MAX_WIDTH and d * d <= self.matrix.size)
 
     def gram(self, h: Array, exact: bool = False) -> Array:
         """Zᵀdiag(h)Z for h ≥ 0. From many rows it is estimated, unless it is to be ``exact``."""
         n, d = self.matrix.shape
         draws = DRAWS + DRAWS_PER_COLUMN * d
-        if exact or n < 2 * draws or d < SAMPLED_WIDTH or not h.any():
+        if exact or n < 2 * draws or d < MIN_SAMPLED_WIDTH or not h.any():
             parts = blocks(n, ENTRIES_AT_ONCE // d)
             gram = reduce(np.add, (_gram(self.matrix[part], h[part]) for part in parts))
         else:
@@ -78,15 +81,15 @@ class Features:
         return gram - np.outer(gram[:, -1], self.offset)
 
     def _sampled_gram(self, h: Array, draws: int) -> Array:
-        """Draw rows at even steps along the running sum of h‖z‖², so that those with curvature are all in."""
-        mass = h * self._norms
-        step = mass.sum() / draws
+        """Estimate the Gram matrix by systematic sampling of the rows, in proportion to h‖z‖²."""
+        importance = h * self._norms
+        step = importance.sum() / draws
         for _ in range(8):  # a heavy row is drawn once, and leaves its other draws to the rest
-            coarser, step = step, np.minimum(mass, step).sum() / draws
-            if step > 0.7 * coarser:  # little was left over
+            previous, step = step, np.minimum(importance, step).sum() / draws
+            if step > 0.7 * previous:  # little was left over
                 break
-        running = np.cumsum(np.minimum(mass, step))
-        rows = np.searchsorted(running, np.arange(step / 2, running[-1], step))
+        cumulative = np.cumsum(np.minimum(importance, step))
+        rows = np.searchsorted(cumulative, np.arange(step / 2, cumulative[-1], step))
         rows = rows[np.diff(rows, prepend=-1) > 0]
         return _gram(self.matrix[rows], np.maximum(h[rows], step / self._norms[rows]))
 
@@ -112,10 +115,10 @@ class Features:
     def _norms(self) -> Array:
         """Squared lengths of the rows, with every column on one scale."""
         sums = self.gram_diagonal(np.ones(self.matrix.shape[0]))
-        unit = 1 / np.where(sums > 0, sums, np.inf)
+        inverse = 1 / np.where(sums > 0, sums, np.inf)
         if sparse.issparse(self.matrix):
-            return self._squares @ unit
-        return np.einsum("ij,ij,j->i", self.matrix, self.matrix, unit)
+            return self._squares @ inverse
+        return np.einsum("ij,ij,j->i", self.matrix, self.matrix, inverse)
 
 
 def _product(left: Array, right: Matrix, transpose: Matrix) -> Array:

@@ -10,10 +10,12 @@ from lfrac._arrays import Array
 from lfrac.linear.features import Features
 
 MAX_CG_STEPS = 250
-DAMPINGS = (0, 1e-10, 1e-7, 1e-4, 1)  # tried in turn, since rounding can make a singular matrix indefinite
-TRACE, TINY = 1e-13, 1e-30  # the relative and the absolute damping of a direction without curvature
-INTERCEPT_RIDGE = 1e-6  # as a share of the weights' ridge
-INTERCEPT_DAMPING = 1e-2  # the most, as a share of the intercept's own curvature
+# Rounding can make a singular matrix indefinite, so these dampings are tried in turn.
+DAMPINGS = (0, 1e-10, 1e-7, 1e-4, 1)
+# These keep the step finite in a direction that has no curvature.
+RELATIVE_DAMPING, ABSOLUTE_DAMPING = 1e-13, 1e-30
+INTERCEPT_RIDGE = 1e-6  # the intercept is damped by this fraction of the weights' ridge,
+INTERCEPT_DAMPING = 1e-2  # but by no more than this fraction of its own curvature
 
 
 @dataclass
@@ -27,7 +29,7 @@ class Hessian:
     C: Array | None = None
 
     def solve(self, right: Array, accuracy: float = 0.01) -> Array:
-        """H⁻¹b for one b, or each row of ``right``: by Cholesky if Z is narrow, else by CG."""
+        """H⁻¹b for each b in ``right``: by Cholesky if Z is narrow, or else by conjugate gradients."""
         if self.features.narrow:
             return self._factorised(right)
         if right.ndim == 2:
@@ -46,16 +48,17 @@ class Hessian:
         return solution
 
     def _shift(self, diagonal: Array) -> Array:
-        """The ridge, and a trace of damping for directions without curvature."""
-        shift = self.ridge + TRACE * diagonal + TINY
+        """What is added to the diagonal: the ridge, and a little damping."""
+        shift = self.ridge + RELATIVE_DAMPING * diagonal + ABSOLUTE_DAMPING
         shift[-1] += (INTERCEPT_RIDGE - 1) * self.ridge
-        most = INTERCEPT_DAMPING * diagonal[-1]
-        if 0 < most < INTERCEPT_RIDGE * self.ridge:
-            shift[-1] = most
+        limit = INTERCEPT_DAMPING * diagonal[-1]
+        if 0 < limit < INTERCEPT_RIDGE * self.ridge:
+            shift[-1] = limit
         return shift
 
     def _factorised(self, right: Array) -> Array:
-        subtracts = self.C is not None and bool((np.diag(self.C) < 0).any())  # an estimate could go negative
+        # If a term is subtracted, an estimated Gram matrix could leave the sum indefinite.
+        subtracts = self.C is not None and bool((np.diag(self.C) < 0).any())
         matrix = self.features.gram(self.h, exact=subtracts)
         shift = self._shift(matrix.diagonal())
         if self.U is not None:

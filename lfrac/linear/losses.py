@@ -16,7 +16,7 @@ Terms: TypeAlias = tuple[Array, Array, Array]  # φ, φ′ and φ″
 
 def softplus(m: Array) -> Terms:
     """ln(1 + e^(-m)), with its derivatives, from one exponential."""
-    e = np.exp(-m.clip(-36, 60))  # below, the loss is -m to the last digit; above, it is as good as 0
+    e = np.exp(-m.clip(-36, 60))  # below, the loss is -m to the last digit; above, it is 0 but for rounding
     inverse = 1 / (1 + e)
     p = e * inverse
     return np.maximum(np.log1p(e), -m), -p, p * inverse
@@ -37,7 +37,7 @@ def _hinge(m: Array) -> Terms:
 
 
 def _exponential(m: Array) -> Terms:
-    clipped = np.clip(m, -100, 600)  # below -100 it goes on along its tangent, and so stays finite
+    clipped = np.clip(m, -100, 600)  # below -100 it continues along its tangent, and so stays finite
     e = np.exp(-clipped)
     return e * (1 + np.maximum(clipped - m, 0)), -e, e * (m > -100)
 
@@ -63,7 +63,7 @@ class Loss:
         return self.terms(np.atleast_1d(np.asarray(margins, float)))[0].reshape(np.shape(margins))
 
     def smoothed(self, margins: Array, mu: float) -> Terms:
-        """The loss with a parabola laid into the kink, on the margins within ``mu`` of it.
+        """The loss with its kink rounded off by a parabola, on the margins within ``mu`` of it.
 
         It lies above the loss, by at most jump·mu/4. The parabola's own curvature, jump/(2·mu), is left
         out of φ″: the profile estimates it better.

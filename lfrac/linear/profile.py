@@ -23,7 +23,7 @@ SCORES_AT_ONCE = 2**18  # so that the losses of many models stay in the cache
 
 
 class Kink(NamedTuple):
-    """What one Newton step leaves to the next: the slope of the smoothed |m|, and the rows where it bends."""
+    """The state that a Newton step passes on: the slope of the smoothed |m|, and the rows at the kink."""
 
     slope: Array
     rows: Array
@@ -33,13 +33,13 @@ class Kink(NamedTuple):
 
 @dataclass
 class Point:
-    """A model, with what one pass over the rows found there."""
+    """A model, with its scores, its losses and their derivatives."""
 
     theta: Array
     scores: Array
     mu: float  # the width over which kinks are smoothed
     values: Array  # the K risks, and then the ridge term
-    slope: Array  # of the risks, by the scores
+    slope: Array  # the derivative of the risks by each score
     curvature: Array
     kink: Kink | None = None
 
@@ -98,7 +98,7 @@ class SmoothProfile(Profile):
     def at(
         self, theta: Array, mu: float = 0.0, scores: Array | None = None, last: Point | None = None
     ) -> Point:
-        """One pass for value, slope and curvature. ``last`` is the iterate before this one."""
+        """Compute value, slope and curvature in one pass. ``last`` is the previous iterate."""
         scores = self.design.features.scores(theta) if scores is None else scores
         risks, slope, curvature = self._terms(scores, mu)
         kink = None if last is None else last.kink
@@ -116,7 +116,7 @@ class SmoothProfile(Profile):
 
     @abstractmethod
     def hessian(self, point: Point, weights: Array) -> Hessian:
-        """The Hessian of ``weights @ point.values``, or a convex stand-in. Weights are not negative."""
+        """The Hessian of ``weights @ point.values``, or a convex approximation. No weight is negative."""
 
     @abstractmethod
     def _terms(self, scores: Array, mu: float) -> tuple[Array, Array, Array]: ...
@@ -133,20 +133,29 @@ class SurrogateProfile(SmoothProfile):
 
     Parameters
     ----------
-    X : array or sparse matrix, used as it is, without scaling
-    y : labels
-    groups : a group for each row, optional; at most 100 groups
+    X : array or sparse matrix
+        It is used as it is, without scaling.
+    y : array
+        The labels, of two classes.
+    groups : array, optional
+        A group for each row. There may be at most 100 groups.
     loss : {"logistic", "hinge", "exponential", "discrepant", "sigmoid"}
         Each has φ(0) = 1. All but the sigmoid are convex.
     alpha : float
-    tau : the τ of the discrepant loss; 1/3 by default
-    sample_weight : weight 2 is the row twice
-    pos_label : the positive class; needed unless the labels are in {0, 1} or {-1, 1}
+        The strength α of the ridge.
+    tau : float, optional
+        The τ of the discrepant loss, which is 1/3 by default.
+    sample_weight : array, optional
+        A row of weight 2 counts as two rows.
+    pos_label : label, optional
+        The positive class. It is needed unless the labels are in {0, 1} or {-1, 1}.
 
     Attributes
     ----------
-    names : list of str, one for each loss
+    names : list of str
+        The name of each loss.
     convex : bool
+        Whether the losses are convex in θ.
 
     Examples
     --------
@@ -195,8 +204,8 @@ class SurrogateProfile(SmoothProfile):
         cells = np.flatnonzero(sizes)
         self.sizes = sizes[cells]
         self.starts = np.cumsum(self.sizes) - self.sizes
-        self.masses = np.add.reduceat(design.share, self.starts)  # each cell's share of all rows
-        self.unit = design.share / self.spread(self.masses)  # each row's share of its cell
+        self.masses = np.add.reduceat(design.share, self.starts)  # each cell's fraction of the total weight
+        self.unit = design.share / self.spread(self.masses)  # each row's weight within its cell
         self.sign = 2.0 * design.y - 1
         self._signed_unit = self.sign * self.unit
         self.names = [
@@ -205,7 +214,7 @@ class SurrogateProfile(SmoothProfile):
         ]
 
     def spread(self, values: Array) -> Array:
-        """Each cell's value, on each of its rows."""
+        """Repeat each cell's value for each of its rows."""
         return values.repeat(self.sizes)
 
     def risks(self, scores: Array) -> Array:
@@ -243,8 +252,8 @@ class SurrogateProfile(SmoothProfile):
         """The rows at the kink, and the curvature of the smoothed |m| there, by a primal-dual Newton method.
 
         The slope of |m| is carried along as a variable of its own (Hintermüller and Stadler, 2006). A row
-        that has just crossed the kink, or left it, so keeps some curvature, where plain Newton would give
-        it none and overshoot. At the solution the two agree.
+        that has just crossed the kink, or left it, then keeps some curvature. Plain Newton would give it
+        none, and overshoot. At the solution the two agree.
         """
         m = self.sign * point.scores - self.loss.kink
         slope = carried = (m / point.mu).clip(-1, 1)

@@ -9,12 +9,12 @@ from lfrac._arrays import Array
 from lfrac.linear.profile import Point
 from lfrac.utility.bound import SurrogateUtility
 
-WIDEST_PATH = 1024  # parameters; the path of a wider model would outweigh the data
+WIDEST_PATH = 1024  # with more parameters than this, the path would take more memory than the data
 
 
 @dataclass
 class Ascent:
-    """A solver's way up the surrogate utility: a record of each step, and the best model so far."""
+    """The progress of a solver: a record of each step, and the best model so far."""
 
     surrogate: SurrogateUtility
     theta: Array
@@ -41,10 +41,11 @@ class Ascent:
             self.offer(point.theta, utility)
 
     def offer(self, theta: Array, utility: float) -> None:
+        """Keep this model if it is the best so far."""
         if utility >= self.utility:
             self.theta, self.utility = theta, utility
 
     def cap(self, upper_bound: float) -> None:
-        """Note a utility that no model exceeds."""
+        """Record a utility that no model exceeds."""
         self.upper_bound = min(self.upper_bound, upper_bound)
         self.history[-1]["upper_bound"] = self.upper_bound

@@ -1,19 +1,19 @@
 """The surrogate utility: a quasi-concave lower bound on a linear-fractional metric."""
 
-from typing import NamedTuple
+from typing import NamedTuple, cast
 
 import numpy as np
 
 from lfrac._arrays import Array
 from lfrac._checks import choice, within
 from lfrac.metrics.base import Metric
-from lfrac.metrics.counts import CountMetric
+from lfrac.metrics.counts import CountMetric, LinearFractional
 from lfrac.metrics.names import MetricLike, resolve
 
 BOUNDS = ("paper", "tight")
 PAPER_TAUS = {"f1": 1 / 3, "jaccard": 3 / 4}
-ROUNDING = 1e-12  # a relative difference that the arithmetic on a metric's coefficients can cause
-ZERO = 1e-14  # the same for one sum
+ROUNDING = 1e-12  # the relative error that arithmetic on a metric's coefficients can cause
+ZERO = 1e-14  # the relative error of a single sum
 
 
 class Form(NamedTuple):
@@ -70,7 +70,7 @@ class SurrogateUtility:
         return self.floor + np.divide(N, D, out=np.full_like(N, -np.inf), where=D > 0)
 
     def weights(self, level: float) -> Array:
-        """(πA, (1 - π)B, 1): maximising N - level·D is the fit of the values with these weights."""
+        """(πA, (1 - π)B, 1): to maximise N - level·D, minimise the values with these weights."""
         slope_N, slope_D = self.slopes
         return np.maximum(level * slope_D - slope_N, 0)
 
@@ -79,7 +79,7 @@ class SurrogateUtility:
         return self.weights(level)[:2] / [self.prior, 1 - self.prior]
 
     def phase(self, N: Array) -> int:
-        """1 while N ≤ 0, but for rounding; then 2. D is positive in phase 2, since N ≤ ceiling·D."""
+        """The phase is 1 while N ≤ 0 within rounding, and then 2. There D > 0, since N ≤ ceiling·D."""
         return 2 if N > ZERO * self.N0 else 1
 
     def link(self, values: Array) -> tuple[float, Array, None]:
@@ -127,14 +127,8 @@ def _form(top: Array, bottom: Array, prior: float, bound: str) -> Form | None:
 
 
 def paper_tau(metric: Metric) -> float:
-    """The paper's τ for F1 and for Jaccard, however they are spelled; otherwise 1, the logistic loss."""
+    """The paper's τ for F1 and for Jaccard, under whatever name; otherwise 1, for the logistic loss."""
     for name, tau in PAPER_TAUS.items():
-        if np.abs(_spelling(metric) - _spelling(resolve(name))).max() < ROUNDING:
+        if isinstance(metric, LinearFractional) and metric.equals(cast(CountMetric, resolve(name))):
             return tau
     return 1.0
-
-
-def _spelling(metric: Metric) -> Array:
-    """The coefficients at some prior, scaled so that equal metrics have the same; NaN if there are none."""
-    coefficients = metric.coefficients(0.25) if isinstance(metric, CountMetric) else None
-    return np.array(np.nan) if coefficients is None else coefficients / np.abs(coefficients).max()

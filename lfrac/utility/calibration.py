@@ -27,7 +27,7 @@ def check_calibration(
     possible Bayes threshold: for F1, that the utility is at least 2τ/(1 - τ); for Jaccard, at least τ.
     Then no strict sign is wrong. It says nothing of the rows inside the zone.
 
-    ``prior``, the share of positives, matters only to metrics such as the balanced ones.
+    ``prior``, the fraction of positives, matters only to metrics such as the balanced ones.
 
     References
     ----------

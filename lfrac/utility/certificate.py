@@ -9,7 +9,7 @@ from lfrac.linear.profile import Point, SurrogateProfile
 from lfrac.utility.bound import ROUNDING, SurrogateUtility
 
 OVERSHOOT = 1.25  # G falls at a rate of about D, so it should be negative a little beyond λ + G/D
-MARGIN = 1e-13  # for the rounding of the bound itself
+MARGIN = 1e-13  # this allows for the rounding error of the bound itself
 
 
 def upper_bound(profile: SurrogateProfile, utility: SurrogateUtility, point: Point) -> float:
@@ -22,16 +22,16 @@ def upper_bound(profile: SurrogateProfile, utility: SurrogateUtility, point: Poi
         return utility.floor + utility.ceiling
     p = np.clip(-LN2 * profile.sign * point.slope / profile.unit, 0, 1)
     # Each class's Σ p·y·z; its last entry is Σ p·y, because z ends with 1.
-    pulls = -LN2 * profile.jacobian(point)[:2]
+    class_sums = -LN2 * profile.jacobian(point)[:2]
 
     def G(level: float) -> float:
         weights = utility.weights(level)[:2]
-        totals = weights * np.abs(pulls[:, -1])
+        totals = weights * np.abs(class_sums[:, -1])
         shrink = np.divide(totals.min(), totals, out=np.ones(2), where=totals > 0)  # so that Σ s·p·y = 0
-        w = (weights * shrink) @ pulls[:, :-1] / LN2
+        w = (weights * shrink) @ class_sums[:, :-1] / LN2
         entropies = profile.unit * _entropy(p * profile.spread(shrink), profile.loss.tau)
-        least_fit = weights @ np.add.reduceat(entropies, profile.starts) - w @ w / (2 * profile.alpha)
-        return float(utility.N0 - level * utility.D0 - least_fit)
+        dual_value = weights @ np.add.reduceat(entropies, profile.starts) - w @ w / (2 * profile.alpha)
+        return float(utility.N0 - level * utility.D0 - dual_value)
 
     N, D = map(float, utility.fraction(point.values))
     level = N / D if N > 0 else 0.0

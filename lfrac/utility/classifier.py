@@ -24,11 +24,12 @@ from lfrac.utility.exact import dinkelbach
 from lfrac.utility.hybrid import hybrid_ascent, quasi_newton_ascent
 from lfrac.utility.steps import ConstantStep, HalvingStep
 
-DUAL_SMOOTHING = 1e-3  # of the kink, to read a dual point off a model that was fitted without smoothing
-# The surrogate has collapsed if it flags this many times the positives, and loses this share of the metric.
-EXCESS_FLAGS, LOST_SHARE = 2, 0.15
-# A hybrid solver has stalled if a few steps of the exact one end this share above it.
-STALLED_SHARE, CHECKING_STEPS = 0.01, 20
+# To get a dual point from a model that was fitted without smoothing, the kink is smoothed by this much.
+DUAL_SMOOTHING = 1e-3
+# The surrogate has collapsed if it flags this many times the positives, and loses this much of the metric.
+EXCESS_FLAGS, LOST_FRACTION = 2, 0.15
+# A hybrid solver has stalled if a few steps of the exact one end this fraction above it.
+STALLED_FRACTION, CHECKING_STEPS = 0.01, 20
 
 
 class CollapseWarning(UserWarning):
@@ -44,28 +45,37 @@ class SurrogateUtilityClassifier(LinearClassifier):
 
     Parameters
     ----------
-    metric : a linear-fractional metric
+    metric : str or metric object
+        A linear-fractional metric, such as "f1" or "jaccard".
     solver : {"newton", "gd", "bfgs", "cvxpy"}
         "newton" is exact and proves it. "gd" and "bfgs" are the paper's hybrid algorithm. "cvxpy" is a slow,
         independent check of "newton".
     tau : float in (0, 1], optional
-        Of the τ-discrepant loss. By default 1/3 for F1, 3/4 for Jaccard, and 1 for other metrics.
+        The τ of the discrepant loss. By default it is 1/3 for F1, 3/4 for Jaccard, and 1 for other metrics.
     alpha : float
-        (α/2)‖w‖² is taken off the numerator. It may be 0 for "gd" and "bfgs" only.
+        The ridge (α/2)‖w‖² is subtracted from the numerator. It may be 0 for "gd" and "bfgs" only.
     bound : {"paper", "tight"}
         The tight bound is higher, and covers more metrics.
-    pos_label : the positive class; see the rules for labels in the manual
+    pos_label : label, optional
+        The positive class. The manual has the rules by which it is chosen otherwise.
     standardize : bool
+        Whether to centre and scale the columns. The coefficients are those of X in either case.
     tol : float
-        The gap at which "newton" stops, or the gain at which the others do. For a metric with a range
-        above 1, such as a cost, it is relative to that range.
+        "newton" stops this close to its upper bound, and the others stop at a gain this small. For a metric
+        with a range above 1, such as a cost, it is relative to that range.
     max_iter : int
+        The largest number of steps.
     learning_rate : float, optional
         A constant step for "gd". By default the step starts at 1 and is halved when progress stalls.
 
     Attributes
     ----------
-    coef_, intercept_, classes_, pos_label_, tau_, n_iter_
+    coef_, intercept_ : array
+        The model, in the units of X.
+    classes_, pos_label_
+        The two classes, and the positive one.
+    tau_, n_iter_
+        The τ that was used, and the number of steps taken.
     utility_ : float
         U_φ of the model, with the unsmoothed loss. For a loss it bounds the negated metric.
     upper_bound_ : float
@@ -77,7 +87,7 @@ class SurrogateUtilityClassifier(LinearClassifier):
     Examples
     --------
     >>> import lfrac
-    >>> model = SurrogateUtilityClassifier("f1").fit(*lfrac.load_dataset("heart"))
+    >>> model = lfrac.SurrogateUtilityClassifier("f1").fit(*lfrac.load_dataset("heart"))
     >>> round(model.utility_, 5), model.upper_bound_ - model.utility_ < 1e-6
     (0.32043, True)
     """
@@ -108,7 +118,7 @@ class SurrogateUtilityClassifier(LinearClassifier):
         self.learning_rate = learning_rate
 
     def fit(self, X: Matrix, y: ArrayLike, sample_weight: ArrayLike | None = None) -> Self:
-        """Fit the model. Weight 2 is the row twice."""
+        """Fit the model. A row of weight 2 counts as two rows."""
         metric, X, positive, weight = self._two_classes(X, y, sample_weight)
         checks.choice(self.solver, "solver", ("newton", "gd", "bfgs", "cvxpy"))
         checks.within(self.alpha, "alpha", 0, ends="[)" if self.solver in ("gd", "bfgs") else "()")
@@ -122,8 +132,9 @@ class SurrogateUtilityClassifier(LinearClassifier):
             design = Design(X, positive, weight, centre=self.standardize, scale=self.standardize)
             utility = SurrogateUtility(metric, design.prior, self.bound)
             profile = SurrogateProfile.on(design, loss, self.alpha)
-            ascent = self._solve(profile, utility)
-            self._warn_if_short(ascent, profile, utility)
+            tol = self.tol * max(1, utility.ceiling)
+            ascent = self._solve(profile, utility, tol)
+            self._warn_if_suboptimal(ascent, profile, utility, tol)
             scores = design.features.scores(ascent.theta)
             _warn_of_collapse(metric, design, scores)
             warn_of_poor_fit(design, scores, self.alpha, metric)
@@ -133,8 +144,7 @@ class SurrogateUtilityClassifier(LinearClassifier):
         self._set_model(design.original(ascent.theta))
         return self
 
-    def _solve(self, profile: SurrogateProfile, utility: SurrogateUtility) -> Ascent:
-        tol = self.tol * max(1, utility.ceiling)
+    def _solve(self, profile: SurrogateProfile, utility: SurrogateUtility, tol: float) -> Ascent:
         start = np.zeros(self.n_features_in_ + 1)
         if self.solver == "newton":
             return dinkelbach(profile, utility, tol, self.max_iter)
@@ -150,15 +160,18 @@ class SurrogateUtilityClassifier(LinearClassifier):
         ascent.cap(upper_bound(profile, utility, profile.at(ascent.theta, DUAL_SMOOTHING)))
         return ascent
 
-    def _warn_if_short(self, ascent: Ascent, profile: SurrogateProfile, utility: SurrogateUtility) -> None:
-        """A hybrid solver that no longer gains may be at the top or stuck, and cannot tell which."""
+    def _warn_if_suboptimal(
+        self, ascent: Ascent, profile: SurrogateProfile, utility: SurrogateUtility, tol: float
+    ) -> None:
+        """Warn if the solver ended below the optimum. A hybrid one cannot tell, so the exact one checks."""
         if not ascent.converged:
             gap = ascent.upper_bound - ascent.utility
             message = f"stopped early, up to {gap:.2g} below the optimum. Raise max_iter or tol."
         elif self.solver in ("gd", "bfgs"):
-            tol = self.tol * max(1, utility.ceiling)
-            better = dinkelbach(profile, utility, STALLED_SHARE**2 * utility.ceiling, CHECKING_STEPS).utility
-            if better - ascent.utility <= max(tol, STALLED_SHARE * (better - utility.floor)):
+            better = dinkelbach(
+                profile, utility, STALLED_FRACTION**2 * utility.ceiling, CHECKING_STEPS
+            ).utility
+            if better - ascent.utility <= max(tol, STALLED_FRACTION * (better - utility.floor)):
                 return
             message = (
                 f"stalled at a utility of {ascent.utility:.4g}, where {better:.4g} is possible. "
@@ -177,7 +190,7 @@ def _warn_of_collapse(metric: Metric, design: Design, scores: Array) -> None:
         values = sweep.values(metric)
         best = values[sweep.best(metric, values)]
         attained = values[sweep.cut(0)]
-        if abs(best - attained) > LOST_SHARE * max(abs(best), abs(attained)):
+        if abs(best - attained) > LOST_FRACTION * max(abs(best), abs(attained)):
             checks.warn(
                 f"The surrogate has collapsed, as it does on rare positives: it flags {flagged:.1%} of the "
                 f"rows, and {design.prior:.1%} are positive. Training {metric.name} is {attained:.3g}, and "

@@ -9,11 +9,12 @@ from lfrac.utility.ascent import Ascent
 from lfrac.utility.bound import SurrogateUtility
 from lfrac.utility.certificate import upper_bound
 
-INTERCEPTS = np.geomspace(0.05, 30, 24)  # times ±1/τ: from where the loss is near 1 to where it is near 0
-FIRST_SMOOTHING, LEAST_SMOOTHING = 0.1, 1e-13  # in margins
-FIRST_ACCURACY, BEST_ACCURACY = 1e-4, 1e-16  # of a round of Newton steps
-SHARPENING = 30  # a round is this much more accurate than the last, and than the gap
-NARROWING = 8  # the most by which the smoothing shrinks, so that the last model is still a good start
+# Multiplied by ±1/τ, these run from where the loss is near 1 to where it is near 0.
+INTERCEPTS = np.geomspace(0.05, 30, 24)
+FIRST_SMOOTHING, LEAST_SMOOTHING = 0.1, 1e-13  # half-widths of the rounded kink, in units of the margin
+FIRST_ACCURACY, BEST_ACCURACY = 1e-4, 1e-16  # tolerances for a round of Newton steps
+SHARPENING = 30  # a round's tolerance is this many times smaller than the last one, and than the duality gap
+NARROWING = 8  # the smoothing shrinks by no more than this, so that the last model is still a good start
 
 
 def best_constant(profile: SurrogateProfile, utility: SurrogateUtility) -> Array:
@@ -28,8 +29,8 @@ def dinkelbach(profile: SurrogateProfile, utility: SurrogateUtility, tol: float,
     """Maximise U_φ until it is within ``tol`` of the upper bound.
 
     At level λ, maximising N - λD is a weighted fit, and Dinkelbach then moves λ up to the utility reached.
-    The link -N/D has the weights of that fit as its gradient, so the engine raises λ after each of its
-    steps. Between rounds the kink is smoothed less, and the bound is renewed.
+    The link -N/D has the weights of that fit as its gradient, so Newton's method raises λ after each
+    step. Between rounds the kink is smoothed less, and the bound is renewed.
 
     References
     ----------
@@ -51,7 +52,7 @@ def dinkelbach(profile: SurrogateProfile, utility: SurrogateUtility, tol: float,
             ascent.converged = True
             break
         accuracy = max(min(accuracy, gap) / SHARPENING, BEST_ACCURACY)
-        narrowing = min(NARROWING, 2 * np.sqrt(gap / tol))  # the gap goes as the square of the smoothing
+        narrowing = min(NARROWING, 2 * np.sqrt(gap / tol))  # the gap is proportional to the smoothing squared
         point = profile.at(point.theta, max(point.mu / narrowing, LEAST_SMOOTHING), point.scores, point)
     ascent.history[-1]["utility"] = unsmoothed
     return ascent

@@ -33,7 +33,7 @@ def hybrid_ascent(
             direction = grad_N
         else:  # maximise the fraction, which is quasi-concave
             height = N / D
-            direction = _unit(D * grad_N - N * grad_D)
+            direction = _normalised(D * grad_N - N * grad_D)
         if not step.goes_on(float(height)):
             ascent.converged = step.stalled
             return ascent
@@ -63,7 +63,7 @@ def quasi_newton_ascent(
         point = profile.at(theta.copy())
         value, weights, _ = utility.link(point.values)
         gradient = profile.gradient(point, weights)
-        return value, _unit(gradient) if normalise and value < 0 else gradient
+        return value, _normalised(gradient) if normalise and value < 0 else gradient
 
     def after_step(intermediate_result: OptimizeResult) -> None:
         ascent.record(point)
@@ -81,5 +81,5 @@ def quasi_newton_ascent(
     return ascent
 
 
-def _unit(vector: Array) -> Array:
+def _normalised(vector: Array) -> Array:
     return vector / (np.linalg.norm(vector) or 1.0)

@@ -14,7 +14,8 @@ from lfrac.metrics.base import Metric
 from lfrac.metrics.names import MetricLike, resolve
 from lfrac.utility.bound import SurrogateUtility, paper_tau
 
-# As a fraction of the metric's range. At level 0 the negatives of F1 weigh nothing, and a tree ignores them.
+# At level 0 the negatives of F1 weigh nothing, and a tree would ignore them. So the level that sets the
+# weights is at least this fraction of the metric's range.
 LEAST_LEVEL = 0.02
 
 
@@ -25,11 +26,12 @@ def objective(
 
     Parameters
     ----------
-    metric : a linear-fractional metric
-        Its positive class must be 1, and its prices, if it has any, the same for all rows.
+    metric : str or metric object
+        A linear-fractional metric. Its positive class must be 1, and any prices the same for all rows.
     tau : float in (0, 1], optional
-        Of the τ-discrepant loss. By default 1/3 for F1, 3/4 for Jaccard, and 1 for other metrics.
+        The τ of the discrepant loss. By default it is 1/3 for F1, 3/4 for Jaccard, and 1 for other metrics.
     bound : {"paper", "tight"}
+        The tight bound is higher, and covers more metrics.
 
     Returns
     -------

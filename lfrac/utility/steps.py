@@ -2,12 +2,15 @@
 
 import numpy as np
 
-PATIENCE = 10  # steps without a gain, after which the ascent has stalled at this step size
-HALVINGS = 5  # in a row without a gain, after which a shorter step is unlikely to bring one
+PATIENCE = 10  # after this many steps without a gain, the ascent has stalled at its step size
+HALVINGS = 5  # after this many in a row without a gain, a still shorter step is unlikely to help
 
 
 class ConstantStep:
-    """``steps`` steps of one ``size``. A gain counts if it is above ``tol``. One object serves one ascent."""
+    """Take ``steps`` steps of one ``size``. A gain counts if it is above ``tol``.
+
+    The object counts its steps, so each ascent needs a new one.
+    """
 
     def __init__(self, size: float, steps: int, tol: float = 0.0) -> None:
         self.size = size
