@@ -16,6 +16,7 @@ from lfrac.studies.linear_fractional import (
     Mixture,
     agreement,
     flags,
+    misses,
     protocol,
     published_cells,
     rank_agreement,
@@ -49,8 +50,27 @@ def test_a_split_is_stratified_and_scaled_by_its_training_rows_alone():
 def test_both_hybrid_methods_come_near_the_certified_maximum(rows, container):
     exact = lfrac.SurrogateUtilityClassifier(alpha=1e-8, standardize=False).fit(rows.X, rows.y)
     hybrid, start = protocol.Hybrid(container(rows.X), rows.y, "f1"), protocol.converged_svm(rows.X, rows.y)
-    for theta in (hybrid.gd(start, 0.1), hybrid.bfgs(start)):
+    for theta in (hybrid.gd(start, 0.1).theta, hybrid.bfgs(start).theta):
         assert hybrid.utility(hybrid.profile.at(theta).values) == pytest.approx(exact.utility_, abs=0.01)
+
+
+def test_natural_logarithms_give_the_ratio_of_natural_losses_and_its_slopes(rows):
+    hybrid = protocol.Hybrid(rows.X, rows.y, "f1", misses.NaturalLogarithms)
+    theta = protocol.converged_svm(rows.X, rows.y)
+    margins = (2 * rows.y - 1) * (rows.X @ theta[:-1] + theta[-1])
+    loss = np.log1p(np.exp(-np.minimum(margins, margins / 3)))
+    expected = 2 * np.mean(rows.y * (1 - loss)) / (2 * rows.y.mean() + loss.mean())
+    values = hybrid.profile.at(theta).values
+    assert hybrid.utility(values) == pytest.approx(expected)
+    change = np.subtract(hybrid.utility.fraction(values + [1, 2, 0]), hybrid.utility.fraction(values))
+    assert change == pytest.approx(hybrid.utility.slopes @ [1, 2, 0])
+
+
+def test_phase_one_alone_ends_just_past_a_numerator_of_zero(rows):
+    hybrid, start = protocol.Hybrid(rows.X, rows.y, "f1"), -protocol.converged_svm(rows.X, rows.y)
+    ascent = hybrid.gd(start, 0.1)
+    reached = hybrid.utility(hybrid.profile.at(misses.end_of_phase_one(ascent)).values)
+    assert 0 < reached < 0.05 < ascent.utility
 
 
 @pytest.mark.parametrize("metric", ["f1", "jaccard"])

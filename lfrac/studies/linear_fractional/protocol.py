@@ -23,6 +23,7 @@ from lfrac.studies.baselines.fits import cost_sensitive_fit
 from lfrac.tuning.linear import MetricClassifier
 from lfrac.tuning.plugin import PluginClassifier
 from lfrac.utility import ConstantStep, SurrogateUtility, hybrid_ascent, quasi_newton_ascent
+from lfrac.utility.ascent import Ascent
 from lfrac.utility.bound import PAPER_TAUS
 from lfrac.utility.classifier import SurrogateUtilityClassifier
 
@@ -58,17 +59,19 @@ def converged_svm(X: Matrix, y: Array, alpha: float = 1e-2) -> Array:
 
 
 class Hybrid:
-    """The paper's two ways up the surrogate utility of some rows. Each returns the best θ that it meets."""
+    """The paper's two ways up the surrogate utility of some rows. An ascent's ``theta`` is its best model."""
 
-    def __init__(self, X: Matrix, y: Array, metric: str) -> None:
+    def __init__(
+        self, X: Matrix, y: Array, metric: str, utility: type[SurrogateUtility] = SurrogateUtility
+    ) -> None:
         self.profile = SurrogateProfile(X, y, loss="discrepant", tau=PAPER_TAUS[metric], alpha=0)
-        self.utility = SurrogateUtility(metric, self.profile.design.prior)
+        self.utility = utility(metric, self.profile.design.prior)
 
-    def gd(self, start: Array, rate: float) -> Array:
-        return hybrid_ascent(self.profile, self.utility, start, ConstantStep(rate, STEPS)).theta
+    def gd(self, start: Array, rate: float) -> Ascent:
+        return hybrid_ascent(self.profile, self.utility, start, ConstantStep(rate, STEPS))
 
-    def bfgs(self, start: Array, steps: int = STEPS) -> Array:
-        return quasi_newton_ascent(self.profile, self.utility, start, steps, normalise=True).theta
+    def bfgs(self, start: Array, steps: int = STEPS) -> Ascent:
+        return quasi_newton_ascent(self.profile, self.utility, start, steps, normalise=True)
 
 
 def estimator(method: str, metric: str, seed: int) -> BaseEstimator:
@@ -102,11 +105,11 @@ def predictions(
         inner_start, start = erm(X_fit, y_fit), erm(X, y)
         for metric in metrics:
             inner = Hybrid(X_fit, y_fit, metric)
-            held = [score(metric, y_held, flags(inner.gd(inner_start, rate), X_held)) for rate in RATES]
-            yield flags(Hybrid(X, y, metric).gd(start, RATES[np.argmax(held)]), X_test)
+            held = [score(metric, y_held, flags(inner.gd(inner_start, rate).theta, X_held)) for rate in RATES]
+            yield flags(Hybrid(X, y, metric).gd(start, RATES[np.argmax(held)]).theta, X_test)
     elif method == "U-BFGS":
         start = erm(X, y)
-        yield from (flags(Hybrid(X, y, metric).bfgs(start), X_test) for metric in metrics)
+        yield from (flags(Hybrid(X, y, metric).bfgs(start).theta, X_test) for metric in metrics)
     elif method in INFERRED and not converged:  # J = F/(2 - F), so a baseline chooses one model for both
         yield from [flags(INFERRED[method](X, y, seed), X_test)] * len(metrics)
     elif method in (*INFERRED, "tuned SVM"):
