@@ -139,8 +139,8 @@ def test_the_stored_results_hold_every_trial_of_the_full_study(name):
     [
         ("corruptions", {"dataset": "phoneme", "corruption": "flips in one region", "method": methods.AUTO}),
         ("proxy-labels", {"clean": 100, "method": [methods.POST_SHIFT, methods.CLEAN]}),
-        ("flipped-labels", {"method": methods.CLEAN_LOGISTIC}),
-        ("noisy-features", {"noise": "negatives", "level": 1, "method": [methods.TRUSTED, methods.AUTO]}),
+        ("flipped-labels", {"method": methods.POST_SHIFT}),
+        ("noisy-features", {"noise": "negatives", "level": 1, "method": [methods.TRUSTED, methods.NAMED]}),
     ],
 )
 def test_the_stored_results_are_current(name, where):

@@ -37,12 +37,7 @@ def dataset(name: str) -> tuple[np.ndarray, np.ndarray]:
 
 def _trials(study: Study, settings: Settings) -> Sequence[Trial]:
     """A set that the quick run lacks may need a setting that only the full run has."""
-
-    class Lending(dict[str, Any]):
-        def __missing__(self, key: str) -> Any:
-            return study.settings(False)[key]
-
-    return study.trials(Lending(settings))
+    return study.trials(study.settings(False) | settings)
 
 
 def open_results(study: Study, folder: str | Path, quick: bool) -> ResultFile:

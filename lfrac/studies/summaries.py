@@ -12,7 +12,7 @@ Columns = str | Sequence[str]
 def gains(
     trials: pd.DataFrame, against: str, *, of: str = "value", within: Columns = ("dataset", "seed")
 ) -> pd.DataFrame:
-    """The other methods' rows, with the column ``of`` less that of ``against`` on the same split.
+    """The other methods' rows, with the column ``of`` minus that of ``against`` on the same split.
 
     ``within`` names the columns that identify a split.
 
@@ -59,10 +59,10 @@ def table(
 def leads(
     trials: pd.DataFrame, against: str, by: Columns = (), *, overlap: float, across: str = "seed"
 ) -> pd.DataFrame:
-    """As text, each method's value less that of ``against``, ± its error, and a star if p < 0.05.
+    """As text, each method's value minus that of ``against``, ± its error, and a star if p < 0.05.
 
     This is the rule of `lfrac.compare`. ``overlap`` is as in `summarise`: 0 suits only samples that share no
-    rows. With ``across="dataset"`` each set's mean lead is one observation.
+    rows. With ``across="dataset"`` each set's mean difference is one observation.
 
     >>> trials = pd.DataFrame({"seed": [0, 0, 1, 1], "method": ["old", "new"] * 2, "value": [1, 2, 5, 8]})
     >>> leads(trials, "old", overlap=0.25).loc["new"].item()
@@ -75,7 +75,7 @@ def leads(
     stars = np.where(cells["p"] < 0.05, " *", "")
     text = cells["mean"].map("{:+.3f}".format) + cells["error"].map(" ± {:.3f}".format) + stars
     wide = _wide(text).T.fillna("") if by else text.to_frame("")
-    return wide.rename_axis(f"less {against}")
+    return wide.rename_axis(f"difference from {against}")
 
 
 def _wide(cells: pd.Series) -> pd.DataFrame:

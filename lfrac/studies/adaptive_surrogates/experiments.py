@@ -19,7 +19,7 @@ from lfrac.studies.study import Headline, Row, Settings, Study, Trial
 from lfrac.studies.summaries import means, table
 
 ONE_PERCENT = 488  # of Adult's rows
-SIMPLE = (m.POST_SHIFT, m.CLEAN, m.CLEAN_LOGISTIC)
+SIMPLE = (m.POST_SHIFT, m.CLEAN)
 
 
 def _trials(settings: Settings, variants: Sequence[Trial], methods: Sequence[str]) -> list[Trial]:
@@ -34,11 +34,7 @@ def _run(trial: Trial, task: Task, surrogates: str = "", steps: int = 0) -> list
         model = m.as_published(task, surrogates, trial["seed"], steps, **given)
     else:
         model = m.fit(trial["method"], task, trial["seed"])
-    row = {"value": task.score(model)}
-    for group in getattr(model, "groups_", []):
-        if group["group"] == "suspect":
-            row["suspect_weight"] = round(group["weight"], 4)
-    return [row]
+    return [{"value": task.score(model)}]
 
 
 def _report(title: str, frame: pd.DataFrame, by: str | list[str] = "dataset", of: str = "value") -> str:
@@ -71,7 +67,7 @@ def _proxy_settings(quick: bool) -> Settings:
 
 
 def _proxy_trials(settings: Settings) -> list[Trial]:
-    methods = (m.LOGISTIC, *SIMPLE, m.PAPER, m.NAMED, m.AUTO, m.CEILING)
+    methods = (m.LOGISTIC, *SIMPLE, m.PAPER, m.NAMED, m.CEILING)
     case = {"income": "hidden", "clean": ONE_PERCENT}
     variations = [case | {"clean": 100}, case | {"clean": 1500}, case | {"income": "feature"}]
     ungrouped = [name for name in methods if name != m.NAMED]
@@ -155,7 +151,7 @@ NOISE_CASE = ("noise", "level", "train", "spared")
 
 
 def _noise_settings(quick: bool) -> Settings:
-    """Each case is a noise, its level, the number of training rows, and the share of women spared."""
+    """Each case is a noise, its level, the number of training rows, and the fraction of women spared."""
     if quick:
         return {"sets": ["credit-default"], "seeds": 2, "steps": 10, "cases": [("reversed", 1, 4000, 1)]}
     no_noise = ("negatives", 0, 10_000, 1)
@@ -167,7 +163,7 @@ def _noise_settings(quick: bool) -> Settings:
 
 def _noise_trials(settings: Settings) -> list[Trial]:
     variants = [dict(zip(NOISE_CASE, case, strict=True)) for case in settings["cases"]]
-    return _trials(settings, variants, (m.LOGISTIC, *SIMPLE, m.TRUSTED, m.PAPER, m.NAMED, m.AUTO))
+    return _trials(settings, variants, (m.LOGISTIC, *SIMPLE, m.TRUSTED, m.PAPER, m.NAMED))
 
 
 def _noisy_features(trial: Trial, settings: Settings) -> list[Row]:
@@ -177,7 +173,7 @@ def _noisy_features(trial: Trial, settings: Settings) -> list[Row]:
 
 
 def _noise_summary(frame: pd.DataFrame) -> str:
-    title = "Test F1 with the noise {!r}, by its level, the training rows and the share of women spared"
+    title = "Test F1 with the noise {!r}, by its level, the training rows and the fraction of women spared"
     noises = frame.groupby("noise", sort=False)
     reports = (_report(title.format(noise), rows, list(NOISE_CASE[1:])) for noise, rows in noises)
     return "".join(reports) + "Our copy of the slides has no figures for this task."

@@ -5,17 +5,14 @@ from collections.abc import Iterable
 import pandas as pd
 from sklearn.base import clone
 
-from lfrac._arrays import Array, Matrix
+from lfrac._arrays import Array
 from lfrac._base import Classifier
 from lfrac.adaptive.classifier import AdaptiveSurrogateClassifier
-from lfrac.adaptive.clean import CUTS, fit_clean_rows
-from lfrac.adaptive.descent import Oracle
-from lfrac.metrics.base import Metric
 from lfrac.metrics.names import resolve
 from lfrac.studies.adaptive_surrogates.tasks import Task
 from lfrac.studies.baselines import PostShift, logistic
-from lfrac.studies.baselines.fits import Baseline
 from lfrac.tuning.linear import MetricClassifier
+from lfrac.tuning.plugin import PluginClassifier
 
 STEP_SIZES = (0.3, 3, 30)
 
@@ -40,22 +37,6 @@ def relabelled(trials: pd.DataFrame) -> pd.DataFrame:
     return trials.replace({"method": FIRST_LABELS}).replace({"method": {PAPER: PAPER_SETTINGS}})
 
 
-class RidgeLogistic(Baseline):
-    """The fit that "auto" makes to the clean rows, without its guides: the same ridges and threshold."""
-
-    pos_label = 1
-    standardize = True
-
-    def __init__(self, metric: str = "f1") -> None:
-        self.metric = metric
-
-    def _train(self, X: Matrix, y: Array, metric: Metric) -> Array:
-        design = self._design(X, y)
-        return design.original(
-            fit_clean_rows(Oracle(metric, design.transform(X), slice(None), y), cuts=CUTS).theta
-        )
-
-
 def best_on_clean_rows(task: Task, models: Iterable[Classifier]) -> Classifier:
     return max(models, key=lambda model: resolve(task.metric).sign * task.score(model, "clean"))
 
@@ -76,7 +57,7 @@ def fit(method: str, task: Task, seed: int) -> Classifier:
     if method == CLEAN:
         return MetricClassifier(task.metric, random_state=seed).fit(task.X_val, task.y_val)
     if method == CLEAN_LOGISTIC:
-        return RidgeLogistic(task.metric).fit(task.X_val, task.y_val)
+        return PluginClassifier(metric=task.metric, random_state=seed).fit(task.X_val, task.y_val)
     if method in (POST_SHIFT, TRUSTED, CEILING):
         X, y = (task.X_true, task.y_true) if method == CEILING else (task.X, task.y)
         rows = task.groups == "trusted" if method == TRUSTED else slice(None)

@@ -129,7 +129,7 @@ def _rare_settings(quick: bool) -> Settings:
 
 
 def _rare_summary(trials: pd.DataFrame) -> str:
-    return f"{text('Test F1', means(trials))}\n\n{text('Share of rows flagged', means(trials, of='flagged'))}"
+    return f"{text('Test F1', means(trials))}\n\n{text('Fraction flagged', means(trials, of='flagged'))}"
 
 
 TABLES = Study(

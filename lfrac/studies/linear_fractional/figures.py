@@ -33,15 +33,15 @@ def contours(ax: Axes, x: Array, y: Array, heights: Array, levels: Array) -> Non
     ax.contourf(x, y, heights, levels, cmap="Blues", alpha=0.5)
     lines = ax.contour(x, y, heights, levels, colors="0.3", linewidths=0.6)
     middles = np.array([np.asarray(path.vertices)[len(path) // 2] for path in lines.get_paths() if len(path)])
-    shares = (middles - [x.min(), y.min()]) / [np.ptp(x), np.ptp(y)]
-    ax.clabel(lines, manual=middles[np.abs(shares - 0.5).max(axis=1) < 0.45], fontsize=8)
+    fractions = (middles - [x.min(), y.min()]) / [np.ptp(x), np.ptp(y)]
+    ax.clabel(lines, manual=middles[np.abs(fractions - 0.5).max(axis=1) < 0.45], fontsize=8)
 
 
 def landscape(ax: Axes, w: Array, b: Array, utility: Array, paths: Mapping[str, Array]) -> None:
     """U_φ over a weight and an intercept, grey where it is negative, with named paths of models."""
     ax.set_facecolor("0.88")
     ax.contourf(w, b, utility, [0, 1], colors="white")
-    contours(ax, w, b, utility, np.arange(0, np.nanmax(utility) + 0.1, 0.1))
+    contours(ax, w, b, utility, np.arange(0, np.nanmax(utility) + 0.04, 0.04))
     for k, (name, thetas) in enumerate(paths.items()):
         ax.plot(*thetas.T, ".-", color=f"C{2 * k + 1}", linewidth=1, label=name)
     lines, _ = ax.get_legend_handles_labels()
