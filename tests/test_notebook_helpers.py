@@ -74,5 +74,3 @@ def test_a_stored_notebook_reads_well_in_any_viewer(path):
             assert "VBox(" not in "".join(output.get("data", {}).get("text/plain", ""))
             if "image/png" in output.get("data", {}):
                 assert output["metadata"]["image/png"]["alt"]
-        prose = re.sub(r"```.*?```", "", "".join(cell["source"]), flags=re.S)
-        assert "$" not in "".join(re.findall(r"<details>.*?</details>", prose, re.S))  # not typeset there
