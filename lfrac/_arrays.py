@@ -28,8 +28,9 @@ def as_pandas(X: Any) -> Any:
     ]
     frame = (table.with_columns(nw.col(*exact).is_null()) if exact else table).to_pandas()
     for name in exact:
-        frame[name] = np.array(table[name].to_list(), object)
-        frame[name] = frame[name].convert_dtypes()
+        integers = np.array(table[name].to_list(), object)
+        floats = integers.astype(float)
+        frame[name] = integers if (abs(floats) >= 2**53).any() else floats
     return frame
 
 

@@ -43,6 +43,15 @@ PARAMETERS: dict[str, State] = {
     "MetricClassifier": {"refine": True},
     "PluginClassifier": {"response_method": "auto", "thresholds": None, "refit": True},
     "TunedThreshold": {"pos_label": 1, "estimator": None},
+    # Release 0.3 took hours in UTC and words by Python's definition, and rescaled no column.
+    "Column": {"odd": [], "clock": "UTC", "is_full": False, "limits": ()},
+    "Text": {"word_pattern": r"\w+"},
+    "Numbers": {"offset": 0.0, "unit": 1.0},
+}
+RENAMED = {
+    "Column": {"spelling": "format"},
+    "Text": {"pieces": "ngrams"},
+    "Numbers": {"gappy": "has_missing"},
 }
 FITTED: dict[str, State] = {
     "TunedClassifier": {"multilabel_": False, "label_names_": None, "group_weights_": None},
@@ -55,6 +64,7 @@ def migrated(thing: object, state: State) -> State:
     """The state of an unpickled estimator, metric or constraint, in today's layout."""
     kinds = [kind.__name__ for kind in type(thing).__mro__]
     for kind in kinds:
+        state = {RENAMED.get(kind, {}).get(name, name): value for name, value in state.items()}
         state = PARAMETERS.get(kind, {}) | (FITTED.get(kind, {}) if "classes_" in state else {}) | state
     if "_factors" in state:  # a LinearFractional of 0.1.0
         top, bottom = (
@@ -64,9 +74,18 @@ def migrated(thing: object, state: State) -> State:
     if "PluginClassifier" in kinds and "estimator_" in state and "response_method_" not in state:  # of 0.1.0
         has_probabilities = hasattr(state["estimator_"], "predict_proba")
         state["response_method_"] = "predict_proba" if has_probabilities else "decision_function"
+    if "Sparse" in kinds:
+        state.setdefault("unit", state["largest"] ** 0)
     if "encoders_" in state:
         thing.__class__ = _ensemble_of_0_2()
     return state
+
+
+class Migrated:
+    """A base for plain records that are brought up to date when they are unpickled."""
+
+    def __setstate__(self, state: State) -> None:
+        vars(self).update(migrated(self, state))
 
 
 class Bins:

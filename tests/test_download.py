@@ -81,7 +81,7 @@ def test_the_users_folder_comes_before_the_cache(site):
         (b"+1 1:7\n", None, "2 positives"),
         (b"-1 4:7\n", None, "4 features"),
         (TEST * 2, None, "4 rows"),
-        (b"<html>Please log in</html>", None, "line 1"),
+        (b"<html>Please log in</html>", None, "line 3"),
         (None, None, "404"),
         (TEST, "cut", "closed after 6 of 8 bytes"),  # what did arrive has the right shape
         (TEST, "stall", "timed out"),

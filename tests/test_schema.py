@@ -211,7 +211,7 @@ def test_the_kinds_of_a_table():
     table["version"] = ["1.2.10", "2.1.11"] * 50
     table["nearly"] = [*map(str, table["price"][1:]), "unknown"]
     schema = Schema.of(table)
-    kinds = "number ignored ignored number category number text category category"
+    kinds = "number ignored ignored number category number text category number"
     assert [column.kind for column in schema.columns] == kinds.split()
     told = {note.columns: note.warns for note in schema.notes}
     assert told == {("zip",): False, ("nearly",): True, ("empty", "same"): False}
@@ -221,7 +221,7 @@ def test_the_kinds_of_a_table():
 
 def test_dates_in_an_unknown_spelling_draw_a_warning():
     (note,) = Schema.of(frame(pd.date_range("2024", periods=50).strftime("%Y-%m-%d 10:00 CET"))).notes
-    assert note.warns and "if '2024-01-01 10:00 CET' is a date" in note.text
+    assert note.warns and "such as '2024-01-01 10:00 CET'" in note.text
 
 
 def test_large_numbers_keep_their_digits():
@@ -242,7 +242,7 @@ def test_columns_are_matched_by_name():
 
 def test_a_column_of_nearly_all_unseen_values_draws_a_warning():
     schema = Schema.of(frame(["Oslo", "Lyon"] * 10))
-    with pytest.warns(UserWarning, match="column 'x' were not seen in training: it has 'OSL'"):
+    with pytest.warns(UserWarning, match="column 'x' were not seen in training.*; it has 'OSL'"):
         schema.conform(frame(["OSL"] * 20 + ["Lyon"]))
     schema.conform(frame(["Rome"]))
     schema.conform(frame(["Rome", "Oslo"] * 20))

@@ -20,7 +20,7 @@ from lfrac.comparison.methods import choose_methods, fit_keywords, last_step
 from lfrac.comparison.problem import Problem, make_splits
 from lfrac.comparison.report import Comparison
 from lfrac.datasets.catalogue import CATALOGUE, load_dataset
-from lfrac.datasets.cells import same_labels
+from lfrac.datasets.labels import same_labels
 from lfrac.datasets.reading import find_column, read, read_data
 from lfrac.datasets.writing import atomic_path, check_writable, write_csv
 

@@ -8,7 +8,6 @@ import pandas as pd
 from lfrac._arrays import Array
 from lfrac._checks import listing
 from lfrac._messages import option
-from lfrac.datasets.cells import is_text
 from lfrac.schema import Schema
 from lfrac.schema.kinds import ID_NAME
 
@@ -18,6 +17,10 @@ TREATMENTS = {
     "text": "text in {} is encoded by its words",
     "date": "dates in {} become their parts, such as the month and the weekday",
 }
+
+
+def is_text(dtype: np.dtype) -> bool:
+    return dtype.kind not in "biuf"
 
 
 def hints(table: pd.DataFrame, y: Array, schema: Schema, grouped: bool, timed: bool) -> Iterator[str]:

@@ -22,10 +22,9 @@ from lfrac.decisions.goals import Goal, copies_in_words
 from lfrac.decisions.targets import Target, training_labels
 from lfrac.metrics.base import Metric
 from lfrac.metrics.names import MetricLike, resolve
-from lfrac.schema import Column, Schema
-from lfrac.schema.columns import stored
+from lfrac.schema import Schema
 from lfrac.schema.encoding import TableEncoder, typed_table
-from lfrac.schema.kinds import type_column
+from lfrac.schema.tables import as_numbers
 from lfrac.studies.runner import contained
 from lfrac.tuning.folds import FOLDS, Split, shuffled
 
@@ -259,13 +258,7 @@ def _forward_splits(time: Any, count: int, groups: Array | None, qid: Array | No
 
 def _moments(time: Any) -> Array:
     """Numbers or dates, in any type or spelling, as numbers."""
-    name, cells = (
-        getattr(time, "name", None) or "time",
-        stored(time if hasattr(time, "dtype") else pd.Series(time)),
-    )
-    if cells.dtype.kind not in "biuf":
-        column = type_column(name, cells, False, False, [])
-        cells = (column if column.kind in ("number", "date") else Column(name, "date", "date")).read(cells)
+    cells = as_numbers(time, getattr(time, "name", None) or "time")
     if (gaps := np.isnan(cells)).any():
         raise ValueError(f"{option('time')} has {gaps.sum()} gaps, the first in row {gaps.argmax() + 1}")
     return cells

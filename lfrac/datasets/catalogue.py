@@ -126,7 +126,7 @@ def load_dataset(name: str, *, as_frame: bool = False) -> tuple[np.ndarray, np.n
 def _read_external(dataset: Dataset, paths: list[Path]) -> pd.DataFrame:
     """Copies of a set differ in their bytes, so it is recognised by its shape and its positives."""
     if not dataset.source:
-        X, y = read_libsvm([_text(path) for path in paths], None, False, None, [])
+        X, y = read_libsvm([_text(path) for path in paths], None, False, None)
         positive = np.asarray(y) == 1
         _check_shape(dataset, *X.shape, int(positive.sum()))
         return _numbered(X.toarray()).assign(label=positive.astype(int))
@@ -139,7 +139,7 @@ def _read_external(dataset: Dataset, paths: list[Path]) -> pd.DataFrame:
 
 def _text(path: Path) -> bytes:
     with unpacked(path) as file:
-        return decode(file, [])
+        return decode(file)
 
 
 def _check_shape(dataset: Dataset, *found: int) -> None:

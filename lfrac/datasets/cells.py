@@ -1,167 +1,89 @@
-"""Which columns of a file are numbers, and with which decimal mark; and which labels are one class."""
+"""From files to one table of cells, as they are written: nothing here decides what a column holds."""
 
-import re
+from collections.abc import Collection, Iterable
+from itertools import repeat
+from pathlib import Path
 from types import SimpleNamespace as Options
 from typing import Any
 
-import numpy as np
 import pandas as pd
 
-from lfrac._arrays import Array
-from lfrac._checks import TRUTH, listing
-from lfrac._messages import Note, option
-from lfrac.schema.cells import ANY_GAP, number, spell, tidy
-from lfrac.schema.kinds import SAMPLE, fitting, merges
-
-TEXT = "string[pyarrow]"
-CODE = re.compile(r"0\d+|\d{19,}")  # which no number keeps as it is
-
-
-def place(line: Any) -> str:
-    """A table's index holds lines, or pairs of a file and a line."""
-    return f"on line {line[1]} of file {line[0] + 1}" if isinstance(line, tuple) else f"on line {line}"
+from lfrac._checks import listing
+from lfrac._messages import note
+from lfrac.datasets.binary import read_parquet, read_workbook
+from lfrac.datasets.delimited import TEXT, read_delimited
+from lfrac.datasets.header import among, tidy_name
+from lfrac.datasets.libsvm import is_libsvm
+from lfrac.datasets.unpacking import decode, unpacked
 
 
-def first(cells: pd.Series) -> str:
-    """The first of these cells, and where it is."""
-    return f"{listing(cells[:1].dropna().tolist())} {place(cells.index[0])}".lstrip()
-
-
-def is_text(dtype: Any) -> bool:
-    return dtype.kind not in "biuf"
-
-
-def parse_columns(table: pd.DataFrame, kinds: dict[Any, str], options: Options) -> pd.DataFrame:
-    """Each column as text or as numbers: as ``kinds`` says, or else as its cells do.
-
-    The marks that were used are left in ``attrs``: the usual one, and those of the columns that differ.
-    """
-    names = [name for name, dtype in table.dtypes.items() if is_text(dtype) or kinds.get(name) == "text"]
-    found = {name: _find_numbers(table[name], kinds.get(name, ""), options.notes) for name in names}
-    shown = {name: next(iter(readings)) for name, readings in found.items() if len(readings) == 1}
-    usual = set(shown.values()) or set(table.attrs.get("mark", ""))
-    was = {name: options.origin.get("marks", {}).get(name, options.origin.get("decimal")) for name in names}
-    changed = {mark for name, mark in shown.items() if mark != was[name]}
-    parsed, marks = {}, {}
-    for name, readings in found.items():
-        mark = next(iter(readings), "")
-        if len(readings) == 2 and (unclear := abs(readings["."] - readings[","]) > 0).any():
-            fits = usual
-            if was[name] and options.origin["sep"] == table.attrs.get("sep"):  # a file like the first
-                fits = changed or {was[name]}
-            if len(mark := options.decimal or "".join(fits)) != 1:
-                problem = f"has {first(table[name][unclear])}, where the mark may part decimals or thousands"
-                raise ValueError(f"column {name!r} {problem}; set {option('decimal')} to '.' or ','")
-            marks[name] = mark
-        parsed[name] = _as_numbers(table[name], readings[mark], options) if mark else as_text(table[name])
-    decimal = options.decimal or ("".join(usual) if len(usual) == 1 else "")
-    marks = {name: mark for name, mark in (marks | shown).items() if mark != decimal}
-    table = replaced(table, parsed)
-    numbers = table.select_dtypes([float, bool])
-    is_whole = [((row == row.round()) & (abs(row) < 2**53)).all() for row in numbers.to_numpy(float).T]
-    table = replaced(table, numbers.loc[:, is_whole].astype(np.int64))
-    table.attrs = {"decimal": decimal, "marks": marks}
+def content_of(path: Path, options: Options) -> pd.DataFrame | bytes:
+    """Return a file's table of cells, whose index holds the lines; or the text of a LIBSVM file."""
+    with unpacked(path) as file:
+        if (start := file.peek()).startswith(b"\xd0\xcf\x11\xe0"):
+            raise ValueError("it is an old .xls workbook, or has a password; save it as xlsx or CSV")
+        if start.startswith(b"PAR1") and b"\0" in start:
+            table = read_parquet(file)
+        elif start.startswith(b"PK\3\4"):
+            table = read_workbook(file, options)
+        else:
+            data = decode(file, options.encoding, options.origin.get("encoding"))
+            if not options.sep and is_libsvm(data):
+                return data
+            table = read_delimited(data, options)
+    layout, table.attrs = table.attrs, {}  # pandas would copy them with every step
+    layout["names"] = list(map(tidy_name, table))
+    table = _records(table, layout["names"], options)
+    table.columns, table.attrs = _own_names(layout["names"], options), layout
     return table
 
 
-def replaced(table: pd.DataFrame, columns: Any) -> pd.DataFrame:
-    """With these columns for those of their names; at once, which is quicker for a wide table."""
-    new = pd.DataFrame(columns, index=table.index)
-    if new.columns.empty:
-        return table.copy(deep=False)
-    return pd.concat([table.drop(columns=new.columns), new], axis=1).reindex(columns=table.columns)
+def _own_names(given: list[str], options: Options) -> pd.Index:
+    """Give each column a name of its own. One without a name is called by its position."""
+    names = pd.Series([name or str(j) for j, name in enumerate(given, start=1)])
+    while (again := names.duplicated()).any():
+        if among(options.target, names[again]):
+            raise ValueError(f"two columns are called {options.target!r}; rename one of them")
+        note(f"numbered further columns called {listing(names[again])}")
+        names[again] += "." + names.groupby(names).cumcount()[again].astype(str)
+    return pd.Index(names)
 
 
-def as_text(column: pd.Series) -> Array:
-    return column.astype(TEXT).to_numpy(dtype=object, na_value=np.nan)
+def _records(table: pd.DataFrame, names: list[str], options: Options) -> pd.DataFrame:
+    """Drop copies of the header, and empty rows. Among new rows those count, so that predictions line up."""
+    empty = rows_of(table, table.index, repeat([""]))
+    if len(headers := rows_of(table, table.index, zip(names)).difference(empty)):
+        note(f"skipped copies of the header on lines {listing(headers)}")
+    if options.needed:
+        padding = empty[empty > table.index.difference(empty).max()]  # as spreadsheets leave it
+        empty = padding if len(padding) > 1 else empty[:0]
+        if len(empty):
+            note(f"dropped the rows of empty cells below line {empty[0] - 1}", warns=True)
+    return without_rows(table, headers.union(empty))
 
 
-def _find_numbers(column: pd.Series, kind: str, notes: list[Note]) -> dict[str, Array]:
-    """The column's numbers by each decimal mark that fits it; none if it is words.
-
-    ``kind`` is "text" or "number"; "any" if either will do; or empty, when a mixture is an error.
-    """
-    if kind == "text":
-        return {}
-    codes, cells = pd.factorize(column.to_numpy(object))
-    cells = np.array([None if cell in ANY_GAP else cell for cell in map(tidy, cells)] + [None], object)
-    is_gap, about = pd.isna(cells), f"column {column.name!r}"
-    values = {mark: np.array([number(cell, mark) for cell in cells]) for mark in ".,"}
-    fits = {mark: np.isfinite(values[mark]) | is_gap for mark in values}
-    if marks := [mark for mark in values if fits[mark].all()]:
-        is_code = np.array([isinstance(cell, str) and bool(CODE.fullmatch(cell)) for cell in cells])
-        if kind != "number" and is_code.any() and merges(cells[~is_gap]):
-            text = f"{about} is read as text, to tell {first(column[is_code[codes]])} from other codes"
-            notes.append(Note(text, (column.name,), topic="text"))
-            return {}
-        if not kind and is_code.any():
-            text = f"{about} is read as numbers, which changes {first(column[is_code[codes]])}"
-            notes.append(Note(f"{text}; {option('text')} keeps it as written", (column.name,), True, "codes"))
-        return {mark: values[mark][codes] for mark in marks}
-    if kind != "number" and (kind == "any" or not column.astype(TEXT).str.contains("[0-9]").any()):
-        return {}
-    raw, codes = column[~is_gap[codes]], codes[~is_gap[codes]]
-    numbers = (fits["."] | fits[","])[codes]
-    if kind == "number" or numbers.mean() >= 0.5:
-        odd = ~max((fit[codes] for fit in fits.values()), key=np.count_nonzero)
-        problem = "has another decimal mark" if numbers[odd][0] else "is not a finite number"
-        elsewhere = f"name the column in {option('text')} or {option('drop')}"
-        cure = f"correct it, name it as a gap with {option('missing')}, or {elsewhere}"
-        raise ValueError(f"{about} holds numbers, but {first(raw[odd])} {problem}; {cure}")
-    numeric = raw[numbers | raw.astype(TEXT).str.match("[-−+<>~$€£¥]?[0-9]").to_numpy(bool)]
-    are_times = fitting(cells[~is_gap][:SAMPLE], ["day", "month", "duration"])
-    if not are_times and (numbers.any() or len(numeric) > len(raw) / 2):
-        cure = f"{option('text')} confirms, {option('missing')} names gaps"
-        text = f"{about} is read as text, though it has {first(numeric)}; {cure}"
-        notes.append(Note(text, (column.name,), warns=True, topic="text"))
-    return {}
+def rows_of(table: pd.DataFrame, lines: pd.Index, allowed: Iterable[Collection[str]]) -> pd.Index:
+    """Return those of the lines on which each cell is one of the texts that are allowed in its column."""
+    for (_, column), texts in zip(table.items(), allowed, strict=False):
+        if lines.empty:
+            break
+        lines = lines[stripped(column.reindex(lines)).isin(texts).to_numpy()]
+    return lines
 
 
-def _as_numbers(column: pd.Series, values: Array, options: Options) -> Array:
-    """A float would round a long id, so those stay whole, with gaps or without."""
-    if (abs(values) >= 2**53).any():
-        texts = column[np.isfinite(values)].map(spell).reindex(column.index).astype(TEXT)
-        if texts.str.fullmatch(r"-?\d{1,18}").all():
-            whole = texts.astype("int64[pyarrow]").astype("Int64")
-            return whole.array if whole.hasnans else whole.to_numpy(np.int64)
-    return np.where(np.isin(values, [number(gap) for gap in options.missing]), np.nan, values)
+def without_rows(table: Any, lines: pd.Index) -> Any:
+    return table.drop(index=lines) if len(lines) else table  # pandas would copy all for nothing
 
 
-def label_key(label: object) -> str:
-    """What the spellings of one label share: ' >50K.' and '>50k', or '+1' and '1,0'."""
-    text = " ".join(str(label).replace("−", "-").split()).casefold()
-    if re.fullmatch(r"[+-]?\d+([.,]\d*)?(e[+-]?\d+)?", text):
-        return f"{float(text.replace(',', '.')) + 0.0:.17g}"
-    return text.rstrip(".") or text
+def stripped(column: pd.Series) -> pd.Series:
+    """Return the cells as text without surrounding spaces, and empty where they hold nothing."""
+    return column.astype(TEXT).fillna("").str.strip()
 
 
-def same_labels(label: object, classes: list[Any]) -> list[Any]:
-    """Those of the classes that ``label`` may spell."""
-    key, keys = label_key(label), list(map(label_key, classes))
-    if key not in keys and {key, *keys} <= TRUTH.keys():
-        return [known for known, other in zip(classes, keys, strict=True) if TRUTH[other] == TRUTH[key]]
-    return [known for known, other in zip(classes, keys, strict=True) if other == key]
-
-
-def parse_labels(column: pd.Series, known: list[Any], notes: list[Note]) -> Array:
-    """Labels as numbers, booleans or text, with the spellings of one merged, and as ``known`` has them."""
-    codes, spellings = pd.factorize(column.astype(TEXT) if is_text(column.dtype) else column)
-    keys = pd.Index([label_key(spelling) for spelling in spellings])
-    classes = pd.to_numeric(keys, errors="coerce")
-    if set(keys) <= {"true", "false"}:
-        classes = pd.Index(keys == "true")
-    elif not np.isfinite(classes).all():
-        plain = pd.Index([" ".join(str(spelling).split()).rstrip(".") for spelling in spellings])
-        if set(keys) <= TRUTH.keys() and keys.nunique() > 2:
-            classes = keys.map(TRUTH)
-        else:
-            classes = next(names for names in (spellings, plain, keys) if names.nunique() == keys.nunique())
-        if classes.has_duplicates:
-            text = f"read the labels {listing(spellings)} as {listing(classes.unique())}"
-            notes.append(Note(text, (column.name,)))
-    if known:
-        classes = pd.Index([[*same_labels(label, known), label][0] for label in classes])
-        if new := [label for label in classes.unique() if label not in known]:
-            text = f"the labels {listing(new)} are none of the earlier ones, {listing(known)}"
-            notes.append(Note(text, (column.name,), warns=True))
-    return classes.to_numpy()[codes]
+def stacked(tables: list[Any]) -> pd.DataFrame:
+    """Put the files' rows below each other. The index of several holds pairs of a file and a line."""
+    if any(isinstance(table, bytes) for table in tables):
+        raise ValueError("a LIBSVM file has no named columns to match, or for drop= or text=")
+    if any(set(table) != set(tables[0]) for table in tables):
+        raise ValueError("the files do not have the same columns")
+    return pd.concat(tables, keys=range(len(tables))) if len(tables) > 1 else tables[0]

@@ -6,9 +6,10 @@ from contextlib import suppress
 from typing import Any
 
 import numpy as np
+from sklearn.preprocessing import MultiLabelBinarizer
 
 from lfrac._arrays import Array, Matrix
-from lfrac._messages import Note, option
+from lfrac._messages import note
 from lfrac.datasets.unpacking import BLOCK, check_size
 
 LABEL = rb"(?:[-+.\deE]+|\d+(?:,\d+)+)"
@@ -23,54 +24,42 @@ def is_libsvm(data: bytes) -> bool:
 
 
 def read_libsvm(
-    texts: list[bytes], n_features: int | None, zero_based: bool | None, like: Any, notes: list[Note]
+    texts: list[bytes], n_features: int | None, zero_based: bool | None, like: Any
 ) -> tuple[Matrix, Array | None]:
-    """The rows of all the files, which share their number of features and their first index.
+    """Return the rows of all the files, which share their number of features and their first index.
 
     What else they hold, or ``like=X`` must know, becomes the attributes qid, labels and zero_based of X.
     """
-    from scipy.sparse import vstack
-
     if like is not None:
         n_features = like.n_features_in_ if hasattr(like, "fit") else like.shape[1]
         zero_based = getattr(like, "zero_based", None) if zero_based is None else zero_based
-    is_multiple = hasattr(like, "labels") or any(map(NOT_ONE_LABEL.search, texts))
-    parts = [_parse(text, is_multiple) for text in texts]
-    width = max(X.shape[1] for X, _ in parts)
-    check_size(features=max(width, n_features or 0))
-    for X, _ in parts:
-        X.resize(X.shape[0], width)
-    X, labels = vstack([X for X, _ in parts], format="csr"), [label for _, y in parts for label in y]
+    text = b"\n".join(one.rstrip() for one in texts)
+    is_multiple = hasattr(like, "labels") or bool(NOT_ONE_LABEL.search(text))
+    X, labels = _parse(text, is_multiple)
+    check_size(features=max(width := X.shape[1], n_features or 0))
     has_zero = bool((X.indices == 0).any())
     if has_zero and zero_based is False:
-        raise ValueError(f"it has the index 0, but {option('zero_based')} is false")
+        raise ValueError("it has the index 0, but zero_based= is false")
     if like is not None and zero_based is None and not has_zero and width - 1 != n_features:
-        notes.append(Note(f"took 1 as the first index; {option('zero_based')} settles it", warns=True))
+        note("took 1 as the first index; zero_based= settles it", warns=True)
     X = X if has_zero or zero_based else X[:, 1:]
     if n_features is not None and n_features < X.shape[1]:
-        raise ValueError(f"it has {X.shape[1]} features, but {option('n_features')} is {n_features}")
+        raise ValueError(f"it has {X.shape[1]} features, but n_features= is {n_features}")
     X.resize(X.shape[0], n_features or X.shape[1])
     X.zero_based = has_zero or bool(zero_based)
-    if queries := [int(query) for text in texts if b"qid:" in text for query in QUERY.findall(text)]:
+    if queries := b"qid:" in text and list(map(int, QUERY.findall(text))):
         if len(queries) != X.shape[0]:
             raise ValueError(f"only {len(queries):,} of its {X.shape[0]:,} rows have a qid")
         X.qid = np.array(queries)
-        notes.append(Note("the rows' queries are kept as X.qid, to pass as qid=", warns=True, topic="qid"))
+        note("the rows' queries are kept as X.qid, to pass as qid=", warns=True, topic="qid")
     if not is_multiple:
-        y = np.array(labels)
-        return X, y.astype(int) if (y % 1 == 0).all() else y
-    found = {label for row in labels for label in row}
+        return X, labels if (labels % 1).any() else labels.astype(int)
+    found = set().union(*labels)
     X.labels = list(getattr(like, "labels", sorted(found)))
     if new := found - set(X.labels):
         raise ValueError(f"it has the label {min(new):g}, which the first file has not; read them as a list")
-    return X, _indicators(labels, X.labels) if found else None
-
-
-def _indicators(rows: list[tuple[float, ...]], labels: list[float]) -> Array:
-    from sklearn.preprocessing import MultiLabelBinarizer
-
-    check_size(cells=len(rows) * len(labels))
-    return MultiLabelBinarizer(classes=labels).fit_transform(rows)
+    check_size(cells=len(labels) * len(X.labels))
+    return X, MultiLabelBinarizer(classes=X.labels).fit_transform(labels) if found else None
 
 
 def _parse(text: bytes, is_multiple: bool, line: int = 1) -> tuple[Matrix, Any]:
@@ -84,6 +73,5 @@ def _parse(text: bytes, is_multiple: bool, line: int = 1) -> tuple[Matrix, Any]:
     if half := len(lines) // 2:  # one of the halves fails too, and so on down to the line at fault
         _parse(b"".join(lines[:half]), is_multiple, line)
         _parse(b"".join(lines[half:]), is_multiple, line + half)
-    raise ValueError(
-        f"line {line} is not 'label index:number ...' with rising indices: {text[:60].decode()!r}"
-    )
+    problem = f"is not 'label index:number ...' with rising indices: {text[:60].decode()!r}"
+    raise ValueError(f"line {line}, counting through all files, {problem}")

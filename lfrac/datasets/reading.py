@@ -1,8 +1,11 @@
 """Read a user's file into X and y."""
 
 import os
-from collections.abc import Sequence
+import re
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from inspect import signature
+from itertools import repeat
 from pathlib import Path
 from types import SimpleNamespace as Options
 from typing import Any, NamedTuple
@@ -10,14 +13,14 @@ from typing import Any, NamedTuple
 import pandas as pd
 
 from lfrac._checks import listing
-from lfrac._messages import Note, option, tell
-from lfrac.datasets import cells, formats
-from lfrac.datasets.cells import first, is_text
-from lfrac.datasets.formats import among, fold
-from lfrac.datasets.libsvm import is_libsvm, read_libsvm
-from lfrac.datasets.like import template_of, typed_like
-from lfrac.datasets.unpacking import decode, unpacked
-from lfrac.schema.cells import ANY_GAP, GAPS
+from lfrac._messages import Note, gathered_notes, note, option, tell, with_options
+from lfrac.datasets.cells import content_of, rows_of, stacked, stripped, without_rows
+from lfrac.datasets.features import as_words, first_rows, new_rows, place
+from lfrac.datasets.header import among
+from lfrac.datasets.labels import parse_labels
+from lfrac.datasets.libsvm import read_libsvm
+from lfrac.datasets.like import template_of
+from lfrac.schema.cells import ANY_MISSING, MISSING
 
 Names = str | Sequence[str]
 MOST_LABELS = 100  # that X remembers; pandas copies them with every operation on it
@@ -58,185 +61,145 @@ def read_data(
 
 
 def read(path: Any, **keywords: Any) -> Reading:
-    """As `read_data`, but what it would log or warn of comes back as notes."""
+    """Read as `read_data` does, but return as notes what that would log or warn of."""
+    options = _options(path, keywords)
+    with gathered_notes() as notes:
+        contents = _contents(options, notes)
+        with _naming(options.paths, notes):
+            if set(map(type, contents)) == {bytes} and not options.drop + options.text + options.needed:
+                X, y = read_libsvm(contents, options.n_features, options.zero_based, options.like)
+            else:
+                X, y = _features_and_labels(stacked(contents), contents[0].attrs, options)
+    return Reading(X, y, notes)
+
+
+def read_cells(path: Any, **keywords: Any) -> pd.DataFrame:
+    """Return a file's cells as they are written. With ``like``, it has the rows that `read_data` gives.
+
+    The index holds the lines, and ``attrs`` the separator as "sep" and the header's own "names".
+    """
+    options = _options(path, keywords)
+    options.text = []
+    return stacked(_contents(options, []))
+
+
+def _contents(options: Options, notes: list[Note]) -> list[Any]:
+    contents = []
+    for path in options.paths:
+        with _naming([path], notes):
+            contents.append(content_of(path, options))
+    return contents
+
+
+@contextmanager
+def _naming(paths: list[Path], notes: list[Note]) -> Iterator[None]:
+    """Name the files in any error, and the encoding too if that was assumed."""
+    failure = f"cannot read {', '.join(map(str, paths))}"
+    try:
+        yield
+    except (ValueError, LookupError) as error:  # the latter for an unknown encoding
+        assumed = [one.text for one in notes if option("encoding") in one.text]
+        raise ValueError("; ".join([with_options(f"{failure}: {error}"), *assumed[:1]])) from None
+    except MemoryError as error:
+        raise MemoryError(f"{failure}: it does not fit into memory ({error!r})") from None
+
+
+def _options(path: Any, keywords: dict[str, Any]) -> Options:
+    """Check the options, and add what ``like`` knows: a `Template`, and the columns that are ``needed``."""
     given = signature(read_data).bind(path, **keywords)
     given.apply_defaults()
-    options = _check_options(Options(**given.arguments, notes=[]))
-    return Reading(*_read(options), options.notes)
-
-
-def _read(options: Options) -> tuple[Any, Any]:
-    path, like = options.path, options.like
-    paths = [Path(one).expanduser() for one in ([path] if isinstance(path, str | os.PathLike) else path)]
-    if not paths:
+    options = Options(**given.arguments)
+    options.paths = [Path(one).expanduser() for one in _as_list(path)]
+    if not options.paths:
         raise ValueError("the list of files is empty")
-    tables, texts = [], []
-    try:
-        for at_fault in paths:
-            with unpacked(at_fault) as file:
-                if (start := file.peek()).startswith(b"\xd0\xcf\x11\xe0"):
-                    raise ValueError("it is an old .xls workbook, or has a password; save it as xlsx or CSV")
-                if start.startswith(b"PAR1") and b"\0" in start:
-                    tables.append(_tidy(formats.read_parquet(file), options))
-                elif start.startswith(b"PK\3\4"):
-                    tables.append(_tidy(formats.read_workbook(file, options), options))
-                else:
-                    texts.append(
-                        decode(file, options.notes, options.encoding, options.origin.get("encoding"))
-                    )
-                    if options.sep or not is_libsvm(texts[-1]):
-                        tables.append(_tidy(formats.read_delimited(texts.pop(), options), options))
-        at_fault = Path(", ".join(map(str, paths)))
-        if texts and (tables or options.drop or options.text or options.needed):
-            cure = f"or for {option('drop')} or {option('text')}"
-            raise ValueError(f"a LIBSVM file has no named columns to match, {cure}")
-        if texts:
-            return read_libsvm(texts, options.n_features, options.zero_based, like, options.notes)
-        return _features_and_labels(tables, options)
-    except UnicodeDecodeError as error:
-        line = error.object.count(b"\n", 0, error.start) + 1
-        raise ValueError(
-            f"cannot read {at_fault}: line {line} has a byte that is not {options.encoding}"
-        ) from None
-    except (ValueError, LookupError) as error:  # the latter for an unknown encoding
-        raise ValueError(f"cannot read {at_fault}: {error}") from None
-    except MemoryError as error:
-        raise MemoryError(f"cannot read {at_fault}: it does not fit into memory ({error!r})") from None
-
-
-def _check_options(options: Options) -> Options:
-    """Adds what ``like`` knows: how the first file was read, and the columns that are ``needed``.
-
-    ``words`` are those that a parser must leave as text, and ``gaps`` those with other spellings of a gap.
-    """
-    for key in ("drop", "text", "missing"):
-        names = getattr(options, key)
-        setattr(options, key, [names] if isinstance(names, str) else [str(name) for name in names or ()])
-    sep = options.sep = "\t" if options.sep in ("\\t", "tab") else options.sep
-    if sep is not None and (len(sep) != 1 or sep in '"\r\n'):
-        raise ValueError(f"{option('sep')} must be one character or 'tab', not {sep!r}")
+    options.sep = "\t" if options.sep in ("\\t", "tab") else options.sep
+    if options.sep is not None and not re.fullmatch(r"[\t !#-~\x01\x1f]", options.sep):
+        raise ValueError(f"{option('sep')} must be one ASCII character or 'tab', not {options.sep!r}")
     if options.decimal not in (None, ".", ","):
         raise ValueError(f"{option('decimal')} must be '.' or ',', not {options.decimal!r}")
-    template = options.template = template_of(options.like)
-    origin = options.origin = template.origin
+    options.columns, options.origin, options.dtypes = template_of(options.like)
     for key in ("target", "header"):
-        setattr(options, key, origin.get(key) if getattr(options, key) is None else getattr(options, key))
-    options.text += origin.get("text", [])
-    options.missing += origin.get("missing", [])
-    options.needed = [name for name, column in template.columns.items() if column.kind != "ignored"]
-    gaps = {fold(name): template.gaps(name) for name in options.needed}
-    options.gaps = {name: own for name, own in gaps.items() if own != GAPS}
-    words = [name for name, kind in template.kinds.items() if kind == "text"]
-    options.words = set(map(fold, options.text + (words if options.needed else options.drop)))
+        if vars(options)[key] is None:
+            vars(options)[key] = options.origin.get(key)
+    for key in ("drop", "text", "missing"):
+        vars(options)[key] = [*map(str, _as_list(vars(options)[key])), *options.origin.get(key, ())]
+    options.needed = [name for name, column in options.columns.items() if column.kind != "ignored"]
     return options
 
 
-def _tidy(table: pd.DataFrame, options: Options) -> pd.DataFrame:
-    """Give each column a name of its own, strip spaces, mark gaps, and drop copies of the header."""
-    given = pd.Series([formats.tidy(name) for name in table])
-    names = given.where(given != "", (given.index + 1).astype(str))
-    while (again := names.duplicated()).any():
-        if among(options.target, names[again]):
-            raise ValueError(f"two columns are called {options.target!r}; rename one of them")
-        options.notes.append(
-            Note(f"numbered further columns called {listing(names[again])}", tuple(names[again]))
-        )
-        names[again] += "." + names.groupby(names).cumcount()[again].astype(str)
-    table = table.set_axis(names.tolist(), axis=1)
-    is_header = pd.Series(all(map(is_text, table.dtypes[(given != "").to_numpy()])), index=table.index)
-    for j in (j for j, dtype in enumerate(table.dtypes) if is_text(dtype)):
-        column = table.iloc[:, j]
-        if column.dtype == object:
-            stripped = [cell.strip() if isinstance(cell, str) else cell for cell in column]
-            column = pd.Series(stripped, column.index, object)
-        else:
-            column = column.str.strip()
-        is_header &= column.isin([given[j]]) | (column.isna() & (given[j] == ""))
-        gaps = [""] if among(names[j], options.text) else options.gaps.get(fold(names[j]), GAPS)
-        table[names[j]] = column.mask(column.isin(gaps))
-    if options.missing:
-        table = table.mask(table.isin([*options.missing, *pd.to_numeric(options.missing, errors="coerce")]))
-    if is_header.any():
-        options.notes.append(
-            Note(f"skipped copies of the header on lines {listing(table.index[is_header], 5)}")
-        )
-    table = table[~is_header]
-    return table.drop(columns=[name for name in names[given == ""] if table[name].isna().all()])
+def _as_list(given: Any) -> Any:
+    return [given] if isinstance(given, str | os.PathLike) else given or []
 
 
 def find_column(name: object, table: pd.DataFrame, role: str) -> str:
     alike = [name] if name in table else [column for column in table if among(name, [column])]
     if len(alike) != 1:
         problem = "must name the column of labels" if name is None else f"names {name!r}, which is no column"
-        cure = f"see {option('header')} and {option('sep')}"
-        raise ValueError(f"{option(role)} {problem}; the columns are {listing(table, 200)} ({cure})")
+        columns = f"the columns are {listing(table, 200)} (see header= and sep=)"
+        raise ValueError(f"{option(role)} {problem}; {with_options(columns)}")
     return str(alike[0])
 
 
-def _features_and_labels(tables: list[pd.DataFrame], options: Options) -> tuple[pd.DataFrame, Any]:
-    if any(set(table) != set(tables[0]) for table in tables):
-        raise ValueError("the files do not have the same columns")
-    table = pd.concat(tables, keys=range(len(tables))) if len(tables) > 1 else tables[0]
-    row_names = table.pop("1") if table.attrs.get("row_names") else None
-    labels, origin = pd.Series(index=table.index, dtype=float), options.origin
-    if options.like is not None and not options.needed:
-        wanted = "a pandas DataFrame, whose columns have names, or a model that was fitted to a table"
-        raise ValueError(f"like= must be {wanted}")
+def _features_and_labels(
+    table: pd.DataFrame, layout: dict[str, Any], options: Options
+) -> tuple[pd.DataFrame, Any]:
+    """``layout`` has the file's separator, the decimal mark that it suggests, and whether rows have names."""
+    table = pd.DataFrame(table)  # without attrs
+    if options.missing:
+        table = table.replace(rf"^\s*(?:{'|'.join(map(re.escape, options.missing))})\s*$", "", regex=True)
+    row_names = stripped(table.pop("1")) if layout.get("row_names") else None
+    labels = pd.Series(index=table.index, dtype=float)
     if options.like is None or among(options.target, table):
-        labels = table.pop(find_column(options.target, table, "target"))
+        labels = as_words(table.pop(find_column(options.target, table, "target")), MISSING)
     if options.like is None:
-        words = [find_column(name, table, "text") for name in options.text]
         table, labels = _labelled(table, labels, options)
-        X = cells.parse_columns(table, dict.fromkeys(words, "text"), options)
-        origin = X.attrs | {"target": labels.name, "text": words, "sep": tables[0].attrs.get("sep")}
-        origin |= {key: getattr(options, key) for key in ("missing", "encoding", "sheet")}
-        origin["header"] = 0 if options.header == 0 else None  # titles come and go
+        X, origin = first_rows(table, layout, options)
     else:
-        X = _new_rows(table, options)
+        X, origin = new_rows(_needed(table, options), layout, options), options.origin
     y = None
     if len(known := labels.dropna()):
-        parsed = pd.Series(cells.parse_labels(known, origin.get("labels", []), options.notes), known.index)
+        parsed = pd.Series(parse_labels(known, origin.get("labels", [])), known.index)
         y = parsed.reindex(labels.index).to_numpy(copy=True)
-        if options.like is None and parsed.nunique() <= MOST_LABELS:
-            origin["labels"] = parsed.drop_duplicates().tolist()
+        if parsed.nunique() <= MOST_LABELS:
+            origin = {"labels": parsed.unique().tolist()} | origin
     X.index = range(len(X)) if row_names is None else row_names[X.index].tolist()
-    X.attrs = {"target": labels.name, "read_data": origin}  # for like=X, and for a model's schema
+    X.attrs = {
+        "target": labels.name,
+        "read_data": {"target": labels.name} | origin,
+    }  # for like=X, and a schema
     return X, y
 
 
-def _new_rows(table: pd.DataFrame, options: Options) -> pd.DataFrame:
-    """A column that the model ignores may be absent."""
-    template = options.template
+def _labelled(table: pd.DataFrame, labels: pd.Series, options: Options) -> tuple[pd.DataFrame, pd.Series]:
+    """Keep the rows that have a label, and the columns that are wanted."""
+    if among(labels.name, options.drop):
+        raise ValueError(f"drop= names the target, {labels.name!r}")
+    if len(lost := labels.index[labels.isna()]) == len(labels):
+        raise ValueError(f"column {labels.name!r} has no labels")
+    if len(lost):
+        text = f"dropped {len(lost)} row{'s' * (len(lost) > 1)} without a label, the first {place(lost[0])}"
+        note(f"{text}; if that is part of the header, see header=", warns=True)
+    # A footnote or a row of units with nothing but the label's cell would look like a further class.
+    remarks = rows_of(table, labels.drop_duplicates(keep=False).dropna().index, repeat(ANY_MISSING))
+    if 0 < len(remarks) < labels.nunique() - 1:
+        note(
+            f"dropped rows with only a remark, the first {labels[remarks[0]]!r} {place(remarks[0])}",
+            warns=True,
+        )
+        lost = lost.union(remarks)
+    options.text = [find_column(name, table, "text") for name in options.text]
+    unwanted = [find_column(name, table, "drop") for name in options.drop]
+    return without_rows(table.drop(columns=unwanted), lost), without_rows(labels, lost)
+
+
+def _needed(table: pd.DataFrame, options: Options) -> pd.DataFrame:
+    """Return the columns of ``like``, under its names. One that the model ignores may be absent."""
+    if not options.needed:
+        raise ValueError(
+            "like= must be a pandas DataFrame, whose columns have names, or a model that was fitted to one"
+        )
     names = [
         find_column(name, table, "like") if column.kind != "ignored" or among(name, table) else None
-        for name, column in template.columns.items()
+        for name, column in options.columns.items()
     ]
-    table = table.reindex(columns=names).set_axis(pd.Index(template.columns, tupleize_cols=False), axis=1)
-    if len(empty := table.index[table.isna().all(axis=1)]):
-        options.notes.append(Note(f"kept rows of nothing but gaps, on lines {listing(empty, 5)}"))
-    return typed_like(cells.parse_columns(table, template.kinds, options), template)
-
-
-def _labelled(table: pd.DataFrame, labels: pd.Series, options: Options) -> tuple[pd.DataFrame, pd.Series]:
-    """The rows that have a label, and the columns that are wanted and not empty."""
-    if among(labels.name, options.drop):
-        raise ValueError(f"{option('drop')} names the target, {labels.name!r}")
-    if (lost := labels.isna()).all():
-        raise ValueError(f"column {labels.name!r} has no labels")
-    if count := int(lost.sum()):
-        text = f"dropped {count} row{'s' * (count > 1)} without a label, the first {first(labels[lost])}"
-        options.notes.append(Note(text, (labels.name,), warns=True))
-    # A footnote or a row of units with nothing but the label's cell would look like a further class.
-    gaps, dashes = table.isna(), table.select_dtypes(exclude=["number", bool]).isin(ANY_GAP - set(GAPS))
-    bare = labels[~lost & (gaps.sum(axis=1) + dashes.sum(axis=1) == table.shape[1])]
-    classes = set(map(cells.label_key, labels[~lost].drop(bare.index).unique()))
-    if len(classes) > 1 and len(remarks := bare[~bare.map(cells.label_key).isin(classes)]):
-        text = f"dropped rows with only a remark, the first {first(remarks)}"
-        options.notes.append(Note(text, (labels.name,), warns=True))
-        lost |= labels.index.isin(remarks.index)
-    drop = [find_column(name, table, "drop") for name in options.drop]
-    if len(empty := table.columns[gaps[~lost].all()].difference(drop)):
-        options.notes.append(Note(f"dropped the empty columns {listing(empty)}", tuple(empty)))
-    if (table := table[~lost].drop(columns=[*drop, *empty])).empty:
-        raise ValueError(f"it has no column of features; if it should, set {option('sep')}")
-    return table, labels[~lost]
+    return table.reindex(columns=names).set_axis(pd.Index(options.columns, tupleize_cols=False), axis=1)

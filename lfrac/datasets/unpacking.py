@@ -13,7 +13,7 @@ from typing import IO, Any
 
 from bs4 import UnicodeDammit
 
-from lfrac._messages import Note, option
+from lfrac._messages import note
 
 LIMITS = {"bytes": 2**30, "cells": 100_000_000, "columns": 50_000, "features": 100_000_000}
 BLOCK = 2**20
@@ -63,22 +63,26 @@ def _drain(file: IO[bytes]) -> io.BufferedReader:
     return io.BufferedReader(content)
 
 
-def decode(
-    file: IO[bytes], notes: list[Note], encoding: str | None = None, legacy: str | None = None
-) -> bytes:
-    """The text as UTF-8, with "\\n" for every line ending. ``legacy`` is the encoding to try after UTF-8."""
+def decode(file: IO[bytes], encoding: str | None = None, legacy: str | None = None) -> bytes:
+    """Return the text as UTF-8 with plain line endings. ``legacy`` is the encoding to try after UTF-8."""
     if encoding:
-        text = file.read().decode(encoding)
+        try:
+            text = file.read().decode(encoding)
+        except UnicodeDecodeError as error:
+            line = error.object.count(b"\n", 0, error.start) + 1
+            raise ValueError(
+                f"line {line} has a byte that is not {encoding}; correct it or encoding="
+            ) from None
     else:
         found = UnicodeDammit(file.read() or b"\n", user_encodings=["utf-8", legacy or "windows-1252"])
         text, used = found.unicode_markup or "", found.original_encoding or ""
-        if found.contains_replacement_characters or len(found.tried_encodings) > 2:
-            raise ValueError(f"it does not read as UTF-8, UTF-16 or Windows-1252; set {option('encoding')}")
+        # It goes on guessing where it should stop: after a byte-order mark's encoding, or after those two.
+        if len(found.tried_encodings) > (1 if found.detector.sniffed_encoding else 2):
+            raise ValueError("it does not read as UTF-8, UTF-16 or Windows-1252; set encoding=")
         if not used.startswith("utf"):
-            notes.append(Note(f"read the text as {used}; {option('encoding')} names another"))
-        del found  # to spare memory
+            note(f"read the text as {used}; encoding= names another")
     text = text.replace("\ufeff", "").replace("\r\n", "\n").replace("\r", "\n").rstrip("\x1a")
-    if (nul := text.find("\0")) >= 0:
-        line = text.count("\n", 0, nul) + 1
-        raise ValueError(f"line {line} has a NUL byte; if the file is text, set {option('encoding')}")
+    if "\0" in text:
+        line = text.count("\n", 0, text.index("\0")) + 1
+        raise ValueError(f"line {line} has a NUL byte; if the file is text, set encoding=")
     return text.encode()

@@ -11,6 +11,7 @@ import pandas as pd
 from lfrac._arrays import Array, Matrix
 from lfrac.adaptive.groups import sides
 from lfrac.schema import Schema
+from lfrac.schema.vocabulary import WORD
 
 COMMONEST = 30  # so many of a column's categories, or of its words, can mark out a region
 
@@ -22,7 +23,7 @@ def nameable(schema: Schema | None, table: Any) -> tuple[Matrix, Callable[[int, 
     if schema is None:
         return table, lambda j, cut: sides(f"x{j}", cut)
     features = [_flag(np.zeros(len(table)), "", "")]  # in case every column is ignored
-    for column, cells in zip(schema.columns, schema.conform(table), strict=True):
+    for column, cells in zip(schema.columns, schema.conform(table, local=True), strict=True):
         name = column.name if isinstance(column.name, str) else f"x{column.name}"
         if cells is None:
             continue
@@ -42,14 +43,14 @@ def _flag(values: Array, without: str, within: str) -> Feature:
 
 
 def _categories(name: str, cells: Array, values: list[Any]) -> list[Feature]:
-    """Two categories without gaps have one cut. With a flag for each, rounding would choose its wording."""
+    """Two categories that fill a column have one split. With two flags, rounding would choose its wording."""
     if len(values) == 2 and ((cells == values[0]) | (cells == values[1])).all():
         return [_flag(cells == values[1], f"{name} == {values[0]!r}", f"{name} == {values[1]!r}")]
     return [_flag(cells == one, f"{name} != {one!r}", f"{name} == {one!r}") for one in values]
 
 
 def _words(name: str, cells: Array) -> list[Feature]:
-    texts = [dict.fromkeys(re.findall(r"\w+", (cell or "").casefold())) for cell in cells]
+    texts = [dict.fromkeys(re.findall(WORD, (cell or "").casefold())) for cell in cells]
     counts = Counter(word for text in texts for word in text)
     return [
         _flag(np.array([word in text for text in texts]), f"{name} lacks {word!r}", f"{name} has {word!r}")
@@ -58,7 +59,7 @@ def _words(name: str, cells: Array) -> list[Feature]:
 
 
 def _ranked(name: str, cells: Array, dated: bool) -> Feature:
-    """Ranks, so that a cut falls on a value of the column. Gaps come last."""
+    """Ranks, so that a cut falls on a value of the column. Missing values come last."""
     values, ranks = np.unique(cells, return_inverse=True)
 
     def in_words(cut: float) -> tuple[str, str]:

@@ -2,8 +2,7 @@
 
 import re
 from collections import Counter
-from collections.abc import Collection
-from math import isfinite
+from datetime import date
 from typing import Any
 
 import numpy as np
@@ -11,152 +10,124 @@ import pandas as pd
 
 from lfrac._arrays import Array
 from lfrac._checks import TRUTH, listing
-from lfrac._messages import Note
-from lfrac.schema.cells import ANY_GAP, EXACT, NUMBERS, is_padded, spell, tidy
-from lfrac.schema.columns import SPELLINGS, Column
+from lfrac._messages import note
+from lfrac.schema.cells import ANY_MISSING, EXACT
+from lfrac.schema.columns import Column
+from lfrac.schema.formats import Cells, as_texts, best_readings, parse, sample_of
+from lfrac.schema.numerals import MOST_CATEGORIES, Numbers, as_lines
+from lfrac.schema.times import ORDERS, to_datetime, zone_name
+from lfrac.schema.vocabulary import UNSPACED
 
-MOST_CATEGORIES = 40  # a column of more values than this is text,
-FEWEST_WORDS = 2.5  # if they have so many words on average
-REPEATS = 5  # digits that are kept as text are codes, if each value comes so often on average
-SAMPLE = 200  # the values that tell whether most of a column is numbers or dates
+FEWEST_WORDS = (
+    2.5  # many different values are text if most come once, or if they have so many words on average
+)
+PHRASE_WORD = re.compile(rf"[{UNSPACED}]{{1,2}}|[^\s,;|/{UNSPACED}]+")
+# In a column with both 1:00:36 and 53:17, which is no time of day, the latter is minutes and seconds.
+MINUTES = re.compile(r"(?s)(?=.*?\n *\d+:\d\d:\d\d).*?\n *(2[4-9]|[3-9]\d|\d{3,}):\d\d *\n")
 ID_NAME = re.compile(r"(?i:(^|[^a-z])(id|index|key|row|no|nr|customer|patient|subject|user)$)|[a-z]I[dD]$")
-DATE_LIKE = re.compile(r"(?=.*\b(19|20)\d\d\b)(?=.*\d:\d\d|\d\d?\W).{8,35}")
-FEWEST_TIES = 10  # whole numbers are serial if none repeats, where chance would give so many equal pairs
-TIMES = [(19000101, 21001231), *((6e8 * unit, 2.2e9 * unit) for unit in (1, 1e3, 1e6, 1e9))]
+FEWEST_TIES = 10  # whole numbers lie close together if chance would give so many more equal pairs
+MOSTLY = 0.9  # of the rows must have a number of their own, if a column numbers them
+# Years, days such as 20240312, and epoch times from seconds to nanoseconds.
+TIMES = [(1900, 2100), (19000101, 21001231), *((6e8 * unit, 2.2e9 * unit) for unit in (1, 1e3, 1e6, 1e9))]
 
 
-def fitting(cells: Collection[Any], spellings: Collection[str]) -> list[str]:
-    """Those of the spellings in which every one of the tidy cells can be read."""
-    return [name for name in spellings if all(map(isfinite, map(SPELLINGS[name][0], cells)))]
+def number_column(name: Any, cells: Cells, numbers: Numbers) -> Column:
+    """Type a column that holds numbers. Long ids that floats would confuse are categories."""
+    is_read = np.isfinite(numbers.values)
+    known = numbers.values[is_read]
+    if (abs(known) >= EXACT).any() and len(set(cells[is_read])) > len(set(known)):
+        return word_column(name, cells)
+    # The format is for text that later stands for these numbers. Among whole ones, 1,250 is in no doubt.
+    format = "." if (known == known.round()).all() else "plain"
+    if np.isin(known, (0, 1)).all():
+        format = "truth"
+    return Column(name, "number", numbers.mark or format, _odd_cells(name, cells, numbers.values))
 
 
-def _date_spelling(name: Any, cells: Collection[Any]) -> str:
-    """The spelling of dates that fits all the tidy cells, if one does. The order is never guessed."""
-    orders = fitting(cells, ["day", "month"])
-    if len(orders) < 2:
-        return "".join(orders)
-    if unclear := next((cell for cell in cells if not fitting([cell], ["date"])), None):
-        cure = "write the dates as 2024-12-31"
-        raise ValueError(f"in column {name!r}, {unclear!r} may begin with day or month; {cure}")
-    return "date"
-
-
-def merges(cells: Collection[Any]) -> bool:
-    """Whether floats would make one value of two whole numbers, such as 0420 and 420, or two long ids."""
-    codes = {text for text in map(spell, cells) if text.removeprefix("-").isdecimal()}
-    return len(set(map(float, codes))) < len(codes - {"-0"})
-
-
-def type_column(name: Any, cells: Any, is_category: bool, is_typed: bool, notes: list[Note]) -> Column:
-    """``is_category`` is the user's word. ``is_typed`` says that the table stores numbers as numbers."""
+def other_column(name: Any, cells: Cells, is_category: bool) -> Column:
+    """Type a column that holds no numbers. ``is_category`` says that its words are to stay words."""
     if cells.dtype.kind == "M":
-        return Column(name, "date", "date", _zone([cells]))
-    if cells.dtype.kind in "biuf" and not is_category:
-        is_long = cells.dtype.kind in "iu" and max(-int(cells.min()), int(cells.max())) > EXACT
-        if not (is_long and merges(np.unique(cells))):
-            return Column(name, "number", _number_spelling(cells[:SAMPLE].astype(float)))
-    counts = _count(name, cells)
-    values = [cell for cell in counts if cell not in ANY_GAP]
-    texts = [cell for cell in values if isinstance(cell, str)]
-    are_numbers = all(isinstance(cell, NUMBERS) for cell in values)
-    if not values or (is_category and (texts or are_numbers)):
-        return _words(name, counts)
-    if are_numbers:
-        spelling = _number_spelling(np.array(values[:SAMPLE], float))
-        return _words(name, counts) if merges(values) else Column(name, "number", spelling)
-    if marks := fitting(values, [".", ",", "duration"]):
-        are_digits = len(texts) == len(values) and all(map(str.isdecimal, texts))
-        repeat = counts.total() >= REPEATS * len(values)
-        if any(map(is_padded, texts)) or merges(values) or (are_digits and is_typed and repeat):
-            notes.append(Note(f"the digits in {name!r} are codes, and are taken as categories", (name,)))
-            return _words(name, counts)
-        if len(marks) == 2 and (unclear := [text for text in texts if "," in text]):
-            text = f"in column {name!r}, the comma of {unclear[0]!r} is taken to part thousands"
-            notes.append(Note(f"{text}; if it does not, give the column as numbers", (name,), warns=True))
-        is_truth = all(text.lower() in TRUTH for text in texts) and texts
-        return Column(name, "number", "truth" if is_truth else marks[0])
-    if spelling := _date_spelling(name, values):
-        return Column(name, "date", spelling, _zone(values))
-    if len(values) > MOST_CATEGORIES:
-        _warn_if_nearly_read(name, values, notes)
-    return _words(name, counts)
+        return _date_column(name, "date", [], [pd.DatetimeIndex(cells).tz])
+    sample = sample_of(cells)
+    if is_category and not any(isinstance(cell, date) for cell in sample):
+        return word_column(name, cells)
+    readings = best_readings(cells, ["duration", *ORDERS])
+    for format, values in readings.items():
+        odd = _odd_cells(name, cells, values)
+        if format == "duration":
+            return Column(name, "number", "minutes" if MINUTES.match(as_lines(cells)) else format, odd)
+        if len(readings) > 1:  # no date has shown the order, so none may depend on it
+            format = "date"
+            if doubts := set(as_texts(cells[np.isinf(parse(cells, format))])).difference(odd):
+                problem = f"{min(doubts)!r} may begin with {' or '.join(readings)}"
+                raise ValueError(f"in column {name!r}, {problem}; write the dates as 2024-12-31")
+        dates = filter(None, (to_datetime(cell, format) for cell in sample))
+        return _date_column(name, format, odd, [one.tzinfo for one in dates])
+    return word_column(name, cells)
 
 
-def _count(name: Any, cells: Any) -> Counter[Any]:
-    """How often each tidy value comes."""
-    counts: Counter[Any] = Counter()
-    try:
-        for cell, count in Counter(cells).items():
-            counts[tidy(cell)] += count
-    except TypeError as error:
-        raise TypeError(f"column {name!r} must hold single values ({error})") from None
-    del counts[None]
-    return counts
+def _odd_cells(name: Any, cells: Cells, values: Array) -> list[str]:
+    """Warn of the text that is taken for missing values, and list it."""
+    if cells.dtype.kind in "biufm":
+        return []
+    if lost := Counter(filter(None, as_texts(cells[~np.isfinite(values)]))):
+        text = f"in column {name!r}, {lost.total():,} of {len(cells):,} cells are taken as missing"
+        note(f"{text}: {listing(lost, 3)}; to keep them, make the column a categorical", name, warns=True)
+    return [text for text in lost if text not in ANY_MISSING]
 
 
-def _zone(dates: list[Any]) -> str:
-    """The name of the time zone that all have, if there is one."""
-    zones = {getattr(date, "tzinfo", None) for date in dates}
-    names = {getattr(zone, "key", None) or getattr(zone, "zone", None) or "" for zone in zones}
-    return names.pop() if len(names) == 1 else ""
+def _date_column(name: Any, format: str, odd: list[str], zones: list[Any]) -> Column:
+    """Dates of several zones, or of one that has no name to be saved by, keep their own clocks."""
+    zone, *others = set(map(zone_name, zones))
+    if others or not re.fullmatch(r"|UTC|.+[/:].+", zone):
+        return Column(name, "date", format, odd, clock="")
+    return Column(name, "date", format, odd, zone, zone or "UTC")
 
 
-def _number_spelling(values: Array) -> str:
-    """How to read any text that later stands for these numbers. Among whole ones, 1,250 is in no doubt."""
-    values = values[np.isfinite(values)]
-    if np.isin(values, (0, 1)).all():
-        return "truth"
-    return "plain" if (values % 1).any() else "."
-
-
-def _words(name: Any, counts: Counter[Any]) -> Column:
-    spelled: Counter[str] = Counter()
-    for cell, count in counts.items():
-        spelled[spell(cell)] += count
-    words = sum(count * (text.count(" ") + 1) for text, count in spelled.items())
-    if len(spelled) > MOST_CATEGORIES and words >= FEWEST_WORDS * spelled.total():
+def word_column(name: Any, cells: Cells) -> Column:
+    """Type a column as text or as a category."""
+    counts = Counter(filter(None, as_texts(cells)))
+    # The fraction of rows whose value comes once estimates the chance of an unseen one (Good and Turing).
+    is_closed = list(counts.values()).count(1) < counts.total() / 2
+    words = (count * len(PHRASE_WORD.findall(text)) for text, count in counts.items())
+    if len(counts) > MOST_CATEGORIES and (not is_closed or sum(words) >= FEWEST_WORDS * counts.total()):
         return Column(name, "text")
-    spelling = "." if all(isinstance(cell, NUMBERS) for cell in counts) else ""
-    if {text.lower() for text in spelled} <= TRUTH.keys():
-        spelling = "truth"
-    # The share of rows whose value comes once estimates the chance of an unseen one (Good and Turing).
-    is_closed = sum(count == 1 for count in spelled.values()) < spelled.total() / 2
-    seen = "\n".join(sorted(spelled, key=lambda text: (-spelled[text], text)))
-    return Column(name, "category", spelling, seen=seen, is_closed=is_closed)
+    format = "" if as_lines(cells).strip() else "."
+    if set(map(str.lower, counts)) <= TRUTH.keys():
+        format = "truth"
+    seen = "\n".join(sorted(sorted(counts), key=counts.__getitem__, reverse=True))
+    return Column(name, "category", format, seen=seen, is_closed=is_closed)
 
 
-def _warn_if_nearly_read(name: Any, values: list[Any], notes: list[Note]) -> None:
-    for spelling in (".", ",", "day", "month"):
-        read, holds = SPELLINGS[spelling]
-        if np.isfinite([read(cell) for cell in values[:SAMPLE]]).mean() > 0.8:
-            odd = next(cell for cell in values if not isfinite(read(cell)))
-            text = f"column {name!r} is mostly {holds}, but is taken as words for {listing([odd])}"
-            notes.append(Note(f"{text}; correct that, or make it a gap", (name,), warns=True))
-            return
-    if all(DATE_LIKE.fullmatch(str(cell)) for cell in values[:SAMPLE]):
-        text = f"column {name!r} is taken as words; if {values[0]!r} is a date, write it as 2024-12-31 08:30"
-        notes.append(Note(text, (name,), warns=True))
+def are_times(low: float, high: float) -> bool:
+    return any(first <= low and high <= last for first, last in TIMES)
 
 
-def numbers_rows(column: Column, values: Array, y: Array | None) -> bool:
-    """Whether these are serial numbers, such as 17 or C-0017. None repeats, and two of three signs agree."""
-    if column.kind == "category" and len(column.categories) == len(values):
-        parts = [re.fullmatch(r"(\D*)(\d{1,15})", text) for text in values]
-        if not all(parts) or len({part[1] for part in parts if part}) > 1:
-            return False
-        values = np.array([part[2] for part in parts if part], float)
-    elif column.kind != "number" or column.spelling == "duration":
+def numbers_rows(column: Column, values: Array, y: Array) -> bool:
+    """Tell whether these are serial numbers, such as 17 or C-0017.
+
+    Hardly any is missing or repeats, and two of three signs agree: the name, the spacing and the order.
+    """
+    if column.kind == "date" or column.format in ("duration", "minutes") or column.is_closed:
         return False
-    if (values[:SAMPLE] % 1 != 0).any() or len(set(values[:SAMPLE])) < len(values[:SAMPLE]):
+    if column.kind != "number":
+        values = _serial_parts(values)
+    if len(values) < 2 * FEWEST_TIES or (values[:100] % 1 > 0).any():
         return False
-    order = np.argsort(values)
-    steps = np.diff(values[order])
-    if len(values) < 2 * FEWEST_TIES or not ((steps > 0) & (steps % 1 == 0)).all():
+    known = np.flatnonzero(values % 1 == 0)
+    serial, first = np.unique(values[known], return_index=True)
+    if len(serial) < MOSTLY * len(values):
         return False
-    is_named = bool(ID_NAME.search(str(column.name)))
-    are_times = any(low <= values.min() and values.max() <= high for low, high in TIMES)
-    are_close = not are_times and len(values) * steps.min() >= 2 * FEWEST_TIES * steps.mean()
-    classes = pd.factorize(y[order])[0] if y is not None and y.ndim == 1 else np.zeros(1, int)
+    rows, steps, ties = known[first], np.diff(serial), len(known) - len(serial)
+    expected_ties = len(serial) * steps.min() / steps.mean() / 2
+    are_close = expected_ties >= FEWEST_TIES + 4 * ties and not are_times(serial[0], serial[-1])
+    classes = pd.factorize(y[rows])[0] if y.ndim == 1 else np.zeros(1, int)
     sorts_classes = 0 < np.count_nonzero(np.diff(classes)) == classes.max()
-    are_in_order = sorts_classes or (abs(np.diff(order)) == 1).all()
-    return is_named + bool(are_close) + bool(are_in_order) >= 2
+    are_in_order = sorts_classes or len(set(np.sign(np.diff(rows)))) == 1
+    return sum([bool(ID_NAME.search(str(column.name))), are_close, are_in_order]) >= 2
+
+
+def _serial_parts(words: Array) -> Array:
+    """Return the numbers in which the words end, if what stands before them is always the same."""
+    parts = pd.Series(words, dtype=object).str.extract(r"^(\S*? ?)(\d{1,15})$")
+    return parts[1].astype(float).to_numpy() if parts[0].nunique() == 1 else np.zeros(0)

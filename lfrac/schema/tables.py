@@ -1,6 +1,8 @@
 """The schema of a table."""
 
 from collections import Counter
+from collections.abc import Iterable
+from contextlib import nullcontext
 from copy import deepcopy
 from dataclasses import dataclass
 from typing import Any
@@ -8,11 +10,16 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from lfrac._arrays import Array
-from lfrac._checks import listing
-from lfrac._messages import Note
-from lfrac.schema.columns import Column, stored
-from lfrac.schema.kinds import numbers_rows, type_column
+from lfrac._arrays import Array, as_pandas
+from lfrac._checks import listing, warn
+from lfrac._messages import Note, gathered_notes, note
+from lfrac.schema.columns import Column
+from lfrac.schema.drift import FEWEST, describe_drift, with_usual_values
+from lfrac.schema.formats import Cells
+from lfrac.schema.kinds import number_column, numbers_rows, other_column
+from lfrac.schema.numerals import find_numbers
+
+MOST_DRIFTS = 10  # that one warning describes
 
 
 @dataclass(frozen=True)
@@ -31,38 +38,21 @@ class Schema:
 
     @classmethod
     def of(cls, table: Any, y: Any = None) -> "Schema":
-        """From a DataFrame of pandas or polars, or a 2-D array. ``y`` helps to spot row numbers."""
+        """Type a table of pandas, polars or Arrow, or a 2-D array. ``y`` helps to spot row numbers."""
         names, given = _split(table)
         if not given or not len(given[0]):
             raise ValueError(f"X must have rows and columns, but has shape {np.shape(table)}.")
         origin = deepcopy(getattr(table, "attrs", {}).get("read_data", {}))
-        cells = [stored(column) for column in given]
-        is_typed = any(column.dtype.kind in "iuf" for column in cells)
-        notes: list[Note] = []
-        columns, blank, serial = [], [], []
-        for j, name in enumerate(names or range(len(given))):
-            is_category = _is_categorical(given[j].dtype) or name in origin.get("text", ())
-            column = type_column(name, cells[j], is_category, is_typed, notes)
-            values = column.read(cells[j])
-            if (values == values[0]).all() or pd.isna(values).all():
-                blank.append(j)
-            elif numbers_rows(column, values, None if y is None else np.asarray(y)):
-                serial.append(j)
-            columns.append(column)
-        if len(blank) + len(serial) == len(columns):
-            serial = []  # then the user can only mean them as features
-        why = "which number the rows; to keep one, give it as dates or fractions"
-        for places, reason, warns in [(blank, "which are empty or constant", False), (serial, why, True)]:
-            if left_out := tuple(columns[j].name for j in places):
-                notes.append(Note(f"left out the columns {listing(left_out)}, {reason}", left_out, warns))
-            for j in places:
-                columns[j] = Column(columns[j].name, "ignored")
+        with gathered_notes() as notes:
+            columns = type_columns(names or list(range(len(given))), given, origin)
+            _leave_out_useless(columns, given, y)
         return cls(columns, notes, names is not None, origin)
 
-    def conform(self, table: Any) -> list[Array | None]:
-        """Each column's values as `Column.read` gives them, or None if it is ignored.
+    def conform(self, table: Any, local: bool = False) -> list[Array | None]:
+        """Return each column's values as `Column.read` gives them, or None if it is ignored.
 
         Columns are found by name, and further ones are passed over. The arrays may be views of the table.
+        A column that is nothing like its training values draws a warning.
         """
         names, given = _split(table)
         own = [column.name for column in self.columns]
@@ -72,37 +62,104 @@ class Schema:
                     f"X has {len(given)} features, but the model is expecting {len(own)} features."
                 )
         elif names != own:
-            found = dict(zip(_numbered(names), given, strict=True))
-            given = [found.get(key) for key in _numbered(own)]
-        pairs = list(zip(self.columns, given, strict=True))
-        if lost := [column.name for column, cells in pairs if cells is None and column.kind != "ignored"]:
-            raise ValueError(f"X lacks the columns {listing(lost)}; it has {listing(names or ())}.")
-        return [None if column.kind == "ignored" else column.read(cells) for column, cells in pairs]
+            found = dict(zip(unique_names(map(str, names)), given, strict=True))
+            given = list(map(found.get, unique_names(map(str, own))))
+        read, drifts = [], []
+        for column, cells in zip(self.columns, given, strict=True):
+            if column.kind == "ignored":
+                read.append(None)
+                continue
+            if cells is None:
+                raise ValueError(f"X lacks the columns {column.name!r}; it has {listing(names or ())}.")
+            read.append(values := column.read(cells, local))
+            if len(values) >= FEWEST and (drift := describe_drift(column, values)):
+                drifts.append(drift)
+        if drifts:
+            warn("; ".join(drifts[:MOST_DRIFTS]))
+        return read
 
 
-def _split(table: Any) -> tuple[list[Any] | None, list[Any]]:
-    """The names, if there are any, and the columns."""
+def type_columns(names: list[Any], given: list[Cells], origin: dict[str, Any]) -> list[Column]:
+    """Decide the kind and the format of each column."""
+    columns = dict(zip(unique_names(names), given, strict=True))
+    untyped = {
+        key: cells
+        for key, cells in columns.items()
+        if cells.dtype != "category" and key not in origin.get("text", ())
+    }
+    with gathered_notes() if origin else nullcontext():  # `read_data` has said all that already
+        numbers = find_numbers(untyped, {}, None)
+    return [
+        number_column(name, cells, numbers[key])
+        if key in numbers
+        else other_column(name, cells, key not in untyped)
+        for name, (key, cells) in zip(names, columns.items(), strict=True)
+    ]
+
+
+def _leave_out_useless(columns: list[Column], given: list[Cells], y: Any) -> None:
+    """Mark constant columns and row numbers as ignored, and let the others remember their usual values."""
+    constant, serial = [], []
+    for j, column in enumerate(columns):
+        values = column.read(given[j])
+        if (values == values[0]).all() or pd.isna(values).all():
+            constant.append(j)
+        else:
+            columns[j] = with_usual_values(column, values)
+            if numbers_rows(column, values, np.asarray(y)):
+                serial.append(j)
+    if len(constant + serial) == len(columns):
+        serial = []  # then the user can only mean them as features
+    why = "which number the rows; to keep one, give it as dates or fractions"
+    for places, reason in [(constant, "which are empty or constant"), (serial, why)]:
+        if names := [columns[j].name for j in places]:
+            note(f"left out the columns {listing(names)}, {reason}", *names, warns=places is serial)
+        for j in places:
+            columns[j] = Column(columns[j].name, "ignored")
+
+
+def as_numbers(values: Any, name: str) -> Array:
+    """Read numbers or dates, in any type or format, as floats with NaN for missing values."""
+    given = cells_of(pd.DataFrame({name: values}))
+    (column,) = type_columns([name], given, {})
+    return (column if column.kind in ("number", "date") else Column(name, "date", "date")).read(*given)
+
+
+def _split(table: Any) -> tuple[list[Any] | None, list[Cells]]:
+    """Return the names, if there are any, and the columns."""
+    table = as_pandas(table)
     if isinstance(table, pd.DataFrame):
         names = [name if type(name) is int else str(name) for name in table.columns.tolist()]
-        bare = pd.DataFrame(table) if table.attrs else table  # pandas would copy them for each column
-        return names, [column for _, column in bare.items()]
-    if hasattr(table, "get_columns"):  # polars
-        return table.columns, table.get_columns()
-    array = np.asarray(table, object if isinstance(table, list | tuple) else None)
-    if array.ndim != 2:
-        raise ValueError(f"X must be a table or a 2-D array, but has shape {array.shape}. Reshape your data.")
-    return None, list(array.T)
+        columns = cells_of(table)
+    else:
+        array = np.asarray(table, object if isinstance(table, list | tuple) else None)
+        if array.ndim != 2:
+            raise ValueError(
+                f"X must be a table or a 2-D array, but has shape {array.shape}. Reshape your data."
+            )
+        names, columns = None, list(array.T)
+    for j, cells in enumerate(columns):
+        try:
+            set(cells if cells.dtype == object else ())
+        except TypeError as error:
+            raise TypeError(
+                f"column {names[j] if names else j!r} must hold single values ({error})"
+            ) from None
+    return names, columns
 
 
-def _numbered(names: list[Any]) -> list[tuple[str, int]]:
-    """Columns of one name are matched in their order."""
-    counts: Counter[str] = Counter()
-    keys = []
-    for name in map(str, names):
-        keys.append((name, counts[name]))
-        counts[name] += 1
-    return keys
+def cells_of(table: pd.DataFrame) -> list[Cells]:
+    bare = pd.DataFrame(table)  # without attrs, which pandas would copy for each column
+    return [
+        column.to_numpy() if isinstance(column.dtype, np.dtype) else column.array
+        for _, column in bare.items()
+    ]
 
 
-def _is_categorical(kind: Any) -> bool:
-    return str(kind).lower().startswith(("categor", "enum", "dictionary"))
+def unique_names(names: Iterable[Any]) -> list[Any]:
+    """Add _1, _2 and so on to a name that comes more than once."""
+    totals, seen, unique = Counter(names := list(names)), Counter[Any](), []
+    for name in names:
+        seen[name] += 1
+        unique.append(f"{name}_{seen[name]}" if totals[name] > 1 else name)
+    return unique

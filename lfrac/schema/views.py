@@ -7,7 +7,7 @@ all folds: not even a weight or a copy, which may depend on its row's label, tel
 import re
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, partial
 from itertools import pairwise
 from typing import Any, NamedTuple, Self
 
@@ -17,8 +17,9 @@ from scipy import sparse
 from sklearn.utils.extmath import randomized_svd
 
 from lfrac._arrays import Array, Matrix, blocks
+from lfrac._migrations import Migrated
 from lfrac.schema.tables import Schema
-from lfrac.schema.vocabulary import Vocabulary
+from lfrac.schema.vocabulary import WORD, Vocabulary
 
 # One ridge serves all of the linear view, so these say how cheaply each kind of feature moves a score.
 NUMBER_SCALE, FLAG_SCALE, TEXT_SCALE = 0.4, 0.7, 1.5
@@ -27,6 +28,9 @@ AXES, AXIS_TERMS = 30, 4000  # the main axes of a text, within its commonest ter
 SHORT_TEXT = 40  # words, on average
 MOST_TEXTS = 50_000  # from which a column's terms are learnt
 DATE_PARTS = 5
+# LightGBM takes tiny numbers for zero, and single precision loses the digits that follow a large offset. So
+# the dense view rescales a column whose spread is so many powers of ten from 1, or from the median.
+SCALE_DIGITS, OFFSET_DIGITS = 12, 5
 CELLS_AT_ONCE = 2**20
 
 
@@ -44,19 +48,25 @@ class View(NamedTuple):
 
 
 @dataclass(eq=False)
-class Numbers:
-    """Numbers, and the parts of dates. Where the training rows had no gap, a gap counts as the median."""
+class Numbers(Migrated):
+    """Numbers, and the parts of dates. Where training had no missing value, one counts as the median."""
 
     places: Array
     dated: Array
     median: Array
     spread: Array
-    gappy: Array
+    has_missing: Array
+    offset: Array | float = 0.0  # the dense view subtracts this,
+    unit: Array | float = 1.0  # and divides by this
 
     @classmethod
-    def of(cls, places: Array, dated: Array, columns: list[Array], rows: Array) -> Self:
+    def of(cls, places: Array, dated: Array, columns: list[Array], rows: Array, rescale: bool) -> Self:
         summaries = [_summary(values[rows]) for values in _numbers(places, dated, columns)]
-        return cls(places, dated, *map(np.array, zip(*summaries, strict=True)))
+        median, spread, has_missing = map(np.array, zip(*summaries, strict=True))
+        if not rescale:
+            return cls(places, dated, median, spread, has_missing)
+        offset = np.where(abs(median) / 10**OFFSET_DIGITS > spread, median, 0)
+        return cls(places, dated, median, spread, has_missing, offset, _dense_unit(spread))
 
     def read(self, columns: list[Array]) -> list[Array]:
         return _numbers(self.places, self.dated, columns)
@@ -66,20 +76,27 @@ class Numbers:
         return self.places.repeat(np.where(self.dated, DATE_PARTS, 1))
 
     def linear(self, numbers: list[Array]) -> View:
-        """Standardised, with the tails pulled in, and with flags for the gaps."""
-        sources = np.append(self._sources, self._sources[self.gappy])
+        """Standardised, with the tails pulled in, and with flags for the missing values."""
+        sources = np.append(self._sources, self._sources[self.has_missing])
         matrix = np.empty((len(numbers[0]), len(sources)), np.float32)
         for part in blocks(len(matrix), CELLS_AT_ONCE // len(sources)):
             values = np.array([column[part] for column in numbers]).T
-            gaps = np.isnan(values)
-            squashed = np.arcsinh(np.where(gaps, 0, values - self.median) / self.spread)
-            matrix[part] = np.hstack([NUMBER_SCALE * squashed, FLAG_SCALE * gaps[:, self.gappy]])
+            missing = np.isnan(values)
+            squashed = np.arcsinh(np.where(missing, 0, values - self.median) / self.spread)
+            matrix[part] = np.hstack([NUMBER_SCALE * squashed, FLAG_SCALE * missing[:, self.has_missing]])
         return View(matrix, sources)
 
     def dense(self, numbers: list[Array]) -> View:
         matrix = np.stack(numbers, axis=1)
-        np.copyto(matrix, self.median, where=np.isnan(matrix) & ~self.gappy)
+        np.copyto(matrix, self.median, where=np.isnan(matrix) & ~self.has_missing)
+        matrix -= self.offset
+        matrix /= self.unit
         return View(matrix, self._sources)
+
+
+def _dense_unit(size: Array) -> Array:
+    """Return 1 for an ordinary size, and for any other a power of two, by which division is exact."""
+    return np.where(abs(np.log10(size)) > SCALE_DIGITS, np.ldexp(0.5, np.frexp(size)[1]), 1)
 
 
 def _numbers(places: Array, dated: Array, columns: list[Array]) -> list[Array]:
@@ -99,7 +116,7 @@ def _date_parts(seconds: Array) -> list[Array]:
 
 
 def _summary(values: Array) -> tuple[float, float, bool]:
-    """The median, the standard deviation, and whether there are gaps. A constant has an infinite spread."""
+    """Return the median, the standard deviation (infinite for a constant), and whether any is missing."""
     known = np.sort(values[~np.isnan(values)])
     if not len(known):
         return 0.0, np.inf, False
@@ -111,7 +128,7 @@ def _summary(values: Array) -> tuple[float, float, bool]:
 
 @dataclass(eq=False)
 class Category:
-    """A flag for each value, of which a gap is one. An unseen value has none."""
+    """A flag for each value, of which missing is one. An unseen value has none."""
 
     place: int
     values: Vocabulary
@@ -138,83 +155,94 @@ def _value(cell: str | None) -> list[str]:
 
 class Passages(NamedTuple):
     words: Matrix
-    pieces: Matrix
+    ngrams: Matrix
     axes: Array
     lengths: Array
 
 
 @dataclass(eq=False)
-class Text:
-    """TF-IDF of words and their pairs, and of pieces of words; and the main axes of the first."""
+class Text(Migrated):
+    """TF-IDF of words and their pairs, and of character n-grams; and the main axes of the first."""
 
     place: int
     short: bool
     words: Vocabulary
-    pieces: Vocabulary
+    ngrams: Vocabulary
     axes: Array
+    word_pattern: str  # saved, so that a model keeps the words that it was trained on
 
     @classmethod
     def of(cls, place: int, cells: Array) -> Self:
         texts = sorted(set(_folded(cells)))
         texts = texts[:: len(texts) // MOST_TEXTS + 1]
+        split = [re.findall(WORD, text) for text in texts]
         short = bool(np.mean([len(text.split()) for text in texts]) < SHORT_TEXT)
-        words = Vocabulary.of(map(_words, texts), least=2)
-        pieces = Vocabulary.of(_pieces(text, short) for text in texts)
-        commonest = words.tf_idf(map(_words, texts))[:, :AXIS_TERMS]
+        words = Vocabulary.of(map(_with_pairs, split), least=2)
+        ngrams = Vocabulary.of(_ngrams(texts, split, short))
+        commonest = words.tf_idf(map(_with_pairs, split))[:, :AXIS_TERMS]
         count = min(AXES, *commonest.shape)
         axes = randomized_svd(commonest, count, n_iter=4, random_state=0)[2] if count else np.zeros((0, 0))
-        return cls(place, short, words, pieces, np.ascontiguousarray(axes.T, np.float32))
+        return cls(place, short, words, ngrams, np.ascontiguousarray(axes.T, np.float32), WORD)
 
     def read(self, columns: list[Array]) -> Passages:
         texts = _folded(columns[self.place])
-        words = self.words.tf_idf(map(_words, texts))
-        pieces = self.pieces.tf_idf(_pieces(text, self.short) for text in texts)
+        split = partial(map, re.compile(self.word_pattern).findall, texts)
+        words = self.words.tf_idf(map(_with_pairs, split()))
+        ngrams = self.ngrams.tf_idf(_ngrams(texts, split(), self.short))
         lengths = np.array([[len(text)] for text in texts], np.float32)
-        return Passages(words, pieces, words[:, :AXIS_TERMS] @ self.axes, lengths)
+        return Passages(words, ngrams, words[:, :AXIS_TERMS] @ self.axes, lengths)
 
     def linear(self, read: Passages) -> View:
-        return _view(self.place, [TEXT_SCALE * part for part in (read.words, read.pieces, read.axes)])
+        return _view(self.place, [TEXT_SCALE * part for part in (read.words, read.ngrams, read.axes)])
 
     def dense(self, read: Passages) -> View:
         return _view(self.place, [read.lengths, read.words[:, :DENSE_WORDS].toarray(), read.axes])
 
 
 def _folded(cells: Iterable[str | None]) -> list[str]:
-    return [" ".join((cell or "").casefold().split()) for cell in cells]
+    return [(cell or "").casefold() for cell in cells]
 
 
-def _words(text: str) -> list[str]:
-    words = re.findall(r"\w+", text)
+def _with_pairs(words: list[str]) -> list[str]:
     return [*words, *map(" ".join, pairwise(words))]
 
 
-def _pieces(text: str, short: bool) -> list[str]:
-    """Groups of three and four letters. In long text, where those cost too much, each word's first five."""
+def _ngrams(texts: list[str], split: Iterable[list[str]], short: bool) -> Iterable[list[str]]:
+    """Give runs of three and four characters. In long text, where those cost too much, each word's start."""
     if not short:
-        return re.findall(r"(\w{1,5})\w*", text)
-    padded = f" {text} "
-    return [padded[start : start + size] for size in (3, 4) for start in range(len(padded) - size + 1)]
+        return ([word[:5] for word in words] for words in split)
+    padded = map(" {} ".format, texts)
+    return ([text[i : i + size] for size in (3, 4) for i in range(len(text) - size + 1)] for text in padded)
 
 
 @dataclass(eq=False)
-class Sparse:
+class Sparse(Migrated):
     """A sparse matrix stays one in both views. In the linear one, each column reaches 1."""
 
     largest: Array
+    unit: Array  # of each column in the dense view
 
     @classmethod
     def of(cls, X: Matrix) -> Self:
-        largest = abs(X).max(axis=0).toarray().ravel()
-        return cls(np.where(largest > 0, largest, np.inf))
+        largest = abs(cls.read(X)).max(axis=0).toarray().ravel()
+        largest = np.where(largest > 0, largest, np.inf)
+        return cls(largest, _dense_unit(largest))
 
-    def read(self, X: Matrix) -> Matrix:
-        return X
+    @staticmethod
+    def read(X: Matrix) -> Matrix:
+        """Repeated entries stand for their sum, but LightGBM would take only one of them."""
+        return X if X.has_canonical_format else X.tocoo().tocsr()
 
     def linear(self, X: Matrix) -> View:
-        return self.dense(sparse.csr_array((X.data / self.largest[X.indices], X.indices, X.indptr), X.shape))
+        return _divided(X, self.largest)
 
     def dense(self, X: Matrix) -> View:
-        return View(X, np.arange(X.shape[1]))
+        return _divided(X, self.unit)
+
+
+def _divided(X: Matrix, units: Array) -> View:
+    matrix = sparse.csr_array((X.data / units[X.indices], X.indices, X.indptr), X.shape)
+    return View(matrix, np.arange(X.shape[1]))
 
 
 def _view(place: int, parts: list[Matrix]) -> View:
@@ -245,12 +273,12 @@ class Encoded:
 
     @cached_property
     def linear(self) -> View:
-        """Scaled for one ridge, and without gaps. It is sparse if the table has categories or text."""
+        """Scaled for one ridge, with nothing missing. It is sparse if the table has categories or text."""
         return _joined([encoder.linear(read) for encoder, read in self.parts])
 
     @cached_property
     def dense(self) -> View:
-        """Numbers as they are, with NaN for gaps, and then a few features for each other column."""
+        """Numbers as they are, with NaN where missing, and then a few features for each other column."""
         return _joined([encoder.dense(read) for encoder, read in self.parts])
 
 
@@ -269,15 +297,17 @@ class Views:
     encoders: list[Numbers | Category | Text | Sparse]
 
     @classmethod
-    def of(cls, schema: Schema | None, table: Any, rows: Array | None = None) -> Self:
-        """Learn from ``rows`` of the table, or else from all."""
+    def of(cls, schema: Schema | None, table: Any, rows: Array | None = None, rescale: bool = True) -> Self:
+        """Learn from ``rows`` of the table, or else from all. Without ``rescale``, numbers stay as given."""
         rows = np.arange(len(table) if schema else table.shape[0]) if rows is None else rows
         if schema is None:
             return cls(None, [Sparse.of(table[rows])])
         columns, kinds = _columns(schema, table), np.array([column.kind for column in schema.columns])
         rows = _distinct(columns, rows)
         numeric = np.flatnonzero(~np.isin(kinds, ["category", "text"]))
-        numbers = [Numbers.of(numeric, kinds[numeric] == "date", columns, rows)] if len(numeric) else []
+        numbers = (
+            [Numbers.of(numeric, kinds[numeric] == "date", columns, rows, rescale)] if len(numeric) else []
+        )
         categories = [Category.of(j, columns[j][rows]) for j, kind in enumerate(kinds) if kind == "category"]
         texts = [Text.of(j, columns[j][rows]) for j, kind in enumerate(kinds) if kind == "text"]
         return cls(schema, [*numbers, *categories, *texts])
@@ -291,7 +321,7 @@ class Views:
 def _columns(schema: Schema, table: Any) -> list[Array]:
     """An ignored column is all zeros, so that the numbers after it keep their places."""
     zeros = np.zeros(len(table))
-    return [zeros if column is None else column for column in schema.conform(table)]
+    return [zeros if column is None else column for column in schema.conform(table, local=True)]
 
 
 def _distinct(columns: list[Array], rows: Array) -> Array:

@@ -15,6 +15,21 @@ from lfrac._arrays import Array
 
 MOST_TERMS = 2**15
 
+# Python's \w leaves out the marks with which Indic scripts, Thai, Arabic and Hebrew write their vowels.
+MARKS = (
+    r"\u0300-\u036f\u0591-\u05bd\u05bf-\u05c7\u0610-\u061a\u064b-\u065f\u0670\u06d6-\u06ed\u0711-\u07f3"
+    r"\u0900-\u0963\u0970-\u0dff\u0f40-\u0fbc\u200c\u200d"
+)
+# Thai, Lao, Myanmar, Khmer, Japanese, Chinese and Korean, whose words no space parts from their endings.
+UNSPACED = (
+    r"\u0e01-\u0edf\u1000-\u109f\u1780-\u17d3\u3041-\u30ff\u3400-\u9fff\uac00-\ud7a3\U00020000-\U000323af"
+)
+LEADING_VOWELS = r"\u0e40-\u0e44\u0ec0-\u0ec4"
+TRAILING_MARKS = r"\u0e30-\u0e3a\u0e47-\u0e4e\u0eb0-\u0ebc\u0ec8-\u0ecd\u102b-\u103e\u17b6-\u17d3"
+EMOJI = r"\u2600-\u27bf\U0001f300-\U0001faff"
+# In those scripts each character, with its vowels, counts as a word. Pairs of words then do the rest.
+WORD = rf"[{LEADING_VOWELS}]?[{UNSPACED}{EMOJI}][{TRAILING_MARKS}]*|(?:[^\W{UNSPACED}]+|[{MARKS}])+"
+
 
 @dataclass(eq=False)
 class Vocabulary:
