@@ -97,7 +97,7 @@ def test_words_keep_their_vowels():
     texts = [f"{i * i} किताब कातिब" for i in range(50)]
     table = pd.DataFrame({"x": texts})
     (text,) = Views.of(Schema.of(table), table).encoders
-    assert {"किताब", "कातिब"} <= text.words._places.keys()
+    assert {"किताब", "कातिब"} <= text.words.ranks.keys()
 
 
 def test_many_categories_that_repeat_stay_categories():
@@ -183,6 +183,10 @@ def test_codes_stay_apart_in_a_file_and_in_a_table(save, codes):
     X, _ = lfrac.read_data(save("x,y\n" + "".join(f"{code},1\n" for code in codes)), target="y")
     assert X["x"].tolist() == codes
     assert set(Schema.of(X).columns[0].categories) == set(column_of(codes)[0].categories) == set(codes)
+
+
+def test_full_width_digits_are_numbers():
+    assert column_of(["１２．５", "－３", "５０％"])[1].tolist() == [12.5, -3, 0.5]
 
 
 def test_prices_with_and_without_a_final_zero_are_numbers():

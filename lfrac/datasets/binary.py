@@ -39,7 +39,7 @@ def read_workbook(file: IO[bytes], options: Options) -> pd.DataFrame:
         cure = "save it as an ordinary Excel workbook, or as CSV"
         raise ValueError(f"it is damaged, or in Strict Open XML ({error}); {cure}") from error
     check_size(cells=len(rows) * max(map(len, rows), default=0))
-    grid = np.array(list(zip_longest(*rows)) or [[]], object).T
+    grid = np.array(list(zip_longest(*rows)) or [()], object).T
     for left, top, _, bottom in map(range_boundaries, MERGED.findall(xml)):
         merged = grid[top - 1 : bottom, left - 1 : left]
         merged[:] = merged[:1]  # of cells that are merged down a column, only the first holds the value

@@ -19,14 +19,16 @@ Cells: TypeAlias = Any  # one column, as an array of numpy or of pandas
 Place: TypeAlias = Callable[[int], str]  # says in words where a row is
 at_position: Place = "at position {}".format
 
-# For each format, the reader of a cell, and what the column is said to hold.
-NUMBER_FORMATS: dict[str, tuple[Callable[[Any], float], str]] = {
+Format: TypeAlias = tuple[Callable[[Any], float], str]  # the reader of a cell, and what the column holds
+
+NUMBER_FORMATS: dict[str, Format] = {
     "plain": (plain_number, "finite numbers, written as 1250.5"),
     ".": (number, "finite numbers with a decimal point"),
     ",": (partial(number, mark=","), "finite numbers with a decimal comma"),
     "truth": (truth, "numbers, or yes and no"),
 }
-FORMATS = NUMBER_FORMATS | {
+FORMATS: dict[str, Format] = {
+    **NUMBER_FORMATS,
     "date": (moment, "dates that leave no doubt of day or month, such as 2024-12-31"),
     "day": (partial(moment, order="day"), "dates with the day first"),
     "month": (partial(moment, order="month"), "dates with the month first"),

@@ -124,7 +124,8 @@ def numbers_rows(column: Column, values: Array, y: Array) -> bool:
     classes = pd.factorize(y[rows])[0] if y.ndim == 1 else np.zeros(1, int)
     sorts_classes = 0 < np.count_nonzero(np.diff(classes)) == classes.max()
     are_in_order = sorts_classes or len(set(np.sign(np.diff(rows)))) == 1
-    return sum([bool(ID_NAME.search(str(column.name))), are_close, are_in_order]) >= 2
+    is_named = bool(ID_NAME.search(str(column.name)))
+    return is_named + int(are_close) + int(are_in_order) >= 2
 
 
 def _serial_parts(words: Array) -> Array:

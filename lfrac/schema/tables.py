@@ -64,7 +64,8 @@ class Schema:
         elif names != own:
             found = dict(zip(unique_names(map(str, names)), given, strict=True))
             given = list(map(found.get, unique_names(map(str, own))))
-        read, drifts = [], []
+        read: list[Array | None] = []
+        drifts = []
         for column, cells in zip(self.columns, given, strict=True):
             if column.kind == "ignored":
                 read.append(None)

@@ -135,22 +135,27 @@ class Category:
 
     @classmethod
     def of(cls, place: int, cells: Array) -> Self:
-        return cls(place, Vocabulary.of(map(_value, cells)))
+        return cls(place, Vocabulary.of(zip(map(_term, cells))))
 
-    def read(self, columns: list[Array]) -> Matrix:
-        return self.values.counts(map(_value, columns[self.place]))
+    def read(self, columns: list[Array]) -> Array:
+        """Return each row's rank among the values, or -1."""
+        return np.array([self.values.ranks.get(_term(cell), -1) for cell in columns[self.place]], np.int32)
 
-    def linear(self, flags: Matrix) -> View:
-        return _view(self.place, [FLAG_SCALE * flags])
+    def linear(self, ranks: Array) -> View:
+        seen = ranks[ranks >= 0]
+        starts = np.cumsum(np.append(0, ranks >= 0), dtype=np.int32)
+        entries = np.full(len(seen), FLAG_SCALE, np.float32), seen, starts
+        return _view(self.place, [sparse.csr_array(entries, (len(ranks), len(self.values.shares)))])
 
-    def dense(self, flags: Matrix) -> View:
-        """The flags of the commonest values and, if there are others, how common the row's value is."""
-        frequency = [(flags @ self.values.shares)[:, None]] if flags.shape[1] > DENSE_VALUES else []
-        return _view(self.place, [flags[:, :DENSE_VALUES].toarray(), *frequency])
+    def dense(self, ranks: Array) -> View:
+        """Return flags for the commonest values and, if there are others, how common the row's value is."""
+        shares, ranks = self.values.shares, ranks[:, None]
+        flags = np.float32(ranks == np.arange(len(shares[:DENSE_VALUES])))
+        return _view(self.place, [flags, shares[ranks] * (ranks >= 0)] if len(shares) > DENSE_VALUES else [flags])
 
 
-def _value(cell: str | None) -> list[str]:
-    return ["gap" if cell is None else "=" + cell]
+def _term(cell: str | None) -> str:
+    return "gap" if cell is None else "=" + cell
 
 
 class Passages(NamedTuple):

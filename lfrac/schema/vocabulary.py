@@ -39,8 +39,8 @@ class Vocabulary:
     shares: Array  # of the documents that hold each
 
     @classmethod
-    def of(cls, documents: Iterable[list[str]], least: int = 1) -> Self:
-        """The terms that stand in at ``least`` so many documents."""
+    def of(cls, documents: Iterable[Iterable[str]], least: int = 1) -> Self:
+        """Learn the terms that stand in at ``least`` so many documents."""
         counts: Counter[str] = Counter()
         total = 0
         for document in documents:
@@ -54,22 +54,18 @@ class Vocabulary:
         return {"terms": self.terms, "shares": self.shares}
 
     @cached_property
-    def _places(self) -> dict[str, int]:
-        return {term: place for place, term in enumerate(json.loads(self.terms))}
-
-    def counts(self, documents: Iterable[list[str]]) -> sparse.csr_array:
-        places, starts = array("i"), array("i", [0])
-        for document in documents:
-            places.extend([place for place in map(self._places.get, document) if place is not None])
-            starts.append(len(places))
-        entries = np.ones(len(places), np.float32), np.array(places), np.array(starts)
-        matrix = sparse.csr_array(entries, (len(starts) - 1, len(self.shares)))
-        matrix.sum_duplicates()
-        return matrix
+    def ranks(self) -> dict[str, int]:
+        return {term: rank for rank, term in enumerate(json.loads(self.terms))}
 
     def tf_idf(self, documents: Iterable[list[str]]) -> sparse.csr_array:
-        """Logarithmic counts, times the terms' rarity, in rows of length one."""
-        matrix = self.counts(documents)
+        """Return logarithmic counts, times the terms' rarity, in rows of length one."""
+        ranks, starts = array("i"), array("i", [0])
+        for document in documents:
+            ranks.extend([rank for rank in map(self.ranks.get, document) if rank is not None])
+            starts.append(len(ranks))
+        entries = np.ones(len(ranks), np.float32), np.array(ranks), np.array(starts)
+        matrix = sparse.csr_array(entries, (len(starts) - 1, len(self.shares)))
+        matrix.sum_duplicates()
         matrix.data = (1 + np.log(matrix.data)) * (1 - np.log(self.shares[matrix.indices]))
         rows = np.arange(matrix.shape[0]).repeat(np.diff(matrix.indptr))
         matrix.data /= np.sqrt(np.bincount(rows, matrix.data**2))[rows]
