@@ -222,6 +222,12 @@ def test_hours_and_weekdays_are_local(trained):
         assert Schema.of(ZONED[trained]()).conform(later())[0].tolist() == [one.timestamp() for one in AUTUMN]
 
 
+def test_stored_dates_and_durations_in_nanoseconds_draw_no_warning():
+    for dtype, kind in [("M8[ns]", "date"), ("m8[ns]", "number")]:
+        column, values, warned = column_of(np.array(AMOUNTS.round() * 10**9, np.int64).astype(dtype))
+        assert column.kind == kind and values.tolist() == AMOUNTS.round().tolist() and not warned
+
+
 def test_dates_in_another_zone_are_taken_to_that_of_training():
     later = pd.DataFrame({"x": AUTUMN.tz_convert("Asia/Tokyo")})
     np.testing.assert_equal(dense(ZONED["dateutil"](), later), dense(ZONED["pandas"]()))
@@ -374,6 +380,20 @@ def test_cells_come_as_they_are_written_and_line_up_with_the_new_rows(save):
         ["id", "x", ""],
     )
     np.testing.assert_equal(lfrac.read_data(path, like=X)[0]["x"].tolist(), [1.5, np.nan, np.nan])
+
+
+def test_words_that_look_like_truths_or_times_keep_the_type_of_the_table(save):
+    like = pd.DataFrame({"a": pd.Categorical(["True", "False"]), "b": ["0", "1"], "c": ["08:30", "09:00"]})
+    X, _ = lfrac.read_data(save(like.to_csv(index=False)), like=like)
+    pd.testing.assert_frame_equal(X, like)
+
+
+def test_stored_types_and_marks_of_missing_values(save):
+    table = pd.DataFrame(
+        {"a": pd.Categorical(["u", "x", "v"]), "b": [1, -9, 2], "c": AUTUMN[:3], "y": [1, 0, 1]}
+    )
+    X, _ = lfrac.read_data(save(table.to_parquet()), target="y", missing=["x", "-9"])
+    assert X.isna().sum().tolist() == [1, 1, 0] and X["c"].equals(table["c"])
 
 
 def mixed_table(seed, n):

@@ -14,7 +14,7 @@ from lfrac._messages import note
 from lfrac.datasets.cells import stripped
 from lfrac.schema import Column
 from lfrac.schema.cells import EXACT, MISSING, number
-from lfrac.schema.formats import NUMBER_FORMATS, Place, describe_odd
+from lfrac.schema.formats import NUMBER_FORMATS, Place, cells_in, describe_odd
 from lfrac.schema.kinds import other_column
 from lfrac.schema.numerals import find_numbers
 from lfrac.schema.tables import cells_of
@@ -41,13 +41,16 @@ def first_rows(
 
 def new_rows(table: pd.DataFrame, layout: dict[str, Any], options: Options) -> pd.DataFrame:
     """Return X in the types of ``like``."""
-    words = [name for name in options.needed if options.columns[name].format not in NUMBER_FORMATS]
+    # Yes and no are categories, though their format is one of numbers.
+    words = [
+        name
+        for name, column in options.columns.items()
+        if column.format not in NUMBER_FORMATS or (column.kind, column.format) == ("category", "truth")
+    ]
     X, _ = _typed(table, words, layout, options)
-    typed = {}
-    for name, values in X.items():
-        column, dtype = options.columns[name], options.dtypes.get(name)
-        typed[name] = _typed_like(values, column, dtype, _places(table), options)
-    return pd.DataFrame(typed, X.index)
+    return pd.DataFrame(
+        {name: _typed_like(values, _places(table), options) for name, values in X.items()}, X.index
+    )
 
 
 def _typed(
@@ -67,24 +70,21 @@ def _typed(
             if (is_odd := np.isinf(values)).any():
                 problem = describe_odd(name, mark or ".", cells[name], is_odd, _places(table))
                 note(f"{problem}, taken as missing; see missing=, text= and header=", name, warns=True)
-            is_missing = is_odd | np.isin(values, list(map(number, options.missing)))
-            columns[name] = _as_integers(np.where(is_missing, np.nan, values), cells[name])
+                values = np.where(is_odd, np.nan, values)
+            for marker in options.missing:  # -999 may also be stored as a number, or written as -999.0
+                values = np.where(values == number(marker), np.nan, values)
+            columns[name] = _as_integers(values, cells[name])
+        elif (stored := table[name].infer_objects()).dtype.kind in "mM":
+            columns[name] = stored
+        elif options.columns:
+            columns[name] = as_words(table[name], set(MISSING).difference(options.columns[name].categories))
         else:
-            kept = (
-                options.columns[name].categories
-                if options.columns
-                else MISSING
-                if name in options.text
-                else []
-            )
-            columns[name] = as_words(table[name], set(MISSING).difference(kept))
+            columns[name] = as_words(table[name], [] if name in words else MISSING)
     return pd.DataFrame(columns, table.index), {name: one.mark for name, one in found.items() if one.mark}
 
 
 def as_words(cells: pd.Series, missing: Any) -> pd.Series:
-    """Return text with NaN for missing values. Stored dates and durations stay what they are."""
-    if (stored := cells.infer_objects()).dtype.kind in "mM":
-        return stored
+    """Return text with NaN for missing values."""
     text = stripped(cells)
     return text.astype(WORDS).mask(text.isin(["", *missing]))
 
@@ -101,17 +101,17 @@ def _as_integers(values: Array, cells: Any) -> Any:
     return values
 
 
-def _typed_like(values: pd.Series, column: Column, dtype: Any, place: Place, options: Options) -> Any:
+def _typed_like(values: pd.Series, place: Place, options: Options) -> Any:
     """Give a column the type of ``like``, except where that would lose a missing value or a fraction."""
+    column, dtype = options.columns[values.name], options.dtypes.get(values.name)
     if column.kind == "date":
         return _dates(values, column, dtype, place)
     if column.kind == "number" and values.dtype.kind not in "if":  # codes, yes and no, or else an error
-        seconds = column.read(values.array, place=place)
-        values = pd.Series(seconds, values.index) if column.format in NUMBER_FORMATS else values
+        values = pd.Series(column.read(cells_in(values), place=place), values.index)
+        if column.format not in NUMBER_FORMATS:
+            values = pd.to_timedelta(values, "s")
     if dtype is None:
         return values
-    if dtype.kind == "m":
-        return pd.to_timedelta(column.read(values.array), "s")
     if dtype == "category":
         new = pd.Index(values.dropna().unique()).difference(dtype.categories)
         if "has_fixed_categories" not in options.origin:
@@ -132,10 +132,10 @@ def _dates(values: pd.Series, column: Column, dtype: Any, place: Place) -> pd.Se
     """Where the first table left the order of day and month open, the whole of this file may settle it."""
     format = column.format
     with suppress(ValueError):
-        if format == "date" and (own := other_column(column.name, values.array, False)).kind == "date":
+        if format == "date" and (own := other_column(column.name, cells_in(values), False)).kind == "date":
             format = own.format
     zone = getattr(dtype, "tz", None)
-    seconds = replace(column, format=format).read(values.array, not zone, place)
+    seconds = replace(column, format=format).read(cells_in(values), not zone, place)
     dates = pd.Series((seconds * 1e6).round().astype("M8[us]"), values.index).dt.tz_localize(zone and "UTC")
     if dtype is None:
         return dates

@@ -62,6 +62,10 @@ def _column_like(name: Any, cells: Any, origin: dict[str, Any]) -> Column:
     """A table keeps its types, so that what it holds as text stays text, even if it is all digits."""
     if getattr(cells, "categories", cells).dtype.kind in "biuf":
         return Column(name, "number", "plain")
+    if cells.dtype.kind == "m":
+        return Column(name, "number", "duration")
     with suppress(ValueError):  # dates in doubt
-        return other_column(name, cells, cells.dtype == "category" or name in origin.get("text", ()))
+        column = other_column(name, cells, cells.dtype == "category" or name in origin.get("text", ()))
+        if column.kind != "number":
+            return column
     return Column(name, "text")

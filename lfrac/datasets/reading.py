@@ -146,11 +146,11 @@ def _features_and_labels(
     """``layout`` has the file's separator, the decimal mark that it suggests, and whether rows have names."""
     table = pd.DataFrame(table)  # without attrs
     if options.missing:
-        table = table.replace(rf"^\s*(?:{'|'.join(map(re.escape, options.missing))})\s*$", "", regex=True)
+        table = table.replace(rf"^\s*(?:{'|'.join(map(re.escape, options.missing))})\s*$", None, regex=True)
     row_names = stripped(table.pop("1")) if layout.get("row_names") else None
     labels = pd.Series(index=table.index, dtype=float)
     if options.like is None or among(options.target, table):
-        labels = as_words(table.pop(find_column(options.target, table, "target")), MISSING)
+        labels = as_words(table.pop(find_column(options.target, table, "target")), MISSING + options.missing)
     if options.like is None:
         table, labels = _labelled(table, labels, options)
         X, origin = first_rows(table, layout, options)

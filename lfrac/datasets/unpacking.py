@@ -81,7 +81,8 @@ def decode(file: IO[bytes], encoding: str | None = None, legacy: str | None = No
             raise ValueError("it does not read as UTF-8, UTF-16 or Windows-1252; set encoding=")
         if not used.startswith("utf"):
             note(f"read the text as {used}; encoding= names another")
-    text = text.replace("\ufeff", "").replace("\r\n", "\n").replace("\r", "\n").rstrip("\x1a")
+    text = text.replace("\r\n", "\n").replace("\r", "\n") if "\r" in text else text
+    text = text.replace("\ufeff", "").rstrip("\x1a")
     if "\0" in text:
         line = text.count("\n", 0, text.index("\0")) + 1
         raise ValueError(f"line {line} has a NUL byte; if the file is text, set encoding=")

@@ -11,6 +11,7 @@ from sklearn.utils.validation import check_is_fitted
 from lfrac._arrays import as_pandas
 from lfrac._messages import tell
 from lfrac.schema.columns import Column
+from lfrac.schema.formats import cells_in
 from lfrac.schema.tables import Schema, unique_names
 from lfrac.schema.views import Views
 
@@ -60,7 +61,7 @@ class TableEncoder(TransformerMixin, BaseEstimator):
             return matrix
         table = pd.DataFrame(matrix, X.index if hasattr(X, "iloc") else None, self.names_, copy=False)
         for name in self.keep:
-            table[name] = Column(name, "number", "plain").read(X[name].array)
+            table[name] = Column(name, "number", "plain").read(cells_in(X[name]))
         return table
 
     def get_feature_names_out(self, input_features: Any = None) -> np.ndarray:

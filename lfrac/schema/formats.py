@@ -3,6 +3,7 @@
 from collections.abc import Callable, Iterable
 from contextlib import suppress
 from functools import partial
+from itertools import islice
 from math import isfinite, nan
 from typing import Any, TypeAlias
 
@@ -39,6 +40,10 @@ FORMATS: dict[str, Format] = {
 FEW = 0.05  # of a column's cells, or of its different values, may be odd ones
 SAMPLE = 16  # so many cells rule out a format in which none of them can be read
 MISSING_TEXTS = pa.array(ANY_MISSING)
+
+
+def cells_in(column: pd.Series) -> Cells:
+    return column.to_numpy() if isinstance(column.dtype, np.dtype) else column.array
 
 
 def map_cells(read: Callable[[Any], Any], cells: Cells, dtype: Any = float, missing: Any = nan) -> Array:
@@ -78,10 +83,10 @@ def _parse_bare_numbers(texts: pa.Array, format: str) -> Array:
 def sample_of(cells: Cells) -> list[Any]:
     """Return a few tidy cells that are not missing, from all over the column."""
     for step in (len(cells) // SAMPLE + 1, 1):
-        tidied = map(tidy, np.asarray(cells[::step], object))
-        if sample := [cell for cell in tidied if cell is not None and cell not in ANY_MISSING]:
+        known = (cell for cell in map(tidy, cells[::step]) if cell is not None and cell not in ANY_MISSING)
+        if sample := list(islice(known, SAMPLE)):
             break
-    return sample[:SAMPLE]
+    return sample
 
 
 def may_fit(sample: list[Any], format: str) -> bool:

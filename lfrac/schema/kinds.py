@@ -18,9 +18,8 @@ from lfrac.schema.numerals import MOST_CATEGORIES, Numbers, as_lines
 from lfrac.schema.times import ORDERS, to_datetime, zone_name
 from lfrac.schema.vocabulary import UNSPACED
 
-FEWEST_WORDS = (
-    2.5  # many different values are text if most come once, or if they have so many words on average
-)
+# Many different values are text if most come once, or if they have so many words on average.
+FEWEST_WORDS = 2.5
 PHRASE_WORD = re.compile(rf"[{UNSPACED}]{{1,2}}|[^\s,;|/{UNSPACED}]+")
 # In a column with both 1:00:36 and 53:17, which is no time of day, the latter is minutes and seconds.
 MINUTES = re.compile(r"(?s)(?=.*?\n *\d+:\d\d:\d\d).*?\n *(2[4-9]|[3-9]\d|\d{3,}):\d\d *\n")

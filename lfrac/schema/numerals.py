@@ -77,7 +77,11 @@ def _numbers_in(name: Any, cells: Cells, is_typed: bool) -> Numbers | None:
     """``is_typed`` says that the table stores other numbers as numbers."""
     if cells.dtype.kind in "biuf":
         return Numbers(parse(cells, "."))
-    text = as_lines(cells)
+    if cells.dtype.kind in "mM":
+        return None
+    text = as_lines(cells[:1000])
+    if not re.search(r"\.0\d(?!\d\D)", text):  # one such decimal settles all that the other cells could
+        text = as_lines(cells)
     shown = _marks_in(text, DECIMAL) or _marks_in(text, GROUPED)
     for mark, values in best_readings(cells, shown or ".").items():
         if _are_versions(text) if shown else _are_codes(text, is_typed):

@@ -15,7 +15,7 @@ from lfrac._checks import listing, warn
 from lfrac._messages import Note, gathered_notes, note
 from lfrac.schema.columns import Column
 from lfrac.schema.drift import FEWEST, describe_drift, with_usual_values
-from lfrac.schema.formats import Cells
+from lfrac.schema.formats import Cells, cells_in
 from lfrac.schema.kinds import number_column, numbers_rows, other_column
 from lfrac.schema.numerals import find_numbers
 
@@ -151,10 +151,7 @@ def _split(table: Any) -> tuple[list[Any] | None, list[Cells]]:
 
 def cells_of(table: pd.DataFrame) -> list[Cells]:
     bare = pd.DataFrame(table)  # without attrs, which pandas would copy for each column
-    return [
-        column.to_numpy() if isinstance(column.dtype, np.dtype) else column.array
-        for _, column in bare.items()
-    ]
+    return [cells_in(column) for _, column in bare.items()]
 
 
 def unique_names(names: Iterable[Any]) -> list[Any]:

@@ -45,8 +45,8 @@ DATES = {
 YEAR_LAST = re.compile(r"( \d\d:\d\d.*) (\d{4})$")  # as in Thu Sep 12 10:00:00 2024
 is_iso = re.compile(r"\d{4}-\d\d-\d\d(?:[T ].*)?|\d{8}(?:T.*)?").fullmatch
 DURATION = re.compile(r"(?:(-?\d+) days?,? ?\+?)?(?:(\d+):([0-5]\d)(?::([0-5]\d(?:\.\d+)?))?( ?[ap]m)?)?")
-# Python knows the rules of a zone for the years 1 to 9999 only. These are the starts of 2 and 9999.
-KNOWN_SECONDS = -62_104_060_800, 253_370_764_800
+# Libraries know the rules of a zone for some years only. These are the starts of 1700 and 9999.
+KNOWN_SECONDS = -8_520_336_000, 253_370_764_800
 
 
 def to_datetime(cell: Any, order: str) -> datetime | None:

@@ -5,7 +5,7 @@ all folds: not even a weight or a copy, which may depend on its row's label, tel
 """
 
 import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable
 from dataclasses import dataclass
 from functools import cached_property, partial
 from itertools import pairwise
@@ -36,7 +36,7 @@ CELLS_AT_ONCE = 2**20
 
 class View(NamedTuple):
     matrix: Matrix
-    sources: Array  # for each feature, the column of the table that it comes from
+    sources: Any  # for each feature, the column of the table that it comes from
 
     def by_column(self, columns: int) -> Matrix:
         """The sum of each column's features."""
@@ -75,7 +75,7 @@ class Numbers(Migrated):
     def _sources(self) -> Array:
         return self.places.repeat(np.where(self.dated, DATE_PARTS, 1))
 
-    def linear(self, numbers: list[Array]) -> View:
+    def linear(self, numbers: list[Array]) -> list[View]:
         """Standardised, with the tails pulled in, and with flags for the missing values."""
         sources = np.append(self._sources, self._sources[self.has_missing])
         matrix = np.empty((len(numbers[0]), len(sources)), np.float32)
@@ -84,14 +84,14 @@ class Numbers(Migrated):
             missing = np.isnan(values)
             squashed = np.arcsinh(np.where(missing, 0, values - self.median) / self.spread)
             matrix[part] = np.hstack([NUMBER_SCALE * squashed, FLAG_SCALE * missing[:, self.has_missing]])
-        return View(matrix, sources)
+        return [View(matrix, sources)]
 
-    def dense(self, numbers: list[Array]) -> View:
+    def dense(self, numbers: list[Array]) -> list[View]:
         matrix = np.stack(numbers, axis=1)
         np.copyto(matrix, self.median, where=np.isnan(matrix) & ~self.has_missing)
         matrix -= self.offset
         matrix /= self.unit
-        return View(matrix, self._sources)
+        return [View(matrix, self._sources)]
 
 
 def _dense_unit(size: Array) -> Array:
@@ -141,17 +141,19 @@ class Category:
         """Return each row's rank among the values, or -1."""
         return np.array([self.values.ranks.get(_term(cell), -1) for cell in columns[self.place]], np.int32)
 
-    def linear(self, ranks: Array) -> View:
+    def linear(self, ranks: Array) -> list[View]:
         seen = ranks[ranks >= 0]
         starts = np.cumsum(np.append(0, ranks >= 0), dtype=np.int32)
         entries = np.full(len(seen), FLAG_SCALE, np.float32), seen, starts
-        return _view(self.place, [sparse.csr_array(entries, (len(ranks), len(self.values.shares)))])
+        return [View(sparse.csr_array(entries, (len(ranks), len(self.values.shares))), self.place)]
 
-    def dense(self, ranks: Array) -> View:
+    def dense(self, ranks: Array) -> list[View]:
         """Return flags for the commonest values and, if there are others, how common the row's value is."""
         shares, ranks = self.values.shares, ranks[:, None]
-        flags = np.float32(ranks == np.arange(len(shares[:DENSE_VALUES])))
-        return _view(self.place, [flags, shares[ranks] * (ranks >= 0)] if len(shares) > DENSE_VALUES else [flags])
+        views = [View(np.float32(ranks == np.arange(len(shares[:DENSE_VALUES]))), self.place)]
+        if len(shares) > DENSE_VALUES:
+            views.append(View(shares[ranks] * (ranks >= 0), self.place))
+        return views
 
 
 def _term(cell: str | None) -> str:
@@ -197,11 +199,14 @@ class Text(Migrated):
         lengths = np.array([[len(text)] for text in texts], np.float32)
         return Passages(words, ngrams, words[:, :AXIS_TERMS] @ self.axes, lengths)
 
-    def linear(self, read: Passages) -> View:
-        return _view(self.place, [TEXT_SCALE * part for part in (read.words, read.ngrams, read.axes)])
+    def linear(self, read: Passages) -> list[View]:
+        return [View(TEXT_SCALE * part, self.place) for part in (read.words, read.ngrams, read.axes)]
 
-    def dense(self, read: Passages) -> View:
-        return _view(self.place, [read.lengths, read.words[:, :DENSE_WORDS].toarray(), read.axes])
+    def dense(self, read: Passages) -> list[View]:
+        return [
+            View(part, self.place)
+            for part in (read.lengths, read.words[:, :DENSE_WORDS].toarray(), read.axes)
+        ]
 
 
 def _folded(cells: Iterable[str | None]) -> list[str]:
@@ -238,34 +243,27 @@ class Sparse(Migrated):
         """Repeated entries stand for their sum, but LightGBM would take only one of them."""
         return X if X.has_canonical_format else X.tocoo().tocsr()
 
-    def linear(self, X: Matrix) -> View:
+    def linear(self, X: Matrix) -> list[View]:
         return _divided(X, self.largest)
 
-    def dense(self, X: Matrix) -> View:
+    def dense(self, X: Matrix) -> list[View]:
         return _divided(X, self.unit)
 
 
-def _divided(X: Matrix, units: Array) -> View:
+def _divided(X: Matrix, units: Array) -> list[View]:
     matrix = sparse.csr_array((X.data / units[X.indices], X.indices, X.indptr), X.shape)
-    return View(matrix, np.arange(X.shape[1]))
-
-
-def _view(place: int, parts: list[Matrix]) -> View:
-    matrix = _beside(parts)
-    return View(matrix, np.full(matrix.shape[1], place))
-
-
-def _beside(parts: Sequence[Matrix]) -> Matrix:
-    if len(parts) == 1:
-        return parts[0]
-    if any(map(sparse.issparse, parts)):
-        return sparse.hstack(list(map(sparse.csr_array, parts)), format="csr")
-    return np.hstack(parts)
+    return [View(matrix, np.arange(X.shape[1]))]
 
 
 def _joined(views: list[View]) -> View:
-    matrices, sources = zip(*views, strict=True)
-    return View(_beside(matrices), np.concatenate(sources))
+    """Put features side by side. A view's ``sources`` may be one column for all its features."""
+    matrices = [view.matrix for view in views]
+    sources = np.concatenate([np.full(matrix.shape[1], source) for matrix, source in views])
+    if len(matrices) == 1:
+        return View(matrices[0], sources)
+    if any(map(sparse.issparse, matrices)):
+        return View(sparse.hstack(list(map(sparse.csr_array, matrices)), format="csr"), sources)
+    return View(np.hstack(matrices), sources)
 
 
 @dataclass(eq=False)
@@ -279,12 +277,12 @@ class Encoded:
     @cached_property
     def linear(self) -> View:
         """Scaled for one ridge, with nothing missing. It is sparse if the table has categories or text."""
-        return _joined([encoder.linear(read) for encoder, read in self.parts])
+        return _joined([view for encoder, read in self.parts for view in encoder.linear(read)])
 
     @cached_property
     def dense(self) -> View:
         """Numbers as they are, with NaN where missing, and then a few features for each other column."""
-        return _joined([encoder.dense(read) for encoder, read in self.parts])
+        return _joined([view for encoder, read in self.parts for view in encoder.dense(read)])
 
 
 @dataclass(eq=False)
