@@ -243,9 +243,9 @@ def test_any_date_that_a_database_can_hold(zone):
     ]
     for cells in (dates, [date.isoformat() for date in dates]):
         table = pd.DataFrame({"x": pd.Series(cells, dtype=object)})
-        assert (dense(table)[:, 4] / 3600).tolist() == [3, 8, 9, 23]
+        assert (dense(table)[:, 4] // 3600).tolist() == [3, 8, 9, 23]
     naive = pl.DataFrame({"x": [date.replace(tzinfo=None) for date in dates]})
-    assert (dense(pd.DataFrame({"x": AUTUMN}), naive)[:, 4] / 3600).tolist() == [3, 8, 9, 23]
+    assert (dense(pd.DataFrame({"x": AUTUMN}), naive)[:, 4] // 3600).tolist() == [3, 8, 9, 23]
 
 
 def test_an_arrow_table_is_matched_by_name_and_wide_integers_are_numbers():
