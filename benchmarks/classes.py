@@ -104,7 +104,7 @@ def label_probabilities(X: Any, y: np.ndarray, X_test: Any, C: float) -> np.ndar
 
 
 def own_thresholds(X: Any, y: np.ndarray, X_test: Any) -> np.ndarray:
-    """C rises while the out-of-fold log loss falls. Then each label is cut at its best out-of-fold F1."""
+    """C rises while the out-of-fold log loss falls. Then each label gets its best threshold for F1."""
     least = np.inf
     for C in INVERSE_RIDGES:
         p = np.empty(y.shape)

@@ -75,7 +75,7 @@ def tested(model: Any, metric: str, X: Any, X_test: Any, y: Any, y_test: Any) ->
     if hasattr(model, "predict_proba"):
         row["at_half"] = lfrac.score(metric, y_test, 1 * (model.predict_proba(X_test)[:, 1] > 0.5))
     if hasattr(model, "members_"):
-        row["flattery"] = model.best_score_ - row["value"]
+        row["optimism"] = model.best_score_ - row["value"]
     return row
 
 
@@ -92,9 +92,9 @@ def folder_trials(options: Namespace, metric: str, methods: Iterable[str]) -> pd
 def f1(options: Namespace) -> None:
     trials = folder_trials(options, "f1", [LINEAR, BOOSTING, OURS])
     show_means("F1", trials, OURS)
-    show_means("F1 when probabilities are cut at one half", trials, OURS, of="at_half")
+    show_means("F1 at a threshold of one half", trials, OURS, of="at_half")
     show_seconds(trials, OURS)
-    print(f"\nbest_score_ less the test F1 is {trials['flattery'].mean():+.4f} on average.")
+    print(f"\nbest_score_ differs from the test F1 by {trials['optimism'].mean():+.4f} on average.")
 
 
 def mcc(options: Namespace) -> None:

@@ -7,16 +7,17 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-from sklearn.model_selection import StratifiedKFold
+from sklearn.model_selection import StratifiedKFold, train_test_split
 
 import lfrac
 from lfrac.schema import Schema
 
 Predict = Callable[[np.ndarray], np.ndarray]
+PATIENCE = 50  # rounds without a lower log loss on the validation rows
 
 
 def catboost(X: Any, y: np.ndarray, seed: int, **options: Any) -> Predict:
-    """CatBoost stopped early on each of five folds, averaged, and cut at the best out-of-fold threshold."""
+    """CatBoost stopped early on each of five folds, and averaged, with the best out-of-fold threshold."""
     from catboost import CatBoostClassifier
 
     models, out_of_fold = [], np.empty(len(y))
@@ -25,7 +26,7 @@ def catboost(X: Any, y: np.ndarray, seed: int, **options: Any) -> Predict:
             thread_count=1, random_seed=seed, verbose=0, allow_writing_files=False, **options
         )
         own, other = X.take(train, axis=0), X.take(test, axis=0)
-        model.fit(own, y[train], eval_set=(other, y[test]), early_stopping_rounds=50)
+        model.fit(own, y[train], eval_set=(other, y[test]), early_stopping_rounds=PATIENCE)
         out_of_fold[test] = model.predict_proba(other)[:, 1]
         models.append(model)
     threshold = lfrac.best_threshold(y, out_of_fold, "f1").threshold
@@ -48,6 +49,34 @@ def catboost_on_a_table(X: pd.DataFrame, y: np.ndarray, seed: int) -> Callable[[
 
     predict = catboost(prepared(X), y, seed, cat_features=words)
     return lambda table: predict(prepared(table))
+
+
+def thresholded(model: Any, X_val: np.ndarray, y_val: np.ndarray) -> Predict:
+    """The model's decisions at the threshold with the best F1 on the validation rows."""
+    threshold = lfrac.best_threshold(y_val, model.predict_proba(X_val)[:, 1], "f1").threshold
+    return lambda rows: model.predict_proba(rows)[:, 1] > threshold
+
+
+def single_lightgbm(X: np.ndarray, y: np.ndarray, seed: int) -> Predict:
+    """One LightGBM with short steps and a ridge. A fifth of the rows stop it and set its threshold."""
+    from lightgbm import LGBMClassifier, early_stopping
+
+    X, X_val, y, y_val = train_test_split(X, y, test_size=0.2, stratify=y, random_state=seed)
+    model = LGBMClassifier(
+        n_estimators=2000, learning_rate=0.05, reg_lambda=1.0, n_jobs=1, random_state=seed, verbose=-1
+    )
+    model.fit(X, y, eval_X=X_val, eval_y=y_val, callbacks=[early_stopping(PATIENCE, verbose=False)])
+    return thresholded(model, X_val, y_val)
+
+
+def single_catboost(X: np.ndarray, y: np.ndarray, seed: int) -> Predict:
+    """One CatBoost with its defaults. A fifth of the rows stop it and set its threshold."""
+    from catboost import CatBoostClassifier
+
+    X, X_val, y, y_val = train_test_split(X, y, test_size=0.2, stratify=y, random_state=seed)
+    model = CatBoostClassifier(thread_count=1, random_seed=seed, verbose=0, allow_writing_files=False)
+    model.fit(X, y, eval_set=(X_val, y_val), early_stopping_rounds=PATIENCE)
+    return thresholded(model, X_val, y_val)
 
 
 def counted_f1(y: np.ndarray, predicted: np.ndarray) -> float:
