@@ -31,12 +31,11 @@ from sklearn.preprocessing import StandardScaler
 import lfrac
 from lfrac import studies
 from lfrac.linear.scikit import inverse_ridge
-from lfrac.studies.adaptive_surrogates.methods import RidgeLogistic
 
 TEST_SHARE, MOST_NOISY_ROWS = 0.35, 4000
 BUNDLED = ("phoneme", "spambase", "letter-z", "credit-default")
 BOTH, CLEAN, NOISY, AUTO, CLEANLAB = "both", "clean rows", "noisy rows", "auto", "cleanlab"
-LINEAR = {"clean rows, logistic": RidgeLogistic, "clean rows, MetricClassifier": lfrac.MetricClassifier}
+LINEAR = {"clean rows, MetricClassifier": lfrac.MetricClassifier}
 
 
 class Task(NamedTuple):

@@ -10,18 +10,18 @@ from sklearn.base import BaseEstimator, ClassifierMixin
 from sklearn.utils.validation import check_is_fitted, has_fit_parameter, validate_data
 
 from lfrac import _checks as checks
-from lfrac._arrays import Array, Matrix
+from lfrac._arrays import Array, Matrix, as_pandas, is_table
 from lfrac._migrations import migrated
 from lfrac.decisions.scoring import score_model
 from lfrac.decisions.targets import Target, column_names, training_labels
 from lfrac.decisions.thresholds import warn_if_trivial
 from lfrac.metrics.base import Immutable, Metric
 from lfrac.metrics.names import MetricLike, resolve
-from lfrac.metrics.ranking import RankingMetric
+from lfrac.metrics.ranking import top_rows
 
 LINEAR_INPUT: dict[str, Any] = {"accept_sparse": "csr", "dtype": [np.float64, np.float32]}
-CLOSE_IN_SIZE = 0.4  # a guessed positive class with this share of the rows is a doubtful guess
-LARGE_MAJORITY = 0.68  # so is an unnamed 1 with this share: a wrapper may have recoded the labels
+CLOSE_IN_SIZE = 0.4  # a guessed positive class with this fraction of the rows is a doubtful guess
+LARGE_MAJORITY = 0.68  # so is an unnamed 1 with this fraction: a wrapper may have recoded the labels
 
 
 class Classifier(ClassifierMixin, BaseEstimator):
@@ -63,8 +63,8 @@ class Classifier(ClassifierMixin, BaseEstimator):
         for name in [name for name in vars(self) if name.endswith("_") and not name.startswith("_")]:
             delattr(self, name)
 
-    def _begin(self) -> Metric:
-        """The metric. Whatever an earlier fit left is forgotten, so that a failed fit leaves no model."""
+    def _start_fit(self) -> Metric:
+        """Forget any earlier fit, check the options that all estimators share, and return the metric."""
         self._forget()
         for option in ("standardize", "refit", "refine"):
             checks.flag(getattr(self, option, True), option)
@@ -74,20 +74,19 @@ class Classifier(ClassifierMixin, BaseEstimator):
                 f"{metric.name} judges probabilities, which this {type(self).__name__} does not give. "
                 "Use MetricEnsembleClassifier, or a metric of labels or of a ranking."
             )
-        if not getattr(self, "constraint", None):
-            warn_if_trivial(metric)
         return metric
 
     def _numbers(self, X: Any, reset: bool = False) -> Matrix:
-        """X as numbers. The error for a table of text, dates or gaps says what does take one."""
-        kinds = zip(X.columns, X.dtypes, strict=True) if hasattr(X, "columns") else ()
-        if dates := [name for name, kind in kinds if _is_time(kind)]:
+        """X as numbers. The error for text, dates or missing values says what does take them."""
+        X = as_pandas(X)
+        dtypes = X.dtypes.items() if is_table(X) else ()
+        if dates := [name for name, dtype in dtypes if dtype.kind in "mM"]:  # They would pass as numbers.
             cause = f"X has dates in {checks.listing(dates)}"
         else:
             try:
                 return validate_data(self, X, reset=reset, **LINEAR_INPUT)
             except (TypeError, ValueError) as error:
-                if not _has_text_or_gaps(X):
+                if not _has_text_or_missing_values(X):
                     raise
                 cause = str(error).partition("\n")[0].rstrip(".")
         advice = ". To keep this model, use make_pipeline(lfrac.TableEncoder(), model)."
@@ -95,7 +94,8 @@ class Classifier(ClassifierMixin, BaseEstimator):
             advice = ", with X_val and y_val too."
         raise ValueError(
             f"{type(self).__name__} takes numbers only. {cause}. "
-            f"MetricEnsembleClassifier takes a table of text, categories, dates and gaps as it is{advice}"
+            "MetricEnsembleClassifier takes a table of text, categories, dates and missing values as it "
+            f"is{advice}"
         )
 
     def _target(self, metric: Metric, y: Any, weight: Array | None, n: int) -> Target:
@@ -112,11 +112,12 @@ class Classifier(ClassifierMixin, BaseEstimator):
 
     def _two_classes(self, X: Any, y: Any, sample_weight: Any) -> tuple[Metric, Matrix, Array, Array | None]:
         """How a fit for two classes begins: the bound metric, X, which rows are positive, and the weights."""
-        metric = self._begin()
+        metric = self._start_fit()
         if metric.priced:
             raise ValueError(
                 f"{type(self).__name__} cannot honour the prices of {metric.name}. Use MetricClassifier."
             )
+        warn_if_trivial(metric)
         checks.same_rows(X=X, y=y, sample_weight=sample_weight)
         X = self._numbers(X, reset=True)
         weight = checks.weights(sample_weight, X.shape[0])
@@ -136,37 +137,56 @@ class Classifier(ClassifierMixin, BaseEstimator):
 
     @property
     def _orientation(self) -> int:
+        """Our scores rise towards the positive class, and scikit-learn's towards ``classes_[1]``."""
         return -1 if self._binary and self.pos_label_ != self.classes_[1] else 1
 
-    def predict(self, X: Any, qid: ArrayLike | None = None) -> Array:
-        """The class of each row or, for a matrix of labels, a 0/1 matrix.
+    def predict(self, X: Any, qid: ArrayLike | None = None, *, at_most: int | None = None) -> Array:
+        """Return the class of each row or, for a matrix of labels, a 0/1 matrix.
 
         With ``qid``, for a metric of the top k, the k highest rows of each query are positive, and no others.
+        With ``at_most``, only so many of the positive rows stay positive: those that promise most.
         Of tied rows, the earlier ones are taken.
         """
         decisions = self.decision_function(X)
+        if self._binary:
+            scores = self._orientation * decisions
+            is_flagged = (decisions > 0) == (self._orientation > 0)
+        elif at_most is not None or qid is not None:
+            raise ValueError(
+                "qid and at_most choose among the rows of the positive class, so they need two classes."
+            )
+        else:
+            return 1 * (decisions > 0) if self.multilabel_ else self.classes_[decisions.argmax(axis=1)]
         if qid is not None:
             metric = resolve(self.metric)
-            if not isinstance(metric, RankingMetric) or metric.k is None:
+            if metric.k is None:
                 raise ValueError(
                     f"qid asks for the top k of each query, but {metric.name} has no k. "
                     "Use precision_at_k or recall_at_k, or leave qid out."
                 )
             checks.same_rows(X=X, qid=qid)
-            is_top = metric.top(self._orientation * decisions, checks.codes(qid, "qid", len(decisions))[1])
-            decisions = self._orientation * np.where(is_top, 1, -1)
-        if self._binary:
-            return self.classes_[1 * (decisions > 0)]
-        return 1 * (decisions > 0) if self.multilabel_ else self.classes_[decisions.argmax(axis=1)]
+            is_flagged = top_rows(scores, checks.codes(qid, "qid", len(scores))[1], metric.k)
+        if at_most is not None:
+            checks.whole(at_most, "at_most", 0)
+            is_flagged &= top_rows(scores, is_flagged, at_most)
+        return self.classes_[:: self._orientation][1 * is_flagged]
 
     def score(
-        self, X: Any, y: ArrayLike, sample_weight: ArrayLike | None = None, qid: ArrayLike | None = None
+        self,
+        X: Any,
+        y: ArrayLike,
+        sample_weight: ArrayLike | None = None,
+        qid: ArrayLike | None = None,
+        *,
+        prices: Any = None,
     ) -> float:
-        """The estimator's own metric, negated if it is a loss."""
+        """Return the estimator's own metric, negated if it is a loss. The arguments are as in ``fit``."""
         check_is_fitted(self)
         if self._binary:
             self._check_known(checks.vector(y, "y"), "y")
-        value = score_model(self.metric, self, X, y, self.pos_label_, sample_weight=sample_weight, qid=qid)
+        value = score_model(
+            self.metric, self, X, y, self.pos_label_, sample_weight=sample_weight, qid=qid, prices=prices
+        )
         return resolve(self.metric).sign * value
 
 
@@ -200,25 +220,20 @@ def _changed(part: Any, params: dict[str, Any]) -> Any:
 
 
 def _warn_if_doubtful(target: Target, weight: Array | None) -> None:
-    share = float(np.average(target.truth[0], weights=weight))
+    fraction = float(np.average(target.truth[0], weights=None if weight is None else weight > 0))
     is_word = isinstance(target.positive, str)
-    if target.reason == "rarity" and share >= CLOSE_IN_SIZE:
+    if target.reason == "rarity" and fraction >= CLOSE_IN_SIZE:
         message = f"The classes are close in size, and {target.positive!r} was taken as the positive one."
         checks.warn(f"{message} Pass pos_label to choose.")
-    elif target.reason == "convention" and share > (0.5 if is_word else LARGE_MAJORITY):
+    elif target.reason == "convention" and fraction > (0.5 if is_word else LARGE_MAJORITY):
         recoding = " A wrapper such as VotingClassifier recodes the labels to 0 and 1 in sorted order."
         checks.warn(
-            f"The positive class, {target.positive!r}, is {share:.0%} of the rows. "
+            f"The positive class, {target.positive!r}, is {fraction:.0%} of the rows. "
             f"Pass pos_label to confirm it or to name the other.{'' if is_word else recoding}"
         )
 
 
-def _is_time(dtype: Any) -> bool:
-    """For the column types of polars and of pandas, both of which would pass as numbers."""
-    return dtype.is_temporal() if hasattr(dtype, "is_temporal") else dtype.kind in "mM"
-
-
-def _has_text_or_gaps(X: Any) -> bool:
+def _has_text_or_missing_values(X: Any) -> bool:
     cells = np.asarray(X.tocsr().data if sparse.issparse(X) else X)
     has_text = cells.dtype.kind in "OUST" and any(isinstance(cell, str | bytes) for cell in cells.flat)
     return has_text or bool(np.any(pd.isna(cells)))

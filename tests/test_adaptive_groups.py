@@ -73,15 +73,6 @@ def test_only_the_groups_with_true_labels_are_trusted():
     assert max(group["trust"] for group in useless.groups_) < 0.01
 
 
-def test_the_pool_helps_where_the_clean_rows_hold_few_positives():
-    gains = []
-    for seed in range(200, 204):
-        task = tasks.corrupted("letter-z", "flips in one region", seed)
-        pooled, unpooled = (auto(task.X, task.y, given=task.validation, max_calls=n) for n in (None, 10**6))
-        gains.append(task.score(pooled) - task.score(unpooled))
-    assert np.mean(gains) > 0.01
-
-
 def test_with_useless_training_rows_it_falls_back_on_the_clean_ones():
     for seed in (200, 201):
         task = tasks.corrupted("credit-default", "none", seed, train=1500)

@@ -88,7 +88,7 @@ def test_several_constraints_hold_together_or_the_error_names_those_that_conflic
     assert reached[0] >= 0.5 and 0.18 < reached[1] <= 0.205
     model = kind(constraint=[harmless, recall, few.set_params(at_most=0.05)])
     with pytest.raises(
-        ValueError, match=r"recall.*together with.*positive_rate.*recall reached is 0\.\d+; the pos"
+        ValueError, match=r"recall.*together with.*positive_rate.*best .* is .*recall.* together with .*pos"
     ) as error:
         model.fit(X, y)
     assert "specificity" not in str(error.value) and not hasattr(model, "classes_")
@@ -198,8 +198,8 @@ def test_a_search_varies_metrics_and_constraints():
     ("change", "cause"),
     [
         (lambda X: X.drop(columns="amount"), "'amount' is not in X"),
-        (lambda X: X.to_numpy(), "needs X as a DataFrame"),
-        (lambda X: X.assign(amount=X["amount"] - 20), "'amount' is negative in row"),
+        (lambda X: X.to_numpy(), "not in X, which is no DataFrame"),
+        (lambda X: X.assign(amount=X["amount"] - 20), "'amount' is -.* in row .* would earn money"),
         (lambda X: X.assign(amount=X["amount"].where(X.index > 0)), "'amount' contains NaN"),
     ],
 )

@@ -275,6 +275,7 @@ def test_a_member_after_passthrough_or_skrub_is_given_the_table_itself():
     assert model.predict(X[["city", "size", "gift"]]).shape == (200,)
 
 
+@pytest.mark.filterwarnings("ignore:.*gives the label away")
 def test_own_members_find_the_columns_of_a_matrix_in_their_places_and_as_they_are():
     X = np.random.default_rng(0).random((100, 3)) * [0, 1, 1000]
     member = make_pipeline(FunctionTransformer(lambda X: X[:, [2]] - 500), LinearSVC(fit_intercept=False))
@@ -361,6 +362,7 @@ def test_on_noise_f1_flags_every_row_and_a_metric_that_needs_both_classes_does_n
     assert 0.05 < Ensemble("gmean", cv=3).fit(X, y).predict(X).mean() < 0.95
 
 
+@pytest.mark.filterwarnings("ignore:.*gives the label away")
 def test_the_trees_learn_from_positives_that_weigh_little():
     rng = np.random.default_rng(0)
     X = rng.normal(size=(1200, 2))

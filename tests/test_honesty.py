@@ -17,12 +17,14 @@ from sklearn.model_selection import PredefinedSplit, RepeatedStratifiedKFold, St
 import lfrac
 from lfrac import Constraint, MetricClassifier, MetricEnsembleClassifier, PluginClassifier, metrics
 from lfrac.decisions.goals import Goal
+from lfrac.decisions.sample import Sample
+from lfrac.decisions.splits import Split
 from lfrac.decisions.targets import Target
 from lfrac.linear.scikit import inverse_ridge
 from lfrac.studies.baselines import TunedThreshold
 from lfrac.tuning import candidates, linear, refinement
 from lfrac.tuning.batch import Batch
-from lfrac.tuning.folds import Folds, Split
+from lfrac.tuning.folds import Folds
 
 both = pytest.mark.parametrize("kind", [MetricClassifier, PluginClassifier])
 
@@ -75,7 +77,10 @@ def test_a_folds_model_does_not_depend_on_its_test_labels():
 
     def first_folds_model(y):
         batch = Batch(
-            X, Folds(Goal(metrics.resolve("f1"), Target.of_two(y == 1)), np.arange(80), pairs), True, None
+            X,
+            Folds(Goal(metrics.resolve("f1"), Sample(Target.of_two(y == 1))), np.arange(80), pairs),
+            True,
+            None,
         )
         logistic = refinement.logistic_path(batch, max_iter=2)  # so early that a preconditioner would show
         return logistic.alpha, logistic.model[0, 0]
@@ -91,11 +96,11 @@ def test_a_folds_model_does_not_depend_on_its_test_labels():
 def test_the_logistic_path_is_scikit_learns_model_on_every_fold():
     X, y = gauss(300)
     X = (X - X.mean(axis=0)) / X.std(axis=0)
-    goal = Goal(metrics.resolve("f1"), Target.of_two(y == 1))
-    folds = Folds.of(goal, 3, X, 0)
+    goal = Goal(metrics.resolve("f1"), Sample(Target.of_two(y == 1)))
+    folds = Folds.of(goal, 3, 0)
     found = refinement.logistic_path(Batch(X, folds, True, None), 100)
     for theta, rows in zip(
-        found.model[:, 0], [*(pair.train for pair in folds.pairs), folds.rows], strict=True
+        found.model[:, 0], [*(pair.train for pair in folds.splits), folds.rows], strict=True
     ):
         reference = LogisticRegression(**inverse_ridge(1 / (found.alpha * len(rows))), tol=1e-8).fit(
             X[rows], y[rows]
@@ -121,7 +126,9 @@ def test_rows_far_from_the_boundary_do_not_decide_a_candidates_say_in_the_blend(
     y = np.arange(1000) < 100
     good, poor = (2.0 * y - 1 + noise * rng.normal(size=1000) for noise in (0.3, 3))
     good[500:] *= 1000
-    scales = linear._scales(Goal(metrics.resolve("f1"), Target.of_two(y)), np.array([poor, good])[:, None])
+    scales = linear._scales(
+        Goal(metrics.resolve("f1"), Sample(Target.of_two(y))), np.array([poor, good])[:, None]
+    )
     assert lfrac.score("f1", y, ([0.05, 0.95] * scales) @ [poor, good] > 0) > 0.9
 
 
@@ -171,10 +178,10 @@ def test_standard_errors_are_those_of_new_samples_and_count_groups_and_repeats_o
 
 def test_the_standard_error_of_a_ranking_metric_counts_repeated_folds_once():
     X, y = gauss(400)
-    goal = Goal(metrics.resolve("roc_auc"), Target.of_two(y == 1))
+    goal = Goal(metrics.resolve("roc_auc"), Sample(Target.of_two(y == 1)))
 
     def error(repeats):
-        folds = Folds.of(goal, RepeatedStratifiedKFold(n_repeats=repeats, random_state=0), X, 0)
+        folds = Folds.of(goal, RepeatedStratifiedKFold(n_repeats=repeats, random_state=0), 0, X)
         scores = X[folds.tested, 0][None, None]
         (record,) = candidates.weigh(["threshold"], folds, scores, np.array([True]))
         return record["standard_error"]
@@ -184,7 +191,7 @@ def test_the_standard_error_of_a_ranking_metric_counts_repeated_folds_once():
 
 def test_a_candidate_needs_more_than_noise_to_outweigh_the_threshold():
     y = np.arange(400) % 2 == 0
-    goal = Goal(metrics.resolve("accuracy"), Target.of_two(y))
+    goal = Goal(metrics.resolve("accuracy"), Sample(Target.of_two(y)))
     folds = Folds(goal, np.arange(400), [Split([0], np.arange(400))])
 
     def heaviest(wrong):

@@ -162,7 +162,7 @@ def test_scorers_follow_the_positive_class_and_negate_losses(heart, model):
         (lambda: score("prbep", [0, 1], [0, np.inf]), "infinite"),
         (lambda: score("f1", [0, 1], [0, 1], sample_weight=[1, -1]), "negative"),
         (lambda: score("f1", [0, 1], [0, 1], qid=[0, 0]), "qid"),
-        (lambda: score("mrr", [0, 1], [0, 1], sample_weight=[1, 0.5]), "whole numbers"),
+        (lambda: score("mrr", [0, 1], [0, 1], sample_weight=[1, 0.4]), "whole numbers"),
         (lambda: score(lambda y, p: 0, [0, 1], [0, 1], sample_weight=[1, 2]), "cannot honour sample_weight"),
         (lambda: score(lambda y, p: "good", [0, 1], [0, 1]), "one number"),
         (lambda: lfrac.LinearFractional({"hits": 1}, {"tp": 1}), "tp, fp, fn, tn"),

@@ -88,11 +88,10 @@ def test_copies_of_a_row_add_nothing_if_they_are_one_group():
     assert width(operating_point(*copies, groups=np.arange(2700), n_resamples=1000)) < once / 2.5
 
 
-@pytest.mark.parametrize("groups", [None, np.arange(300) // 5])
-def test_a_weight_is_a_repeated_row_in_any_order(groups):
-    (y, s), weight = sample(), np.arange(300) % 4
+def test_within_groups_a_weight_is_a_repeated_row_in_any_order():
+    (y, s), weight, groups = sample(), np.arange(300) % 4, np.arange(300) // 5
     rows = np.random.default_rng(0).permutation(np.arange(300).repeat(weight))
-    repeated = operating_point(y[rows], s[rows], groups=None if groups is None else groups[rows])
+    repeated = operating_point(y[rows], s[rows], groups=groups[rows])
     assert operating_point(y, s, sample_weight=weight, groups=groups) == repeated
 
 

@@ -19,6 +19,7 @@ import lfrac
 from lfrac import MetricClassifier, PluginClassifier, score
 from lfrac.comparison.problem import Problem, make_splits
 from lfrac.decisions.goals import Goal
+from lfrac.decisions.sample import Sample
 from lfrac.decisions.targets import Target
 from lfrac.metrics import precision_at_k, precision_at_recall, recall_at_k, resolve
 from lfrac.tuning import candidates, quotas
@@ -41,7 +42,7 @@ def smoothed_rate(aim, y, scores, weight, qid):
         return np.average(expit(scores[rows] - t), weights=weight[rows]) - share
 
     rates = []
-    for shares in aim.shares:
+    for shares in aim.fractions:
         flags = np.zeros(len(y))
         for query in np.unique(qid):
             rows = (qid == query) & (y | (not aim.of_positives))
@@ -61,14 +62,16 @@ def smoothed_rate(aim, y, scores, weight, qid):
 def test_the_loss_at_quotas_and_its_gradient_are_those_of_the_definition(metric, by_query):
     (X, y, qid), metric = days(), resolve(metric)
     y, weight = y == 1, np.random.default_rng(0).uniform(0.5, 2, len(y))
-    goal = Goal.of(metric, Target.of_two(y), weight, qid=qid if by_query else None)
-    batch, aim = Batch(X, Folds(goal, np.arange(len(y)), []), True, None), metric.quotas(y, weight, goal.qid)
+    goal = Goal.of(metric, Sample.of(Target.of_two(y), weight, qid=qid if by_query else None))
+    batch, aim = Batch(X, Folds.without_splits(goal), True, None), metric.quotas(y, weight, goal.sample.qid)
     theta = np.array([2, -1, 0.5, 7], np.float32)
     loss = quotas.AtQuotas(batch, aim, -theta[None, None])  # so that its first thresholds are far off
     Z = batch.design.transform(X).matrix
 
     def exact(theta):
-        return loss.smoothed.factor * smoothed_rate(aim, y, Z @ theta, goal.mass, qid * by_query)
+        return loss.smoothed.factor * smoothed_rate(
+            aim, y, Z @ theta, goal.sample.normalised_weight, qid * by_query
+        )
 
     value, gradient = loss(theta[None, None], np.array([0]))
     slopes = [(exact(theta + step) - exact(theta - step)) / 2e-4 for step in 1e-4 * np.eye(4)]
@@ -89,7 +92,7 @@ def test_training_for_a_ranking_beats_the_logistic_model_where_that_is_wrong(pho
 def test_a_level_that_drifts_between_folds_is_not_held_against_a_ranking():
     X, y, _ = days()
     metric = resolve("auc_pr")
-    folds = Folds.of(Goal.of(metric, Target.of(y, metric)), 5, X, 0)
+    folds = Folds.of(Goal.of(metric, Sample(Target.of(y, metric))), 5, 0)
     plain, better = X[folds.tested, 0], X[folds.tested] @ [1.5, -1, 1]
     scores = np.array([plain, (1 + folds.fold) * plain + 9 * folds.fold, better + 9 * folds.fold])[:, None]
     pooled, matched = map(folds.held_out.of_scores, (scores, candidates.comparable(folds, scores)))

@@ -18,15 +18,18 @@ from scipy.stats import binomtest, norm
 from sklearn.ensemble import ExtraTreesClassifier
 from sklearn.frozen import FrozenEstimator
 from sklearn.linear_model import LogisticRegression
-from sklearn.model_selection import KFold, TimeSeriesSplit
+from sklearn.model_selection import KFold, StratifiedKFold, TimeSeriesSplit
 from sklearn.neighbors import KNeighborsClassifier
 
 import lfrac
 from lfrac import Constraint, MetricClassifier, MetricEnsembleClassifier, PluginClassifier, metrics
-from lfrac.decisions.dependence import find_copies
 from lfrac.decisions.goals import Goal
+from lfrac.decisions.sample import Sample
+from lfrac.decisions.splits import split
+from lfrac.decisions.table_warnings import features
 from lfrac.decisions.targets import Target
 from lfrac.decisions.uncertainty import report
+from lfrac.schema import Schema
 
 both = pytest.mark.parametrize("kind", [MetricClassifier, PluginClassifier])
 every = pytest.mark.parametrize("kind", [MetricClassifier, PluginClassifier, MetricEnsembleClassifier])
@@ -42,8 +45,8 @@ def gauss(n, d=8, p=0.15, shift=1.0, seed=0):
 
 
 def copies_in(X, y):
-    original = find_copies(X, y)
-    return 0 if original is None else len(y) - len(np.unique(original))
+    table = features(X, Schema.of(X, y) if hasattr(X, "columns") else None)
+    return Sample.of(Target.of_two(y == 1), X=table).n_copies
 
 
 @given(st.lists(st.integers(1, 4), min_size=60, max_size=60), st.integers(1, 6), st.integers(0, 9))
@@ -83,18 +86,46 @@ def test_copies_may_differ_in_an_id():
     assert copies_in(table, y[rows]) == 90
 
 
-def test_rows_that_are_equal_by_chance_are_no_copies():
+def test_equal_rows_are_no_copies_if_their_labels_differ_or_few_rows_are_distinct():
     rng = np.random.default_rng(0)
-    codes, y = rng.integers(6, size=(2000, 4)), rng.integers(2, size=2000)
-    products, bought = rng.normal(size=(300, 5)), rng.integers(300, size=2000)
-    assert copies_in(codes, codes.sum(axis=1) % 2) == 0  # common values
-    assert copies_in(products[bought], y) == 0  # labels that differ
-    assert copies_in(products[bought % 12], bought % 2) == 0  # few distinct rows
-    idle = np.arange(2000) < 500
-    assert (
-        copies_in(rng.normal(size=(2000, 5)) * ~idle[:, None] + np.pi, (np.arange(2000) > 1900) * 1) == 0
-    )  # a row of defaults
-    assert copies_in(codes.repeat(3, axis=0), y.repeat(3)) == 4000
+    products, bought, y = rng.normal(size=(300, 5)), rng.integers(300, size=2000), rng.integers(2, size=2000)
+    assert copies_in(products[bought], y) == 0
+    assert copies_in(products[bought % 12], bought % 2) == 0
+    assert copies_in(products[bought], bought % 2) == 2000 - len(set(bought))
+
+
+def test_a_row_of_defaults_is_no_copy_and_leaves_a_confidence_level_within_reach():
+    X, y = gauss(2000, shift=1.5)
+    X[np.flatnonzero(y == 0)[:500]] = 0
+    sure = Constraint("precision", at_least=0.8, confidence=0.95)
+    model = PluginClassifier(metric="recall", constraint=sure).fit(X, y)
+    assert model.n_copies_ == 0 and model.best_score_ > 0.7
+    rare = np.flatnonzero(y)[:10]
+    assert copies_in(*(part[np.r_[:2000, rare.repeat(100)]] for part in (X, y))) == 1000
+
+
+def orders(n, flipped, seed):
+    """The product decides the label."""
+    rng, shop = np.random.default_rng(seed), np.random.default_rng(99)
+    price, is_returned = shop.uniform(5, 200, 300).round(2), shop.random(300) < 0.3
+    product = rng.integers(300, size=n)
+    table = pd.DataFrame({"name": [f"item {k}" for k in product], "price": price[product]})
+    return table, 1 * (is_returned[product] ^ (rng.random(n) < flipped))
+
+
+@pytest.mark.parametrize("flipped", [0.02, 0.005])
+def test_independent_orders_of_the_same_products_are_learnt_without_a_warning(flipped):
+    with warnings.catch_warnings(action="error"):
+        model = MetricEnsembleClassifier().fit(*orders(3000, flipped, 0))
+    true = model.score(*orders(5000, flipped, 1))
+    assert model.n_copies_ == 0 and true > 0.94 and model.best_score_ == pytest.approx(true, abs=0.03)
+
+
+def test_where_no_rule_can_tell_the_warning_says_how_to_choose():
+    X, y = orders(3000, 0, 0)
+    with pytest.warns(UserWarning, match="its own value of groups="):
+        PluginClassifier().fit(X[["price"]], y)
+    assert NEAREST().fit(X[["price"]], y, groups=np.arange(3000)).best_score_ > 0.97
 
 
 @pytest.mark.parametrize("kind", [NEAREST, MetricEnsembleClassifier])
@@ -112,11 +143,17 @@ def test_copies_do_not_flatter_and_the_user_is_told(kind):
     assert model.n_copies_ == 1200 and model.best_score_ < model.score(*fresh) + 0.08
 
 
-def test_oversampling_is_said_to_change_the_balance():
+@pytest.mark.parametrize("are_copies", [True, False])
+def test_oversampling_is_said_to_change_the_balance(are_copies):
     X, y = gauss(400, p=0.1)
+    if not are_copies:  # Some equal rows differ in their label.
+        X[np.flatnonzero(y)[:3]] = X[np.flatnonzero(y == 0)[:3]]
     rows = np.r_[:400, np.flatnonzero(y).repeat(4)]
-    with pytest.warns(UserWarning, match=f"from {y.mean():.1%} to the {y[rows].mean():.1%}"):
-        PluginClassifier().fit(X[rows], y[rows])
+    with pytest.warns(
+        UserWarning, match=f"class 1 seems oversampled.* from {y.mean():.1%} to the {y[rows].mean():.1%}"
+    ):
+        model = PluginClassifier().fit(X[rows], y[rows])
+    assert bool(model.n_copies_) == are_copies
 
 
 @both
@@ -131,22 +168,93 @@ def test_copies_are_weights(kind):
 
 
 @quiet
-def test_groups_and_a_splitter_have_the_last_word():
-    X, y = (np.concatenate([part] * 3) for part in gauss(200, shift=0))
-    assert NEAREST(cv=KFold(3)).fit(X, y).best_score_ == 1
-    assert NEAREST().fit(X, y, groups=np.arange(600)).best_score_ > 0.9
+@pytest.mark.parametrize(
+    "cv", [KFold(3), StratifiedKFold(5, shuffle=True, random_state=0), TimeSeriesSplit(3), 0.3]
+)
+def test_copies_stay_together_under_any_splitter_unless_groups_say_otherwise(cv):
+    X, y = (np.concatenate([part] * 3) for part in gauss(300, shift=0))
+    assert NEAREST(cv=cv).fit(X, y).best_score_ < 0.4
+    assert NEAREST().fit(X, y, groups=np.arange(900)).best_score_ > 0.9
+
+
+def test_tied_scores_are_no_copies():
+    rng = np.random.default_rng(0)
+    scores = rng.random(150)[rng.integers(150, size=5000)]
+    y = (scores > 0.7) ^ (rng.random(5000) < 0.01)
+    sure = Constraint("precision", at_least=0.95, confidence=0.95)
+    assert lfrac.best_threshold(y, scores, "recall", constraint=sure).value > 0.95
 
 
 @quiet
-def test_copies_add_nothing_to_given_scores_or_to_a_comparison():
+def test_copies_add_nothing_to_a_comparison():
     X, y = gauss(300, shift=0.5)
-    sure = Constraint("recall", at_least=0.7, confidence=0.95)
-    once, thrice = ((y.repeat(k), X[:, 0].repeat(k), "specificity") for k in (1, 3))
-    assert lfrac.best_threshold(*thrice, constraint=sure) == lfrac.best_threshold(*once, constraint=sure)
-    widths = [np.ptp(lfrac.operating_point(*rows[:2]).value_interval) for rows in (once, thrice)]
-    assert widths[1] == pytest.approx(widths[0], rel=0.15)
     result = lfrac.compare(X.repeat(3, axis=0), y.repeat(3), methods=[KNeighborsClassifier(1)])
     assert result.table["mean"].item() < 0.4 and "600 of the 900 rows are copies" in repr(result)
+
+
+def test_only_noisy_rows_that_equal_a_clean_one_are_left_out():
+    """Each note has a word that no other has, which the members' features drop."""
+    X, y = gauss(400)
+    table = pd.DataFrame(
+        {"x": X[:, 0].round(), "note": [f"the order of word{k * 7919 % 400}x was sent" for k in range(400)]}
+    )
+    clean, shared = table[:100], pd.concat([table[100:], table[:10]])
+    model = MetricEnsembleClassifier(cv=2).fit(shared, y[shared.index], X_val=clean, y_val=y[:100])
+    assert model.n_shared_ == 10
+
+
+def test_the_rows_of_a_table_of_counts_share_a_fold_and_the_user_is_told_to_repeat_them():
+    rng = np.random.default_rng(0)
+    codes = rng.integers(6, size=(20_000, 3))
+    y = 1 * (rng.random(20_000) < np.where(codes[:, 0] > 3, 0.8, 0.1))
+    counted = pd.DataFrame(codes).assign(y=y).value_counts().reset_index()
+    X_counted = counted[[0, 1, 2]].to_numpy()
+    with pytest.warns(UserWarning, match="table of counts.* repeat each row"):
+        model = MetricEnsembleClassifier().fit(X_counted, counted["y"], counted["count"])
+    assert model.n_copies_ == 0 and model.score(codes, y) > 0.78
+    assert model.best_score_ == pytest.approx(model.score(codes, y), abs=0.04)
+
+
+@every
+def test_weights_never_choose_the_positive_class(kind):
+    X, y = gauss(300)
+    with warnings.catch_warnings(action="error"):
+        model = kind(cv=2).fit(X, np.where(y, "fraud", "ok"), np.where(y, 20, 1))
+    assert model.pos_label_ == "fraud"
+
+
+@pytest.mark.parametrize(
+    "metric", [metrics.precision_at_k(20), metrics.recall_at_k(20), "ndcg", "map", "mrr"]
+)
+@given(scale=st.floats(1e-6, 1e6), counts=st.booleans())
+def test_the_scale_of_the_weights_changes_no_ranking_metric(metric, scale, counts):
+    X, y = gauss(200)
+    weight = np.arange(200) % 3 + 1.0 if counts else np.ones(200)
+    rows = np.arange(200).repeat(weight.astype(int))
+    expected = lfrac.score(metric, y[rows], X[rows, 0])
+    assert lfrac.score(metric, y, X[:, 0], sample_weight=scale * weight) == pytest.approx(expected)
+
+
+@both
+def test_the_top_k_is_cut_alike_under_weights_of_any_scale(kind):
+    (X, y), weight = gauss(400), np.random.default_rng(1).uniform(1, 3, 400)
+    fits = [kind(metric=metrics.precision_at_k(20)).fit(X, y, scale * weight) for scale in (1, 2.0**-9)]
+    assert (fits[0].predict(X) == fits[1].predict(X)).all() and 12 < fits[0].predict(X).sum() < 28
+
+
+@pytest.mark.parametrize("cv", [0.2, 5])
+def test_splits_of_groups_are_stratified(cv):
+    groups = np.arange(300) // 10
+    y = np.isin(groups, [3, 11, 25]) & (np.arange(300) % 10 < 3)
+    for seed in range(30):
+        for train, test in split(Sample.of(Target.of_two(y), groups=groups), cv, seed):
+            assert y[train].any() and y[test].any() and not set(groups[train]) & set(groups[test])
+
+
+def test_a_group_for_each_row_gives_the_splits_of_no_groups():
+    target = Target.of_two(gauss(500)[1] == 1)
+    plain, grouped = (split(Sample.of(target, groups=groups), 5, 0) for groups in (None, np.arange(500)))
+    assert [one.test.tolist() for one in plain] == [one.test.tolist() for one in grouped]
 
 
 @every
@@ -234,7 +342,7 @@ def test_a_small_group_is_named_for_given_scores_too(function):
 def test_a_gap_that_was_closed_on_these_rows_is_reported_as_their_noise_leaves_it():
     y, group, flags = np.ones(200, bool), np.arange(200) % 2, np.arange(200)[None] < 100
     parity = Constraint("recall", max_gap=0.01)
-    goal = Goal.of(metrics.resolve("f1"), Target.of_two(y), None, parity, sensitive_features=group)
+    goal = Goal.of(metrics.resolve("f1"), Sample(Target.of_two(y)), parity, sensitive_features=group)
     _, first, second = report(goal, flags, chosen=flags)
     differences = np.subtract(*np.random.default_rng(0).binomial(100, 0.5, (2, 10_000))) / 100
     assert abs(first["value"] - second["value"]) == pytest.approx(np.abs(differences).mean(), rel=0.1)
@@ -273,9 +381,9 @@ def test_no_estimator_is_worse_than_flagging_every_row_when_a_miss_is_dear(kind)
 def test_a_series_draws_a_warning_and_sorted_rows_do_not(kind):
     series = signal.lfilter([1], [1, -0.95], np.random.default_rng(0).normal(size=(7, 1000))).T
     X, y = series[:, :6], series[:, 6] > 2
-    with pytest.warns(UserWarning, match="cv=TimeSeriesSplit"):
+    with pytest.warns(UserWarning, match="as in a time series.*time="):
         kind().fit(X, y)
-    assert "as in a series" in repr(lfrac.compare(X, y, methods=["logistic"], splits=2))
+    assert "as in a time series" in repr(lfrac.compare(X, y, methods=["logistic"], splits=2))
     with warnings.catch_warnings(action="error"):
         kind(cv=TimeSeriesSplit(3)).fit(X, y)
         X, y = gauss(1000, shift=2)

@@ -6,6 +6,7 @@ import pytest
 from lfrac import Constraint, MetricClassifier
 from lfrac._arrays import first_places, quantiles
 from lfrac.decisions.goals import Goal
+from lfrac.decisions.sample import Sample
 from lfrac.decisions.targets import Target
 from lfrac.decisions.thresholds import Curve
 from lfrac.metrics import cost, f_beta
@@ -15,7 +16,7 @@ from lfrac.tuning.smoothing import Smoothed
 def grouped(metric, constraint, n=900):
     rng = np.random.default_rng(0)
     y, weight, group = rng.random(n) < 0.4, rng.integers(3, size=n) / 2, rng.integers(6, size=n)
-    goal = Goal.of(metric, Target.of_two(y), weight, constraint, sensitive_features=group)
+    goal = Goal.of(metric, Sample(Target.of_two(y), weight), constraint, sensitive_features=group)
     return goal, rng.normal(y + group / 5).round(2)
 
 
@@ -33,8 +34,10 @@ def grouped(metric, constraint, n=900):
 )
 def test_the_slopes_of_the_smoothed_goal_are_its_finite_differences(metric, constraint):
     goal, scores = grouped(metric, constraint)
-    flagged = goal.counts(np.array([scores > 0.5, scores > 1])[:, None])[:2] / goal.mass.sum()
-    totals = np.stack([goal.totals / goal.mass.sum()] * 2, axis=1)
+    flagged = (
+        goal.counts(np.array([scores > 0.5, scores > 1])[:, None])[:2] / goal.sample.normalised_weight.sum()
+    )
+    totals = np.stack([goal.totals / goal.sample.normalised_weight.sum()] * 2, axis=1)
     smoothed = Smoothed(goal, flagged[:, 0], totals[:, 0])
     slopes = smoothed(flagged, totals)[1]
     for side, table in np.ndindex(2, 7):
@@ -48,9 +51,9 @@ def test_the_slopes_of_the_smoothed_goal_are_its_finite_differences(metric, cons
 def test_a_curve_has_the_counts_of_its_thresholds_however_few_they_are(most):
     goal, scores = grouped(f_beta(1), None)
     curve = Curve(goal, scores, most_cuts=most)
-    counts = goal.tables.counts(scores > curve.thresholds[:, None, None], goal.weight)
+    counts = goal.tables.counts(scores > curve.thresholds[:, None, None], goal.sample.weight)
     assert curve.tables == pytest.approx(counts) and not counts[:2, 0].any() and not counts[2:, -1].any()
-    assert len(curve.thresholds) == 1 + (most or len(np.unique(scores[goal.mass > 0])))
+    assert len(curve.thresholds) == 1 + (most or len(np.unique(scores[goal.sample.normalised_weight > 0])))
 
 
 @pytest.mark.parametrize("seed", range(4))
@@ -64,7 +67,7 @@ def test_quantiles_first_places_and_kinds_are_numpys(seed):
     ).all()
     assert (first_places(values) == np.unique(values, return_index=True)[1]).all()
     labels = rng.random((11, 200)) < 0.1
-    kinds = Goal(f_beta(1), Target("labels", np.arange(11), labels)).kinds()
+    kinds = Target("labels", np.arange(11), labels).label_codes()
     assert (kinds == np.unique(labels, axis=1, return_inverse=True)[1].ravel()).all()
 
 

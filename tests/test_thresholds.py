@@ -7,7 +7,7 @@ from sklearn.metrics import f1_score, precision_recall_curve
 
 import lfrac
 from lfrac import best_threshold, plots, score
-from lfrac.decisions.thresholds import Sweep
+from lfrac.decisions.sweep import Sweep
 from lfrac.metrics.names import resolve
 
 

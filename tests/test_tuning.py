@@ -3,6 +3,7 @@
 import numpy as np
 import pandas as pd
 import pytest
+from scipy import sparse
 from sklearn.base import clone
 from sklearn.ensemble import HistGradientBoostingClassifier, StackingClassifier
 from sklearn.exceptions import ConvergenceWarning
@@ -25,7 +26,9 @@ from sklearn.svm import LinearSVC
 
 import lfrac
 from lfrac import Constraint, MetricClassifier, PluginClassifier, metrics, score
-from lfrac.tuning.folds import splits
+from lfrac.decisions.sample import Sample
+from lfrac.decisions.splits import split
+from lfrac.decisions.targets import Target
 
 both = pytest.mark.parametrize("kind", [MetricClassifier, PluginClassifier])
 
@@ -71,7 +74,7 @@ def test_a_function_of_labels_takes_adaptive_surrogates(german):
 def test_queries_stay_together_in_the_folds(german):
     qid = np.arange(1000) // 20
     assert MetricClassifier("map", cv=2).fit(*german, qid=qid).score(*german, qid=qid) > 0.65
-    pairs = splits(5, german[0], german[1] == 1, None, qid, 0)
+    pairs = split(Sample.of(Target.of_two(german[1] == 1), qid=qid), 5, 0)
     assert len(pairs) == 5 and not any(set(qid[train]) & set(qid[test]) for train, test in pairs)
 
 
@@ -170,7 +173,7 @@ def test_a_constraint_binds_and_confidence_adds_a_margin(kind, halves, metric, n
 @both
 def test_an_impossible_constraint_reports_the_closest_value(kind):
     X, y = np.repeat([[0], [1]], 50, axis=0), np.append(np.arange(50) < 5, np.arange(50) < 30)
-    with pytest.raises(ValueError, match=r"No model meets .* closest precision reached is 0\.[67]"):
+    with pytest.raises(ValueError, match=r"No model meets .* can show is .*at_least=0\.[67]"):
         kind(metric="recall", constraint=Constraint("precision", at_least=0.95)).fit(X, y)
     with pytest.raises(ValueError, match="cannot honour a constraint"):
         kind(metric="prbep", constraint=Constraint("precision", at_least=0.5)).fit(X, y)
@@ -208,3 +211,20 @@ def test_the_rare_words_of_sparse_text_are_penalised_as_they_are_whatever_the_un
     raw = MetricClassifier(standardize=False).fit(X[:400], y[:400]).score(X[400:], y[400:])
     assert MetricClassifier().fit(unit * X[:400], y[:400]).score(unit * X[400:], y[400:]) > raw - 0.015
     assert PluginClassifier().fit(unit * X[:400], y[:400]).score(unit * X[400:], y[400:]) > raw - 0.06
+
+
+def test_a_year_beside_sparse_flags_counts_as_it_does_in_a_dense_matrix():
+    rng = np.random.default_rng(0)
+    year = rng.integers(1990, 2025, 4000)
+    X = np.column_stack([year, np.eye(200)[rng.integers(200, size=4000)]])
+    y = rng.logistic(size=4000) < (year - 2020) / 5
+    dense, compressed = (
+        PluginClassifier().fit(form(X[:2000]), y[:2000]).score(form(X[2000:]), y[2000:])
+        for form in (np.array, sparse.csr_array)
+    )
+    assert compressed > dense - 0.01 > 0.45
+
+
+def test_a_booster_is_told_what_to_use():
+    with pytest.raises(ValueError, match="LGBMClassifier or XGBClassifier"):
+        PluginClassifier(object()).fit([[0], [1]], [0, 1])

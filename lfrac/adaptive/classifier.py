@@ -16,10 +16,9 @@ from lfrac._arrays import Array, Matrix, generator, with_weight
 from lfrac._base import LINEAR_INPUT, LinearClassifier
 from lfrac._threads import one_thread
 from lfrac.adaptive import diagnosis, gradients
-from lfrac.adaptive.clean import CUTS, CleanFit, fit_clean_rows, logistic_fit
+from lfrac.adaptive.clean import CUTS, fit_clean_rows, logistic_fit
 from lfrac.adaptive.descent import Iterate, Oracle, descend, next_iterate, starting_point
 from lfrac.adaptive.groups import Groups, Labels, agreements, find_groups, sides
-from lfrac.adaptive.pooling import Examples, best_pool
 from lfrac.adaptive.projection import SOLVERS
 from lfrac.adaptive.quantiles import RecallProfile
 from lfrac.adaptive.steps import ConstantEta, StepRule
@@ -29,12 +28,10 @@ from lfrac.linear.diagnosis import warn_of_poor_fit
 from lfrac.linear.losses import LOSSES
 from lfrac.linear.profile import Profile, SmoothProfile, SurrogateProfile, group_codes
 from lfrac.metrics.base import Metric
-from lfrac.metrics.counts import CountMetric
 from lfrac.metrics.names import MetricLike
 
 RIDGE = 15  # α times the number of rows
 MOST_REPEATS = 4  # weights that average more, or less than 1, do not make the rows more or fewer
-POOLED_RIDGE = 3  # the same, for the sigmoid losses of the rows that "auto" trusts
 GAUSSIAN_PERTURBATIONS = 100  # a step, as in the authors' code
 FRONTIER_PERTURBATIONS = 4  # a step, for each loss
 FEWEST_STEPS = 10  # that a budget of calls should leave room for
@@ -164,10 +161,8 @@ class AdaptiveSurrogateClassifier(LinearClassifier):
 
         ``surrogate_groups="auto"`` is for noisy training rows and clean validation rows. It finds up to three
         groups that differ in how well they agree with the clean rows, descends on those, and then fits the
-        clean rows themselves, shrunk towards the descent's model. For a metric of the counts, and without
-        ``max_calls``, groups that prove as good as clean are also pooled with the clean rows, and the metric
-        is trained for on that pool. If no group's labels bear on the clean ones, the clean rows alone are
-        fitted. ``groups_`` shows what it found.
+        clean rows themselves, shrunk towards the descent's model. If no group's labels bear on the clean
+        ones, the clean rows alone are fitted. ``groups_`` shows what it found.
         """
         checks.same_rows(X=X, surrogate_groups=surrogate_groups, qid=qid)
         checks.same_rows(X_val=X_val, y_val=y_val, qid_val=qid_val)
@@ -185,14 +180,13 @@ class AdaptiveSurrogateClassifier(LinearClassifier):
             size = np.clip(design.weight.sum(), len(positive), MOST_REPEATS * len(positive))
             alpha = self.alpha or RIDGE / size
             if validated:
-                clean = self._validation_rows(X_val, y_val)
-                oracle = _validation_oracle(metric, design, clean, qid_val)
+                X_val, oracle = self._validation_oracle(metric, X, design, X_val, y_val, qid_val)
             else:
                 oracle = Oracle(metric, design.features, design.inverse, positive, weight, queries)
             metric.check(oracle.weight, oracle.qid)
             if auto:
                 noisy = logistic_fit(design, alpha)
-                found = self._find_groups(X, clean.X, design, oracle, noisy, weight)
+                found = self._find_groups(X, X_val, design, oracle, noisy, weight)
                 names, design = found.rules, arrange(found.of_training)
             profile = self._profile(design, alpha, names, weight is not None)
             cuts = min(CUTS, (self.max_calls or 2 * CUTS) // 2) if auto else 0
@@ -201,10 +195,8 @@ class AdaptiveSurrogateClassifier(LinearClassifier):
             scores = oracle.features.scores(theta)
             self.groups_ = [] if names is None else _weights_of_groups(design, names, best.weights)
             if auto:
-                rows = Examples(X, positive, np.ones(len(positive)) if weight is None else weight)
-                agreement = self._measure_trust(rows, found, design, oracle)
-                guided = fit_clean_rows(oracle, [best.theta, noisy] if agreement.any() else [], cuts)
-                theta, scores = self._pool(guided, rows, found, clean, design, oracle)
+                agreement = self._measure_trust(positive, weight, found, design, oracle)
+                theta, scores = fit_clean_rows(oracle, [best.theta, noisy] if agreement.any() else [], cuts)
             self._compare(oracle, validated, auto, scores, best.value)
             if metric.ranks:
                 ranked = oracle.features.scores(theta)[oracle.rows]
@@ -252,7 +244,10 @@ class AdaptiveSurrogateClassifier(LinearClassifier):
             profile.require_convex()
         return profile
 
-    def _validation_rows(self, X_val: Matrix, y_val: Any) -> Examples:
+    def _validation_oracle(
+        self, metric: Metric, X: Matrix, design: Design, X_val: Matrix, y_val: Any, qid_val: Any
+    ) -> tuple[Matrix, Oracle]:
+        """Check the validation rows. Return them, and the oracle that evaluates the metric on them."""
         try:
             X_val = validate_data(self, X_val, reset=False, **LINEAR_INPUT)
         except ValueError as error:
@@ -261,7 +256,10 @@ class AdaptiveSurrogateClassifier(LinearClassifier):
         self._check_known(y_val, "y_val")
         positive = y_val == self.pos_label_
         checks.both_classes(positive, None, "y_val")
-        return Examples(X_val, positive, np.ones(len(positive)))
+        if diagnosis.is_on_another_scale(X, X_val):
+            checks.warn(diagnosis.ANOTHER_SCALE)
+        queries = None if qid_val is None else checks.codes(qid_val, "qid_val", len(positive))[1]
+        return X_val, Oracle(metric, design.transform(X_val), slice(None), positive, None, queries)
 
     def _find_groups(
         self, X: Matrix, X_val: Matrix, design: Design, clean: Oracle, noisy: Array, weight: Array | None
@@ -273,52 +271,23 @@ class AdaptiveSurrogateClassifier(LinearClassifier):
         y, p = design.y[None, design.inverse], p[None, design.inverse]
         return find_groups(X, y, weight, p, X_val, lambda j, cut: sides(columns[j], cut))
 
-    def _measure_trust(self, noisy: Examples, found: Groups, design: Design, clean: Oracle) -> Array:
+    def _measure_trust(
+        self, y: Array, weight: Array | None, found: Groups, design: Design, clean: Oracle
+    ) -> Array:
         """Record each group's trust. Return its agreement, which may also be negative."""
         alone = fit_clean_rows(clean)
         p = expit(design.features.scores(alone.theta))[design.inverse]
-        weight = noisy.weight / noisy.weight.mean()  # weights add no evidence
+        weight = np.ones(len(y)) if weight is None else weight / weight.mean()  # Weights add no evidence.
         checked = Labels(clean.y[None], expit(alone.held_out)[None], np.ones(len(clean.y)))
-        agreement = agreements(found, Labels(noisy.y[None], p[None], weight), checked)
+        agreement = agreements(found, Labels(y[None], p[None], weight), checked)
         for record, trust in zip(self.groups_, agreement.clip(0, 1).tolist(), strict=True):
             record["trust"] = trust
         return agreement
 
-    def _pool(
-        self,
-        guided: CleanFit,
-        noisy: Examples,
-        found: Groups,
-        clean: Examples,
-        design: Design,
-        oracle: Oracle,
-    ) -> tuple[Array, Array]:
-        """Blend in a model of the groups that are as good as clean. Return θ, and the clean rows' scores."""
-        trusted = [place for place, record in enumerate(self.groups_) if record["trust"]]
-        if not trusted or not isinstance(oracle.metric, CountMetric) or self.max_calls is not None:
-            return guided.theta, guided.held_out  # nothing to pool, or the metric cannot be spent on it
-        pool = best_pool(noisy, found, trusted, clean, guided.held_out + guided.cut, self.standardize)
-        model = AdaptiveSurrogateClassifier(
-            oracle.metric,
-            surrogates="sigmoid",
-            pos_label=True,
-            standardize=self.standardize,
-            random_state=self.random_state,
-            alpha=POOLED_RIDGE / pool.rows.weight.sum(),
-        )
-        with checks.hushed(UserWarning):  # the blend is checked instead
-            model.fit(*pool.rows)
-        oracle.calls += model.n_calls_
-        pooled = design.scaled(np.append(model.coef_, model.intercept_))
-        own_spread, spread = oracle.features.scores(np.array([guided.theta, pooled])).std(axis=1)
-        pooled *= pool.share * (own_spread / spread if spread and own_spread else 1)
-        rest = 1 - pool.share
-        return rest * guided.theta + pooled, rest * guided.held_out + oracle.features.scores(pooled)
-
     def _compare(self, oracle: Oracle, validated: bool, auto: bool, scores: Array, value: float) -> None:
         """Warn if a simpler model does better, provided that ``max_calls`` leaves room to find out."""
         room = (self.max_calls or np.inf) - oracle.calls
-        opaque = oracle.metric.response == "labels" and not isinstance(oracle.metric, CountMetric)
+        opaque = not oracle.metric.ranks and not oracle.metric.uses_counts
         if validated:
             diagnosis.warn_if_near_constant(oracle, scores)
         if validated and room >= diagnosis.COMPARISON_CALLS:
@@ -417,13 +386,6 @@ def _check_arguments(groups: object, qid: object, X_val: object, y_val: object, 
         raise ValueError(f"surrogate_groups must be 'auto' or hold a group for each row, not {groups!r}.")
     if isinstance(groups, str) and X_val is None:
         raise ValueError("surrogate_groups='auto' finds the groups from clean rows: pass X_val and y_val.")
-
-
-def _validation_oracle(metric: Metric, design: Design, clean: Examples, qid: ArrayLike | None) -> Oracle:
-    features = design.transform(clean.X)
-    diagnosis.warn_of_scale(design, features)
-    queries = None if qid is None else checks.codes(qid, "qid_val", len(clean.y))[1]
-    return Oracle(metric, features, slice(None), clean.y, None, queries)
 
 
 def _weights_of_groups(design: Design, names: Array, weights: Array) -> list[dict[str, Any]]:

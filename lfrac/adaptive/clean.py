@@ -10,7 +10,7 @@ from sklearn.model_selection import StratifiedKFold
 
 from lfrac._arrays import Array, Matrix
 from lfrac.adaptive.descent import Oracle
-from lfrac.decisions.thresholds import best_cuts
+from lfrac.decisions.sweep import best_cuts
 from lfrac.linear.design import Design
 from lfrac.linear.losses import LN2, LOSSES
 from lfrac.linear.newton import weighted_fit
@@ -29,19 +29,12 @@ CUT_SMOOTHING = 0.3  # in log odds; on a few hundred rows the metric's exact pea
 class CleanFit(NamedTuple):
     theta: Array
     held_out: Array  # each clean row's score by the folds' models; a guide may have seen the row
-    cut: float = 0.0  # what was taken off the log-odds in both, to suit the metric
 
 
 def logistic_fit(design: Design, alpha: float) -> Array:
     """Logistic regression, with every row counting the same."""
     profile = SurrogateProfile.on(design, LOSSES["logistic"], alpha)
     return weighted_fit(profile, profile.masses, tol=1e-4).point.theta
-
-
-def clean_loss(y: Array, log_odds: Array) -> float:
-    """The summed log loss, in nats."""
-    margins = np.where(y, 1, -1) * log_odds
-    return float(np.minimum(np.logaddexp(0, -margins), WORST_LOSS).sum())
 
 
 def fit_clean_rows(clean: Oracle, guides: Sequence[Array] = (), cuts: int = 0) -> CleanFit:
@@ -59,17 +52,18 @@ def fit_clean_rows(clean: Oracle, guides: Sequence[Array] = (), cuts: int = 0) -
     fits, losses = [], []
     for ridge in RIDGES:
         fits.append(_cross_fit(Z, y, np.sqrt(ridge) * directions, ridge, pairs))
-        losses.append(clean_loss(y, fits[-1].held_out))
+        margins = np.where(y, 1, -1) * fits[-1].held_out
+        losses.append(np.minimum(np.logaddexp(0, -margins), WORST_LOSS).sum())
         if losses[-1] > min(losses) + HOPELESS:
             break
-    shares = softmax(-np.array(losses) / TEMPERATURE)
-    theta = shares @ np.array([fit.theta for fit in fits])
-    held_out = shares @ np.array([fit.held_out for fit in fits])
+    weights = softmax(-np.array(losses) / TEMPERATURE)
+    theta = weights @ np.array([fit.theta for fit in fits])
+    held_out = weights @ np.array([fit.held_out for fit in fits])
     if clean.features.offset is not None:  # Z is sparse, and was left uncentred
         theta[-1] += theta @ clean.features.offset
     cut = _smoothed_cut(clean, held_out, cuts) if cuts > 1 and clean.metric.response == "labels" else 0.0
     theta[-1] -= cut
-    return CleanFit(theta, held_out - cut, cut)
+    return CleanFit(theta, held_out - cut)
 
 
 def _cross_fit(

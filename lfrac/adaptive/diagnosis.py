@@ -3,22 +3,26 @@
 import numpy as np
 from scipy import sparse
 from scipy.stats import rankdata
+from sklearn.preprocessing import StandardScaler
 
-from lfrac._arrays import Array
+from lfrac._arrays import Array, Matrix
 from lfrac._checks import warn
 from lfrac.adaptive.clean import CUTS, FOLDS, fit_clean_rows
 from lfrac.adaptive.descent import Oracle
 from lfrac.linear.design import Design
 from lfrac.linear.diagnosis import near_constant
-from lfrac.linear.features import Features
 from lfrac.metrics.tables import Tables
 
 SWAPS = 30  # random exchanges of two models' predictions, which give the noise of their difference
 CLEARLY = 1.28  # standard errors: one-sided at 10%, and less in fact, as the model was chosen on these rows
 COMPARISON_CALLS = CUTS + 2 + 2 * SWAPS
 WIDER, NARROWER = 5, 30  # how much a column's spread must differ; few rows often miss a long tail
-UNLIKE_SHARE = 0.3  # of the columns
+UNLIKE_FRACTION = 0.3  # of the columns
 FAR_AWAY = 100  # standard deviations, at which one column is enough
+ANOTHER_SCALE = (
+    "X_val is on a very different scale from X. A Pipeline does not transform X_val unless told to: "
+    "pass transform_input=['X_val'], with metadata routing enabled."
+)
 DOMINANT = 0.99  # one column's share of the squared size of a row
 
 
@@ -76,24 +80,19 @@ def warn_of_dominant_column(design: Design) -> None:
         warn(message)
 
 
-def warn_of_scale(design: Design, validation: Features) -> None:
-    """Warn if the validation rows' columns lie far from the training rows', or spread far less or more."""
-    n = validation.matrix.shape[0]
-    mean, spread = _moments(design.features, design.share)
-    mean_val, spread_val = _moments(validation, np.ones(n) / n)
+def is_on_another_scale(X: Matrix, X_val: Matrix, far: float = 1.0) -> bool:
+    """Tell whether many columns of X_val lie ``far`` standard deviations off X's, or differ in spread."""
+    n = X_val.shape[0]
+    (mean, spread), (mean_val, spread_val) = _moments(X), _moments(X_val)
     varies = (spread > 1e-6 * np.abs(mean)) & (spread_val > 1e-6 * np.abs(mean_val))
-    if sparse.issparse(validation.matrix):  # the moments of a column that is nearly empty are mostly noise
-        varies &= (validation.matrix != 0).sum(axis=0) > min(5, n / 2)
+    if sparse.issparse(X_val):  # The moments of a column that is nearly empty are mostly noise.
+        varies &= (sparse.csr_array(X_val) != 0).sum(axis=0) > min(5, n / 2)
     shift = np.abs(mean_val - mean)[varies] / spread[varies]
     ratio = spread_val[varies] / spread[varies]
-    unlike = (shift > 1 + 4 / np.sqrt(n)) | (ratio > WIDER) | (ratio < 1 / NARROWER)
-    if varies.any() and (unlike.mean() > UNLIKE_SHARE or shift.max() > FAR_AWAY):
-        warn(
-            "X_val is on a very different scale from X. A Pipeline does not transform X_val unless told to: "
-            "pass transform_input=['X_val'], with metadata routing enabled."
-        )
+    unlike = (shift > far + 4 / np.sqrt(n)) | (ratio > WIDER) | (ratio < 1 / NARROWER)
+    return bool(varies.any() and (unlike.mean() > UNLIKE_FRACTION or shift.max() > FAR_AWAY))
 
 
-def _moments(features: Features, share: Array) -> tuple[Array, Array]:
-    mean = features.adjoint(share)
-    return mean, np.sqrt(np.maximum(features.gram_diagonal(share) - mean**2, 0))
+def _moments(X: Matrix) -> tuple[Array, Array]:
+    scaler = StandardScaler(with_mean=False).fit(X)
+    return scaler.mean_, np.sqrt(scaler.var_)

@@ -18,7 +18,10 @@ from lfrac._arrays import Array
 from lfrac._messages import option
 from lfrac.comparison.hints import hints
 from lfrac.decisions.constraints import Constraint, as_list
-from lfrac.decisions.goals import Goal, copies_in_words
+from lfrac.decisions.goals import Goal
+from lfrac.decisions.sample import Sample
+from lfrac.decisions.splits import FOLDS, Split, stratified_splits
+from lfrac.decisions.table_warnings import features, warnings_about
 from lfrac.decisions.targets import Target, training_labels
 from lfrac.metrics.base import Metric
 from lfrac.metrics.names import MetricLike, resolve
@@ -26,7 +29,6 @@ from lfrac.schema import Schema
 from lfrac.schema.encoding import TableEncoder, typed_table
 from lfrac.schema.tables import as_numbers
 from lfrac.studies.runner import contained
-from lfrac.tuning.folds import FOLDS, Split, shuffled
 
 ROUGH = 50  # rows of a class
 
@@ -46,7 +48,7 @@ class Problem:
     time: Any = None
     selects: bool = False  # whether columns of the user's X are no features
     guessed: bool = False  # whether the positive class is just the rarer one
-    original: Array | None = None  # for each row, the first of which it is a copy
+    sample: Any = None
     hints: list[str] = field(default_factory=list)
 
     @classmethod
@@ -78,11 +80,10 @@ class Problem:
         return problem
 
     def goal(self) -> Goal:
-        given = {key: self.per_row.get(key) for key in ("qid", "sensitive_features")}
         target = Target.of(self.y.astype(bool) if self.y.ndim == 2 else self.y, self.metric, self.pos_label)
-        return Goal.of(
-            self.metric, target, self.per_row.get("sample_weight"), self.constraints, X=self.X, **given
-        )
+        sample = Sample.of(target, self.per_row.get("sample_weight"), qid=self.per_row.get("qid"))
+        sensitive = self.per_row.get("sensitive_features")
+        return Goal.of(self.metric, sample, self.constraints, X=self.X, sensitive_features=sensitive)
 
     @property
     def units(self) -> Array | None:
@@ -106,14 +107,9 @@ class Problem:
             )
         goal = self.goal()
         self._choose_encoder()
-        goal = goal if self.units is not None else goal.with_copies(self.table)
-        self.original = goal.observation
-        self.hints += filter(None, [copies_in_words(goal)])
-        if "groups" not in self.per_row and self.time is None and goal.is_series(self.table):
-            cure = f"split by {option('time')} or {option('groups')}"
-            self.hints.append(
-                f"neighbouring rows are alike, as in a series, so random splits flatter; {cure}"
-            )
+        table = features(self.table, None)
+        self.sample = Sample.of(goal.target, goal.sample.weight, X=table, groups=self.units)
+        self.hints += warnings_about(table, None, self.sample, self.time is None)
         with contained():
             encoded = X if self.encoder is None else clone(self.encoder).fit_transform(self.table)
         self.work = measure_work(encoded)
@@ -188,7 +184,7 @@ def make_splits(problem: Problem, cv: Any, count: int | None) -> tuple[list[Spli
     """The splits that have two classes on both sides, and a word for their kind."""
     checks.whole(2 if count is None else count, "splits", 2)
     made, kind = _all_splits(problem, cv, count)
-    qid = problem.goal().qid
+    qid = problem.goal().sample.qid
     if qid is not None and any(np.isin(qid, qid[test]).sum() > len(test) for _, test in made):
         raise ValueError(
             f"the splits cut through a query of {option('qid')}; each query must lie within one of "
@@ -228,8 +224,6 @@ def _all_splits(problem: Problem, cv: Any, count: int | None) -> tuple[list[Spli
 def _repeated(problem: Problem, folds: int, count: int) -> Iterator[Split]:
     """A split that a later repeat makes again is left out, as it would pass for further evidence."""
     y, group = problem.y, problem.units
-    strata = checks.codes(y, "y", len(y))[1] if y.ndim == 1 else np.zeros(len(y), int)
-    strata = strata if problem.pos_label is None else strata.astype(bool)
     if group is not None:
         ids, group = checks.codes(group, "groups", len(y))
         if len(ids) < 3:
@@ -238,7 +232,7 @@ def _repeated(problem: Problem, folds: int, count: int) -> Iterator[Split]:
     stream, seen = np.random.RandomState(problem.seed), set()
     for repeat in range(count):
         seed = stream if group is None else (problem.seed + repeat) % 2**32
-        for split in shuffled(folds, strata, np.arange(len(y)), group, seed, problem.original):
+        for split in stratified_splits(problem.sample, folds, seed):
             if len(split.test) and split.test.tobytes() not in seen:
                 seen.add(split.test.tobytes())
                 yield split

@@ -19,10 +19,10 @@ from lfrac.comparison.report import Comparison
 from lfrac.decisions.constraints import Constraint
 from lfrac.decisions.goals import Goal
 from lfrac.decisions.scoring import score_model
+from lfrac.decisions.splits import Split
 from lfrac.decisions.uncertainty import report
 from lfrac.metrics.names import MetricLike
 from lfrac.studies.runner import contained, in_parallel, progress_bar
-from lfrac.tuning.folds import Split
 
 _recording = RLock()  # warnings are recorded by the whole process's filters, so comparisons take turns
 
@@ -132,7 +132,7 @@ def _trial(about: dict, model: Any, train: Part, test: Part, scoring: Callable, 
             model.fit(train.X, train.y, **fit_keywords(model, train.per_row))
             row["fit_seconds"] = perf_counter() - start
             row["value"] = scoring(
-                model, test.X, test.y, sample_weight=goal.weight, qid=test.per_row.get("qid")
+                model, test.X, test.y, sample_weight=goal.sample.weight, qid=test.per_row.get("qid")
             )
             if goal.constraints:
                 row |= _reached(goal, goal.target.flags_of(np.asarray(model.predict(test.X))))

@@ -1,5 +1,6 @@
 """The best threshold for given scores, and how far another sample would move it and its value."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import Any, NamedTuple
 
@@ -10,8 +11,10 @@ from scipy.special import ndtr, stdtrit
 from lfrac import _checks as checks
 from lfrac._arrays import Array, blocks, generator
 from lfrac.decisions.constraints import Evidence
-from lfrac.decisions.goals import Goal, noting_copies
-from lfrac.decisions.thresholds import Curve, Sweep, best_cuts, given_scores, middle
+from lfrac.decisions.goals import Goal
+from lfrac.decisions.sample import Sample
+from lfrac.decisions.sweep import Sweep, best_cuts, middle
+from lfrac.decisions.thresholds import Curve, given_scores
 from lfrac.metrics.counts import CELLS
 from lfrac.metrics.names import MetricLike
 
@@ -21,7 +24,7 @@ UNKNOWN = (np.nan, np.nan)
 BLOCK = 2**21  # so many numbers hold the weights of the resamples that are counted together
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, repr=False)
 class OperatingPoint:
     """The rule ``scores > threshold``. What cannot be estimated is NaN."""
 
@@ -32,6 +35,25 @@ class OperatingPoint:
     threshold_interval: tuple[float, float]  # of the thresholds that the resamples chose
     value_interval: tuple[float, float]  # for the population's value at ``threshold``
     feasible_share: float  # of the resamples: those with both classes and a rule that meets the constraints
+    constraints: Sequence[dict[str, Any]] = ()  # as an estimator's ``constraints_``, on these rows
+    metric: str = "the metric"  # its name
+
+    def __repr__(self) -> str:
+        flagged, rows = self.counts["tp"] + self.counts["fp"], sum(self.counts.values())
+        low, high = self.value_interval
+        lines = [
+            f"OperatingPoint: flag the rows with scores > {self.threshold:.6g}",
+            f"That flags {flagged:,.10g} of these {rows:,.10g} rows ({flagged / rows:.1%}).",
+            f"On new rows, expect {self.metric} to be {self.value:.4g}, between {low:.4g} and {high:.4g}.",
+        ]
+        for record in self.constraints:
+            where = "" if record["group"] is None else f" in the group {record['group']!r}"
+            gap = f"the gap is {record['gap']:.4g}, " if "gap" in record else ""
+            lines.append(
+                f"{record['constraint']}{where}: the value is {record['value']:.4g}, {gap}"
+                f"and the confidence limit is {record['limit']:.4g}."
+            )
+        return "\n".join(lines)
 
 
 class Trials(NamedTuple):
@@ -60,8 +82,9 @@ def operating_point(
     """The threshold of ``best_threshold``, whose arguments these are, with its counts and its uncertainty.
 
     The choice is repeated on ``n_resamples`` bootstrap resamples of the observed rows, or of whole
-    ``groups``. How much it flatters the value there is taken off the value and its interval (Efron's
-    optimism). The intervals aim at this ``coverage``, and are approximate.
+    ``groups``. The value is optimistic on the rows that chose the threshold, and the resamples
+    measure by how much (Efron's optimism). That is taken off the value and its interval.
+    The intervals aim at this ``coverage``, and are approximate.
 
     Examples
     --------
@@ -75,28 +98,31 @@ def operating_point(
     checks.whole(n_resamples, "n_resamples", 20)
     options = {"constraint": constraint, "sensitive_features": sensitive_features, "groups": groups, "X": X}
     goal, scores = given_scores(y_true, scores, metric, sample_weight, pos_label, **options)
-    goal = goal if goal.confident else noting_copies(goal, scores)  # or else `given_scores` has looked
     curve = Curve(goal, scores)
-    cut = curve.confirmed_choice()
+    cut, records = curve.confirmed_choice()
     threshold, apparent = float(curve.threshold(cut)), float(curve.value[cut])
     counts = dict(zip(CELLS, curve.counts[:, cut].tolist(), strict=True))
 
     trials = _bootstrap(curve, scores, cut, n_resamples, generator(random_state))
     feasible_share = float(np.isfinite(trials.threshold).mean())
+    point = OperatingPoint(
+        threshold, np.nan, apparent, counts, UNKNOWN, UNKNOWN, feasible_share, records, goal.metric.name
+    )
     thresholds, values, optimisms = np.array(trials)[:, np.isfinite(trials).all(axis=0)]
-    units = float(goal.mass.sum() if goal.units is None else (np.bincount(goal.units, goal.mass) > 0).sum())
-    if len(optimisms) < 2 or units < 2:
-        return OperatingPoint(threshold, np.nan, apparent, counts, UNKNOWN, UNKNOWN, feasible_share)
+    n_clusters = len(np.unique(goal.sample.clusters[goal.sample.rows]))
+    if len(optimisms) < 2 or n_clusters < 2:
+        return point
 
     # The optimism varies between samples too, so each resample's value is corrected by another one's.
-    corrected = _percentiles(values - np.roll(optimisms, 1), coverage, units)
+    corrected = _percentiles(values - np.roll(optimisms, 1), coverage, n_clusters)
     unseen = _with_unseen_rows(curve, cut, -np.log((1 - coverage) / 2))
-    possible = _span(np.nanmin(curve.value), np.nanmax(curve.value), *values, *unseen)  # no F1 below 0
+    possible = _span(np.nanmin(curve.value), np.nanmax(curve.value), *values, *unseen)  # No F1 is below 0.
     value, *ends = np.clip([apparent - optimisms.mean(), *corrected], *possible)
-    threshold_interval = _span(threshold, *_percentiles(thresholds, coverage, units))
-    value_interval = _span(value, *ends, *unseen) if np.ptp([*values, *unseen]) else UNKNOWN
-    return OperatingPoint(
-        threshold, float(value), apparent, counts, threshold_interval, value_interval, feasible_share
+    return replace(
+        point,
+        value=float(value),
+        threshold_interval=_span(threshold, *_percentiles(thresholds, coverage, n_clusters)),
+        value_interval=_span(value, *ends, *unseen) if np.ptp([*values, *unseen]) else UNKNOWN,
     )
 
 
@@ -104,38 +130,41 @@ def _span(*numbers: float) -> tuple[float, float]:
     return float(min(numbers)), float(max(numbers))
 
 
-def _percentiles(draws: Array, coverage: float, units: float) -> Array:
-    """Those of few units are too narrow, so they are widened to Student's (Hesterberg 2015)."""
-    tail = ndtr(np.sqrt(units / (units - 1)) * stdtrit(units - 1, (1 - coverage) / 2))
+def _percentiles(draws: Array, coverage: float, n: int) -> Array:
+    """Return the ends of an interval, widened to Student's for n clusters (Hesterberg 2015)."""
+    tail = ndtr(np.sqrt(n / (n - 1)) * stdtrit(n - 1, (1 - coverage) / 2))
     return np.quantile(draws, [tail, 1 - tail], method="weibull")
 
 
 def _with_unseen_rows(curve: Curve, cut: int, rows: float) -> Array:
     """The values with so many rows more in each count. No resample has a mistake that the sample lacks."""
-    if not curve.goal.counted:
+    if not curve.goal.metric.uses_counts:
         return np.array([curve.value[cut]])
     goal = curve.goal
-    typical = np.tile(goal.scale * goal.grains * goal.totals / goal.totals[:, :1], (2, 1))  # in each table
+    row_weight = goal.sample.mean_weight * goal.sample.weight_per_observation
+    typical = np.tile(row_weight * goal.totals / goal.totals[:, :1], (2, 1))  # what a row adds to each table
     values = goal.of_counts(curve.tables[:, cut, None] + rows * np.eye(4)[..., None] * typical[:, None])
     return values[np.isfinite(values)]
 
 
 def _bootstrap(curve: Curve, scores: Array, cut: int, count: int, rng: np.random.Generator) -> Trials:
     last = len(curve.levels)
-    steps = np.geomspace(1, last, STEPS if curve.goal.counted else BLACK_BOX_STEPS).round().astype(int)
+    steps = (
+        np.geomspace(1, last, STEPS if curve.goal.metric.uses_counts else BLACK_BOX_STEPS).round().astype(int)
+    )
     cuts = np.unique(np.clip([cut, *(cut - steps), *(cut + steps)], 0, last))
     given = np.searchsorted(cuts, cut)
-    goal, bins, hefts = _merged(curve.goal, np.searchsorted(cuts, curve.cut(scores), side="right"))
-    grains = curve.goal.scale * curve.evidence.at(slice(None), cuts, None).grains
+    goal, bins, row_weights = _merged(curve.goal, np.searchsorted(cuts, curve.cut(scores), side="right"))
+    evidence = curve.evidence.at(slice(None), cuts, None).diluted(curve.goal.sample.mean_weight)
     tried = np.isin(np.arange(last + 1), cuts)  # a function has been called only where the constraints hold
-    on_sample = (curve.value if goal.counted else curve.values(goal.metric, among=tried))[cuts]
+    on_sample = (curve.value if goal.metric.uses_counts else curve.values(goal.metric, among=tried))[cuts]
 
     parts = []
     for block in blocks(count, BLOCK // goal.tables.sides.size):
-        weights = _resampled(goal, hefts, len(range(count)[block]), rng)
+        weights = _resampled(goal.sample, row_weights, len(range(count)[block]), rng)
         tables = _tables(goal, bins, weights)
         values = _values(goal, bins, weights, tables, weighted=curve.weight is not None)
-        own = _choices(goal, values, Evidence(tables[..., goal.bounded_tables], grains))
+        own = _choices(goal, values, evidence._replace(counts=tables[..., goal.constraint_tables]))
         gain = values[own, np.arange(len(own))] - values[given]
         loss = on_sample[given] - on_sample[own]
         thresholds = np.where(own < 0, np.nan, curve.threshold(cuts[own]))
@@ -144,27 +173,30 @@ def _bootstrap(curve: Curve, scores: Array, cut: int, count: int, rng: np.random
 
 
 def _merged(goal: Goal, bins: Array) -> tuple[Goal, Array, Array]:
-    """Rows that nothing tells apart become one. Also return their bins, and the weight of an observation."""
-    kept, hefts = np.flatnonzero(goal.mass), np.bincount(goal.observations, goal.weight)[goal.observations]
-    sizes = np.unique(hefts, return_inverse=True)[1] if goal.units is None else goal.units
-    traits = [bins, goal.kinds(), sizes]
-    keys = np.ravel_multi_index(traits, [trait.max() + 1 for trait in traits])[kept]
+    """Merge the rows that no resample can tell apart, for speed.
+
+    Return the goal on the merged rows, their bins, and the weight of one of the rows that each stands for.
+    """
+    sample, rows = goal.sample, goal.sample.rows
+    weight = np.ones(len(sample)) if sample.weight is None else sample.weight
+    drawn_alike = np.unique(weight, return_inverse=True)[1] if sample.groups is None else sample.groups
+    traits = [bins, goal.strata(), drawn_alike]
+    keys = np.ravel_multi_index(traits, [trait.max() + 1 for trait in traits])[rows]
     _, first, place = np.unique(keys, return_index=True, return_inverse=True)
-    merged = replace(
-        goal.on(kept[first]),
-        weight=1.0 * np.bincount(place, None if goal.weight is None else goal.weight[kept]),
-    )
-    return merged, bins[kept[first]], hefts[kept[first]]
+    merged = goal.on(rows[first])
+    summed = replace(merged.sample, weight=np.bincount(place, weight[rows]))
+    return replace(merged, sample=summed), bins[rows[first]], weight[rows[first]]
 
 
-def _resampled(goal: Goal, hefts: Array, count: int, rng: np.random.Generator) -> Array:
-    """The weight of each row in each resample. Observations are drawn, and keep their weights."""
-    assert goal.weight is not None
-    if goal.units is None:
-        observed = np.rint(goal.weight / hefts)
-        return 1.0 * hefts * rng.multinomial(int(observed.sum()), observed / observed.sum(), count)
-    names, unit = np.unique(goal.units, return_inverse=True)
-    return goal.weight * rng.multinomial(len(names), np.full(len(names), 1 / len(names)), count)[:, unit]
+def _resampled(merged: Sample, row_weights: Array, count: int, rng: np.random.Generator) -> Array:
+    """Return the weight of each merged row in each resample. Rows or whole groups are drawn."""
+    assert merged.weight is not None
+    if merged.groups is None:
+        n_rows = np.rint(merged.weight / row_weights)
+        return row_weights * rng.multinomial(int(n_rows.sum()), n_rows / n_rows.sum(), count)
+    names, group = np.unique(merged.groups, return_inverse=True)
+    times_drawn = rng.multinomial(len(names), np.full(len(names), 1 / len(names)), count)
+    return merged.weight * times_drawn[:, group]
 
 
 def _tables(goal: Goal, bins: Array, weights: Array) -> Array:
@@ -177,7 +209,7 @@ def _tables(goal: Goal, bins: Array, weights: Array) -> Array:
 def _values(goal: Goal, bins: Array, weights: Array, tables: Array, weighted: bool) -> Array:
     """The metric at each cut-off of each resample; NaN where that has only one class."""
     both = tables[:2, -1, :, 0].all(axis=0)
-    if goal.counted:
+    if goal.metric.uses_counts:
         return np.where(both, goal.of_counts(tables), np.nan)
     values = np.full(tables.shape[1:3], np.nan)
     for draw in np.flatnonzero(both):

@@ -10,8 +10,8 @@ from sklearn.pipeline import Pipeline
 
 from lfrac import _checks as checks
 from lfrac.decisions.goals import Goal
+from lfrac.decisions.sample import Sample
 from lfrac.decisions.targets import Target, column_names, labels_or_matrix, named_label
-from lfrac.metrics.base import BlackBox
 from lfrac.metrics.names import MetricLike, resolve
 
 METHODS = {
@@ -30,6 +30,7 @@ def score(
     pos_label: Any = None,
     qid: ArrayLike | None = None,
     X: Any = None,
+    prices: Any = None,
 ) -> float:
     """The value of a metric, in its natural sign.
 
@@ -41,7 +42,7 @@ def score(
     sample_weight : weight 2 is the row twice
     pos_label : the positive class; needed if it matters and the labels are not in {0, 1} or {-1, 1}
     qid : query ids, for a metric that averages over queries
-    X : a DataFrame, for a cost whose prices are columns of it
+    X, prices : tables that hold the columns which a cost or a profit names
 
     Examples
     --------
@@ -53,21 +54,19 @@ def score(
     0.5
     """
     metric = resolve(metric)
-    checks.same_rows(y_true=y_true, y_pred=y_pred, sample_weight=sample_weight, qid=qid, X=X)
+    checks.same_rows(y_true=y_true, y_pred=y_pred, sample_weight=sample_weight, qid=qid, X=X, prices=prices)
     y = labels_or_matrix(y_true, "y_true")
     weight = checks.weights(sample_weight, len(y))
     if not metric.ranks:
         predicted = labels_or_matrix(y_pred, "y_pred", like=y, names=column_names(y_true))
         target = Target.of(y, metric, pos_label, predicted=[predicted])
-        goal = Goal.of(metric, target, weight, X=X, qid=qid)
+        goal = Goal.of(metric, Sample.of(target, weight, qid=qid), X=X, prices=prices)
         return float(goal.of_flags(target.flags_of(predicted)[None])[0])
     if y.ndim == 1 and len(checks.distinct(y)) <= 2 and np.shape(y_pred)[1:] in ((), (1,)):
         scores = checks.numbers(y_pred, "y_pred", len(y))
         scores = logit(scores) if metric.response == "probabilities" else scores
-        goal = Goal.of(metric, Target.of(y, metric, pos_label), weight, qid=qid)
+        goal = Goal.of(metric, Sample.of(Target.of(y, metric, pos_label), weight, qid=qid), prices=prices)
         return float(goal.of_scores(scores[None, None])[0])
-    if not isinstance(metric, BlackBox):
-        raise ValueError(f"{metric.name} needs two classes, and one score a row.")
     metric.check(weight, qid)
     return metric.apply(y, np.asarray(y_pred), weight)
 
@@ -103,6 +102,25 @@ def _label_names(model: Any) -> list[Any] | None:
     return getattr(model, "label_names_", None) if inner is None else _label_names(inner)
 
 
+def lfrac_score(
+    y_true: ArrayLike,
+    y_pred: ArrayLike,
+    *,
+    metric: MetricLike,
+    pos_label: Any = None,
+    sample_weight: ArrayLike | None = None,
+    qid: ArrayLike | None = None,
+    prices: Any = None,
+) -> float:
+    """Call `score` as scikit-learn calls a scorer's function. Its keywords are the metadata to route."""
+    return score(
+        metric, y_true, y_pred, sample_weight=sample_weight, pos_label=pos_label, qid=qid, prices=prices
+    )
+
+
+vars(lfrac_score)["takes_any_metric"] = True  # By this, `resolve` knows a scorer of ours.
+
+
 class scorer(_Scorer):
     """A scikit-learn scorer. As all of them do, it negates a loss.
 
@@ -117,27 +135,14 @@ class scorer(_Scorer):
     1.0
     """
 
+    lfrac_score = staticmethod(lfrac_score)  # Saved scorers look for the function here.
+
     def __init__(self, metric: MetricLike, *, pos_label: Any = None) -> None:
         resolved = resolve(metric)
         pos_label = named_label(resolved, pos_label)
         options = {"metric": metric} | ({} if pos_label is None else {"pos_label": pos_label})
-        super().__init__(self.lfrac_score, int(resolved.sign), options, METHODS[resolved.response])
-
-    @staticmethod
-    def lfrac_score(
-        y_true: ArrayLike,
-        y_pred: ArrayLike,
-        *,
-        metric: MetricLike,
-        pos_label: Any = None,
-        sample_weight: ArrayLike | None = None,
-        qid: ArrayLike | None = None,
-    ) -> float:
-        return score(metric, y_true, y_pred, sample_weight=sample_weight, pos_label=pos_label, qid=qid)
+        super().__init__(lfrac_score, int(resolved.sign), options, METHODS[resolved.response])
 
     def _score(self, shared_responses: Any, estimator: Any, X: Any, y_true: ArrayLike, **given: Any) -> float:
         options = {"pos_label": None} | self._kwargs | given
         return self._sign * score_model(model=estimator, X=X, y=y_true, **options)
-
-
-vars(scorer.lfrac_score)["takes_any_metric"] = True  # by this `resolve` knows a scorer of ours

@@ -1,7 +1,7 @@
 """What y is (two classes, more classes, or a matrix of labels), and a metric bound to it."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, Literal
 
 import numpy as np
@@ -10,11 +10,10 @@ from sklearn.metrics import accuracy_score, zero_one_loss
 from sklearn.utils.validation import column_or_1d
 
 from lfrac import _checks as checks
-from lfrac._arrays import Array
-from lfrac.metrics.averages import MULTICLASS_FORMS, Average, TableMetric, cost_matrix
+from lfrac._arrays import Array, as_pandas, is_table
+from lfrac.metrics.averages import MULTICLASS_FORMS
 from lfrac.metrics.base import BlackBox, Metric
-from lfrac.metrics.catalogue import BINARY, cost
-from lfrac.metrics.counts import CountMetric
+from lfrac.metrics.catalogue import BINARY
 from lfrac.metrics.names import NAMED
 
 FEWEST_IDS = 20  # with more classes than this, and under two rows a class, y is a column of ids
@@ -67,12 +66,18 @@ class Target:
             return cls("binary", classes, y[None] == positive, positive)
         if not guess and not metric.symmetric:
             raise ValueError(f"Pass pos_label to say which label is positive: {checks.listing(labels)}.")
-        positive = labels[0] if guess and np.average(y == labels[-1], weights=weight) > 0.5 else labels[-1]
+        # Rows are counted, and not weighed, since a rare class is often given large weights.
+        counted = y if weight is None else y[weight > 0]
+        positive = labels[0] if guess and np.mean(counted == labels[-1]) > 0.5 else labels[-1]
         return cls("binary", classes, y[None] == positive, positive, "rarity")
 
     @classmethod
     def of_two(cls, positive: Array) -> "Target":
         return cls("binary", np.array([0, 1]), positive[None], 1)
+
+    def having(self, truth: Array) -> "Target":
+        """Return the same classes with other true flags."""
+        return replace(self, truth=truth)
 
     @property
     def exclusive(self) -> bool:
@@ -116,8 +121,22 @@ class Target:
             return flags.T.astype(int)
         return flags.argmax(axis=0) if self.exclusive else flags[0].astype(int)
 
+    def label_codes(self, amounts: Array | None = None) -> Array:
+        """Give each row a number for its class or its set of labels, and for any ``amounts`` that it has.
+
+        The numbers follow the sorted order, so they do not depend on the order of the rows.
+        """
+        if self.kind != "labels" and amounts is None:
+            return self.codes()
+        traits = np.packbits(self.truth, axis=0) if amounts is None else np.vstack([self.truth, amounts])
+        order = np.lexsort(traits[::-1])
+        differs_from_previous = np.append(False, np.diff(traits[:, order]).any(axis=0))
+        codes = np.empty(len(order), int)
+        codes[order] = np.cumsum(differs_from_previous)
+        return codes
+
     def labels(self, flags: Array | None = None) -> Array:
-        """The same, under the names of the classes."""
+        """Return flags, by default the true ones, as a y with the names of the classes."""
         if self.kind == "labels":
             return self.codes(flags)
         in_order = self.exclusive or self.classes[-1] == self.positive
@@ -127,24 +146,15 @@ class Target:
         """The form of a metric that suits these classes, or an error that suggests one."""
         if self.kind == "binary":
             return self._bind_to_two(metric)
-        if isinstance(metric, BlackBox) and not metric.ranks:
-            return metric
-        if isinstance(metric, Average):
-            return Average(metric.metric, metric.how, self.exclusive).having(name=metric.name)
-        if isinstance(metric, cost_matrix) and self.exclusive:
-            return cost_matrix(metric.among(self.classes.tolist()))
+        if own := metric.for_classes(self.classes.tolist(), self.exclusive):
+            return own
         name = known_as(metric)
         forms = {one.name: one for one in MULTICLASS_FORMS} if self.exclusive else OF_WHOLE_ROWS
         if name in forms:
             return forms[name]
+        advice = metric.advice_for_classes
         if f"{name}_macro" in NAMED:
             advice = f"Name an average: '{name}_macro', '{name}_micro' or '{name}_weighted'."
-        elif isinstance(metric, cost) and self.exclusive:
-            advice = "Use lfrac.metrics.cost_matrix."
-        elif isinstance(metric, CountMetric) and not isinstance(metric, TableMetric):
-            advice = "Average it, as in lfrac.metrics.average(metric, 'macro')."
-        else:
-            advice = "Use a metric of the predicted labels, such as 'f1_macro'."
         listed = f" ({checks.listing(self.classes.tolist())})" if self.exclusive else ""
         raise ValueError(
             f"y has {len(self.classes)} {self.kind}{listed}, and {metric.name} is for two classes. "
@@ -156,15 +166,12 @@ class Target:
         if own == self.positive:
             return bound
         _check_named(own, self.classes.tolist())
-        assert isinstance(bound, CountMetric)  # only a constraint can speak of the other class
-        return bound.mirrored(f"{metric.name} of {own!r}")
+        return bound.mirrored(f"{metric.name} of {own!r}")  # Only a constraint can speak of the other class.
 
 
 def known_as(metric: Metric) -> str:
     """The name of the metric of two classes that has the same formula, if there is one."""
-    if not isinstance(metric, CountMetric) or isinstance(metric, TableMetric) or metric.priced:
-        return ""
-    return next((one.name for one in BINARY if isinstance(one, CountMetric) and metric.equals(one)), "")
+    return next((one.name for one in BINARY if metric.equals(one)), "")
 
 
 def named_label(metric: Metric, pos_label: Any) -> Any:
@@ -214,7 +221,7 @@ def sorted_classes(y: Array, *predicted: Array) -> list[Any]:
 
 def column_names(y: Any) -> list[Any] | None:
     """Those of a table of labels, unless they are mere places."""
-    names = list(getattr(y, "columns", ()))
+    names = list(as_pandas(y).columns) if is_table(y) else []
     return names if len(names) > 1 and names != list(range(len(names))) else None
 
 
@@ -225,7 +232,7 @@ def labels_or_matrix(y: Any, name: str, like: Array | None = None, names: list[A
             raise ValueError(
                 f"{name} has the labels {checks.listing(own or ())}, not {checks.listing(names)}."
             )
-        y = y[names]
+        y = as_pandas(y)[names]
     array = y.toarray() if sparse.issparse(y) else np.asarray(y)
     if array.ndim != 2 or array.shape[1] == 1:
         array = checks.vector(array, name, None if like is None else len(like))

@@ -15,7 +15,7 @@ def leaning_on(member: int, every: Blend, folds: Folds, log_odds: Array) -> Blen
     Log loss is earned on all rows, and the metric only near the boundary. With few positives, members that
     lower the first can blur the second.
     """
-    scale, intercepts = blend(folds.held_out, log_odds[[member]])
+    scale, intercepts = blend(folds.held_out.sample, log_odds[[member]])
     alone = Blend(scale * (np.arange(len(log_odds)) == member), intercepts)
     rivals = [Response(one(log_odds), "log-odds") for one in (every, alone)]
     cut = np.array([choose(folds.held_out, rival)(rival) for rival in rivals])

@@ -1,4 +1,4 @@
-"""A blend of a few unlike classifiers, cut for the metric."""
+"""A blend of a few unlike classifiers, with a rule for the metric."""
 
 from dataclasses import replace
 from typing import Any, Self
@@ -11,39 +11,40 @@ from scipy.special import expit, softmax
 from sklearn.utils.validation import check_array, check_is_fitted, validate_data
 
 from lfrac import _checks as checks
-from lfrac._arrays import Array, generator
+from lfrac._arrays import Array, as_pandas, generator, is_table
 from lfrac._messages import tell
-from lfrac._migrations import probabilities_of_0_2
 from lfrac._threads import one_thread
 from lfrac.decisions.constraints import Constraint
-from lfrac.decisions.goals import Goal
-from lfrac.decisions.targets import column_names, labels_or_matrix
+from lfrac.decisions.goals import group_membership_goal
+from lfrac.decisions.targets import Target, column_names, labels_or_matrix
 from lfrac.ensemble import explaining, noisy
 from lfrac.ensemble.blending import leaning_on
 from lfrac.ensemble.members import Member, default_members, fit_members, given_members, log_odds
-from lfrac.ensemble.noisy import Learn, Source
+from lfrac.ensemble.noisy import NoisyRows, Source
+from lfrac.ensemble.stakes import fit_stakes
 from lfrac.metrics.names import MetricLike
 from lfrac.schema import Schema
 from lfrac.schema.views import Encoded, Views
-from lfrac.tuning.base import HeldOut, TunedClassifier
+from lfrac.tuning.base import RowArguments, TunedClassifier
 from lfrac.tuning.fitting import take
 from lfrac.tuning.folds import Folds
+from lfrac.tuning.held_out import HeldOut
 from lfrac.tuning.refinement import held_out_loss
 from lfrac.tuning.rules import Response, choose
 from lfrac.tuning.stacking import Blend, blend
 
-SCARCE = 60  # with fewer observations of a class, the blend's few weights flatter it too
+SCARCE = 60  # with fewer observations of a class, the blend's few weights make it optimistic too
 
 
 class MetricEnsembleClassifier(TunedClassifier):
-    """The best score on any table: a cross-fitted blend of a few unlike models, cut for the metric.
+    """The best score on any table: a cross-fitted blend of a few unlike models, with a rule for the metric.
 
     Each member is fitted on each fold, and predicts by the mean of those fits. The members' out-of-fold
     log-odds are blended by a logistic regression, and the rule is chosen on the smoothed metric of the blend.
     With two classes, the default blend leans on its linear member as far as the metric favours that.
 
-    X may be an array, a sparse matrix, or a pandas or polars DataFrame of numbers, categories, text, dates
-    and gaps. With the default members, the fitted model holds only arrays and strings.
+    X may be an array, a sparse matrix, or a pandas, polars or Arrow table of numbers, categories, text, dates
+    and missing values. With the default members, the fitted model holds only arrays and strings.
 
     Parameters
     ----------
@@ -54,10 +55,10 @@ class MetricEnsembleClassifier(TunedClassifier):
         step of skrub: that one is given the table itself.
     pos_label : the positive class; see the rules for labels in the manual
     constraint : Constraint or list of them, optional
-        For two classes. If no rule meets them, ``fit`` raises a ValueError with the closest values.
+        For two classes. If no rule meets them, ``fit`` raises a ValueError with bounds that it can meet.
     cv : int, fraction or splitter
-        An integer means shuffled, stratified folds. Only rows that some fold tests are pooled. If some rows
-        train no fold, as the newest under time splits, each member is fitted once more, on all rows.
+        An integer means so many stratified folds, which are shuffled or, with ``time``, go forward. If some
+        rows train no fold, as the newest then do not, each member is fitted once more, on all rows.
     random_state : int, generator or None
         For the folds and the default members. Your own members need their own seeds.
     n_jobs : int, optional; the folds run through joblib, and give the same numbers on any number of workers
@@ -123,14 +124,13 @@ class MetricEnsembleClassifier(TunedClassifier):
 
     def _input(self, X: Any, reset: bool = False) -> Any:
         """A DataFrame stays one, and the schema finds its columns. A model of a sparse matrix gets one."""
-        if not hasattr(X, "columns"):
+        X = as_pandas(X)
+        if not is_table(X):
             X = validate_data(self, X, reset=reset, accept_sparse="csr", dtype=None, ensure_all_finite=False)
         elif not min(X.shape):
             raise ValueError(f"X must have rows and columns, but has shape {X.shape}.")
         elif reset or self.schema_ is None:
             validate_data(self, X, reset=reset, skip_check_array=True)
-        if hasattr(self, "encoders_"):  # it was saved by release 0.2
-            return X
         if sparse.issparse(X) if reset else self.schema_ is None:
             return sparse.csr_array(check_array(X, "csr", dtype=float, input_name="X"))
         return X.toarray() if sparse.issparse(X) else X
@@ -142,68 +142,73 @@ class MetricEnsembleClassifier(TunedClassifier):
         sample_weight: ArrayLike | None = None,
         groups: ArrayLike | None = None,
         *,
+        time: ArrayLike | None = None,
         qid: ArrayLike | None = None,
+        prices: Any = None,
         sensitive_features: ArrayLike | None = None,
         X_val: Any = None,
         y_val: ArrayLike | None = None,
         qid_val: ArrayLike | None = None,
         sensitive_features_val: ArrayLike | None = None,
     ) -> Self:
-        """Fit the model and its rule. ``groups`` go to the splitter, or else the queries do.
-
-        ``sensitive_features`` names each row's group for the constraints; ``predict`` does not need it.
+        """Fit the model and its rule. The arguments before ``X_val`` are those of ``MetricClassifier.fit``.
 
         Given ``X_val`` and ``y_val``, those are the rows that you trust, and X and y may be noisy. Members
         then learn from the noisy rows, from the clean ones, and from the groups of noisy rows that agree
         with the clean ones. The clean rows alone, split by ``cv``, set the blend and the rule and give
         ``best_score_``. So it is their queries and sensitive groups that count. ``sample_weight`` is for X.
         """
-        per_row = {"qid": qid, "sensitive_features": sensitive_features}
+        rows = RowArguments(sample_weight, groups, time, qid, prices, sensitive_features)
         if all(one is None for one in (X_val, y_val, qid_val, sensitive_features_val)):
-            return self._fit(X, y, sample_weight, groups=groups, **per_row)
+            return self._fit(X, y, rows)
         self._forget()
-        if X_val is None or y_val is None:
-            raise ValueError("X_val and y_val must be given together, and any other *_val only with them.")
-        if groups is not None:
-            raise ValueError("groups cannot be used with X_val. To split the clean rows your way, pass cv.")
-        clean = {"qid": qid_val, "sensitive_features": sensitive_features_val}
-        for name in (name for name in clean if clean[name] is None and per_row[name] is not None):
-            raise ValueError(f"The rule is chosen on X_val, so {name}_val must be given for those rows.")
-        checks.same_rows(X=X, y=y, sample_weight=sample_weight)
-        checks.same_rows(X_val=X_val, y_val=y_val, **{f"{name}_val": one for name, one in clean.items()})
-        X_val = noisy.in_order_of(X, X_val)
+        clean_rows = RowArguments(qid=qid_val, sensitive_features=sensitive_features_val)
+        noisy.check_arguments(X, y, rows, X_val, y_val, clean_rows)
+        X = self._input(X, reset=True)
+        X_val = noisy.in_order_of(X, as_pandas(X_val))
         labels = labels_or_matrix(y, "y", names=column_names(y_val))
         noisy.check_classes(labels, labels_or_matrix(y_val, "y_val"))
-        for name, rows, own in [("y", X, labels), ("y_val", X_val, y_val)]:
-            if np.shape(own)[0] != (n := np.shape(rows)[0]):
-                raise ValueError(f"Inconsistent lengths: {name} has {np.shape(own)[0]} values for {n} rows.")
-        many = X, labels, checks.weights(sample_weight, len(labels))
-        return self._fit(X_val, y_val, None, ({}, {"many": many}), **clean)
+        noisy_rows = NoisyRows(X, labels, checks.weights(sample_weight, len(labels)))
+        return self._fit(X_val, y_val, clean_rows, noisy_rows=noisy_rows)
 
-    def _train(self, X: Any, folds: Folds, many: tuple[Any, Array, Array | None] | None = None) -> Response:
-        """``many`` has the noisy rows, their labels and their weights. X then has the clean ones."""
+    def _schema(self, X: Any, target: Target, noisy_rows: NoisyRows | None = None, **_: Any) -> Schema | None:
+        """Set ``schema_``. If there are noisy rows, they decide it, since they are the many."""
+        table, flags = (X, None) if noisy_rows is None else (noisy_rows.X, target.flags_of(noisy_rows.y))
+        self.schema_ = None if sparse.issparse(X) else Schema.of(table, target.codes(flags))
+        tell(self.schema_.notes if self.schema_ else [])
+        if noisy_rows is not None:
+            noisy.check_clean_table(self.schema_, table, X)
+        return self.schema_
+
+    def _train(self, X: Any, folds: Folds, noisy_rows: NoisyRows | None = None) -> Response:
+        """Fit the members and their blend. If there are noisy rows, X and the folds are of the clean ones."""
         goal, seed = folds.held_out, int(generator(self.random_state).integers(2**31))
 
         def learn(rows: str, table: Encoded, own: Folds) -> Source:
-            members = self._members(own, seed, weighted=many is None or many[2] is not None)
+            members = self._members(own, seed, weighted=noisy_rows is None or noisy_rows.weight is not None)
             return Source(rows, members, *fit_members(members, table, own, self.n_jobs, self.verbose))
 
-        if many is None:
-            self._read(X, folds.goal)
+        # A source is the members that learnt from one set of rows. Without noisy rows there is only one.
+        if noisy_rows is None:
             self.views_ = Views.of(self.schema_, X, folds.rows)
             sources = [learn("all", self.views_(X), folds)]
         else:
-            sources = self._sources(learn, X, folds, *many)
+            found = noisy.Sources(learn, self.schema_, X, folds, noisy_rows)
+            self.views_, self.groups_, self.n_shared_ = found.views, found.groups, found.n_shared
+            sources = found.sources
         self.estimators_ = [fits for source in sources for fits in source.fits]
         scores = np.concatenate([source.scores for source in sources])
         prices = take(X, folds.tested) if goal.metric.priced else None
+        if self._has_late_prices:
+            self._stakes, prices = fit_stakes(self.views_(X), folds, seed)
         q = self._fit_groups(self.views_(X), folds, seed) if goal.grouped else None
 
-        counts = np.array([source.counts for source in sources for _ in source.members])
-        mixture, response = self._blended(folds, scores, counts, len(sources[0].members), prices, q)
+        is_used = np.array([source.is_used for source in sources for _ in source.members])
+        n_clean = len(sources[0].members)
+        mixture, response = self._blended(folds, scores, is_used, n_clean, prices, q)
         self.intercepts_ = mixture.intercepts
         names = [
-            {"name": member.name} | ({} if many is None else {"rows": source.rows})
+            {"name": member.name} | ({} if noisy_rows is None else {"rows": source.rows})
             for source in sources
             for member in source.members
         ]
@@ -212,62 +217,50 @@ class MetricEnsembleClassifier(TunedClassifier):
             for name, weight, alone in zip(names, mixture.weights, scores, strict=True)
         ]
         self._importances = self._measured_importances(X, folds, seed) if self.estimators is None else None
-        if many is not None:
-            first = len(sources[0].members)
-            _, alone = self._blended(folds, scores[:first], counts[:first], first, prices, q)
+        if noisy_rows is not None:
+            _, alone = self._blended(folds, scores[:n_clean], is_used[:n_clean], n_clean, prices, q)
             rule = choose(goal, alone)
             unseen = HeldOut(goal, alone, rule(alone)).cross_fitted() if rule.feasible else None
             self.clean_score_ = np.nan if unseen is None else unseen.value
         return response
 
-    def _read(self, X: Any, goal: Goal) -> None:
-        self.schema_ = None if sparse.issparse(X) else Schema.of(X, goal.target.codes())
-        tell(self.schema_.notes if self.schema_ else [])
-
-    def _sources(
-        self, learn: Learn, X_val: Any, folds: Folds, X: Any, y: Array, weight: Array | None
-    ) -> list[Source]:
-        X, target = self._input(X, reset=True), folds.goal.target
-        goal = noisy.goal_of(target, target.flags_of(y), weight).with_copies(X)
-        self._read(X, goal)
-        try:
-            if self.schema_:
-                self.schema_.conform(X_val)
-        except ValueError as error:
-            raise ValueError(f"X_val cannot be used: {error}") from None
-        both = noisy.joined(X_val, X)
-        self.views_ = Views.of(
-            self.schema_, both, np.append(folds.rows, len(folds.goal.y) + np.flatnonzero(goal.mass))
-        )
-        sources = noisy.Sources(learn, self.views_, X_val, both, goal, folds)
-        self.groups_, self.n_shared_ = sources.groups, int(sources.twins.sum())
-        return sources.found
-
     def _blended(
-        self, folds: Folds, scores: Array, counts: Array, first: int, prices: Any, q: Array | None
+        self, folds: Folds, scores: Array, is_used: Array, n_clean: int, prices: Any, q: Array | None
     ) -> tuple[Blend, Response]:
-        """The blend of the members that count, and its response. The ``first`` few saw no noisy row."""
-        goal, mixed = folds.held_out, counts[first:].any()
+        """Return the used members' blend, and its response. The first ``n_clean`` saw no noisy row."""
+        goal, uses_noisy_rows = folds.held_out, is_used[n_clean:].any()
 
         def fitted(own: Folds, seen: Array) -> tuple[Blend, Response]:
-            part = noisy.standardised_blend(own.held_out, seen) if mixed else self._mixture(own, seen)
-            mixture = part._replace(weights=np.bincount(np.flatnonzero(counts), part.weights, len(counts)))
+            if uses_noisy_rows:
+                weights, intercepts = noisy.standardised_blend(own.held_out.sample, seen)
+            else:
+                weights, intercepts = self._mixture(own, seen)
+            mixture = Blend(np.bincount(np.flatnonzero(is_used), weights, len(is_used)), intercepts)
             return mixture, self._response_to(prices, self._probabilities(mixture(scores)), q)
 
         def chosen_by(rows: Array) -> Response:
-            own = Folds(goal.on(rows), np.arange(len(rows)), [], final=True)
-            return fitted(own, scores[counts][..., rows])[1]
+            return fitted(Folds.without_splits(goal.on(rows)), scores[is_used][..., rows])[1]
 
-        mixture, response = fitted(folds, scores[counts])
-        is_scarce = self._binary and (goal.totals / goal.grains)[:, 0].min() < SCARCE
-        flatters = mixed or (is_scarce and not goal.metric.ranks)
-        return mixture, replace(response, chosen_by=chosen_by) if flatters else response
+        mixture, response = fitted(folds, scores[is_used])
+        is_scarce = self._binary and goal.sample.effective_sizes.min() < SCARCE
+        is_optimistic = uses_noisy_rows or (is_scarce and not goal.metric.ranks)
+        return mixture, replace(response, chosen_by=chosen_by) if is_optimistic else response
 
     def _mixture(self, folds: Folds, scores: Array) -> Blend:
-        goal = folds.held_out
-        mixture = blend(goal, scores)
-        plain_cut = self._binary and goal.counted and not goal.constraints and not goal.metric.priced
-        return leaning_on(0, mixture, folds, scores) if plain_cut and self.estimators is None else mixture
+        """Blend for the least log loss. For a plain threshold, also lean on the linear member."""
+        goal, scores = folds.held_out.on_learnt_rows(scores)
+        if self.estimators is None and not folds.train_on_every_row:
+            # The members are fitted again, with rows that no fold has learnt from. The folds cannot tell
+            # which member will make the most of those, so all get the same weight.
+            (scale,), intercepts = blend(goal.sample, scores.mean(axis=0, keepdims=True))
+            return Blend(np.full(len(scores), scale / len(scores)), intercepts)
+        mixture = blend(goal.sample, scores)
+        is_plain_threshold = self._binary and goal.metric.uses_one_table and not goal.constraints
+        return (
+            leaning_on(0, mixture, folds, scores)
+            if is_plain_threshold and self.estimators is None
+            else mixture
+        )
 
     def _members(self, folds: Folds, seed: int, weighted: bool = True) -> list[Member]:
         if self.estimators is None:
@@ -276,24 +269,25 @@ class MetricEnsembleClassifier(TunedClassifier):
 
     def _alone(self, prices: Any, folds: Folds, scores: Array) -> dict[str, float]:
         """What a member reaches out of fold. Its value is NaN if its best rule breaks a constraint."""
-        if not folds.honest:
+        if not folds.holds_out:
             return {"value": np.nan, "log_loss": np.nan}
         goal = folds.held_out
-        calibrated = blend(goal, scores[None])(scores[None])
+        calibrated = blend(goal.sample, scores[None])(scores[None])
         response = self._response_to(prices, self._probabilities(calibrated))
         rule = choose(goal, response)
         value = HeldOut(goal, response, rule(response)).value if rule.feasible else np.nan
-        return {"value": value, "log_loss": held_out_loss(goal, scores)}
+        return {"value": value, "log_loss": held_out_loss(goal.sample, scores)}
 
     def _measured_importances(self, X: Any, folds: Folds, seed: int) -> Array:
-        rows, weight = explaining.sample(folds.goal, folds.rows, seed)
-        return explaining.importances(self.estimators_, self._blend, self.views_(take(X, rows)), weight)
+        rows, weight = explaining.sampled_rows(folds.goal.sample, folds.rows, seed)
+        with checks.hushed(UserWarning):  # A few rows may well lack a column, which is no broken feed.
+            return explaining.importances(self.estimators_, self._blend, self.views_(take(X, rows)), weight)
 
     def _fit_groups(self, table: Encoded, folds: Folds, seed: int) -> Array:
         """Each row's out-of-fold probability of each group, by the same members on the same folds."""
-        folds = replace(folds, goal=folds.goal.of_groups())
+        folds = folds.having(group_membership_goal(folds.goal))
         self.group_estimators_, scores = fit_members(self._members(folds, seed), table, folds, self.n_jobs)
-        self.group_blend_ = blend(folds.held_out, scores)
+        self.group_blend_ = blend(folds.held_out.sample, scores)
         return softmax(self.group_blend_(scores), axis=0)
 
     @property
@@ -306,8 +300,6 @@ class MetricEnsembleClassifier(TunedClassifier):
     def _predicted(self, X: Any, groups: bool) -> tuple[Array, Array | None]:
         """The probabilities of the classes or labels and, on request, those of the groups."""
         with one_thread():
-            if hasattr(self, "encoders_"):
-                return probabilities_of_0_2(self, X, groups)
             table = self.views_(X)
             scores = log_odds(self.estimators_, table, len(self.intercepts_), self.multilabel_)
             p = self._probabilities(self._blend(scores))
@@ -317,7 +309,20 @@ class MetricEnsembleClassifier(TunedClassifier):
             return p, softmax(self.group_blend_(scores), axis=0)
 
     def _response(self, X: Any) -> Response:
-        return self._response_to(X, *self._predicted(X, groups=self._rule.weights is not None))
+        p, q = self._predicted(X, groups=self._rule.weights is not None)
+        if not self._has_late_prices:
+            return self._response_to(X, p, q)
+        with checks.hushed(UserWarning):  # The table has just been read, with any warnings.
+            table = self.views_(X)
+        return self._response_to([estimate(table) for estimate in self._stakes], p, q)
+
+    def _response_to(self, prices: Any, p: Array, q: Array | None = None) -> Response:
+        """Late ``prices`` are what flagging each row should earn if it is positive, and if it is not."""
+        response = super()._response_to(prices, p, q)
+        if not self._has_late_prices:
+            return response
+        if_positive, if_negative = prices
+        return replace(response, scores=p * if_positive + (1 - p) * if_negative, scale="gains")
 
     def predict_proba(self, X: Any) -> Array:
         """The blend's calibrated probabilities. ``predict`` does not cut them at one half."""
@@ -326,18 +331,18 @@ class MetricEnsembleClassifier(TunedClassifier):
         return np.vstack([1 - p, p])[:: self._orientation].T if self._binary else p.T
 
     def explain(self, X: Any) -> pd.DataFrame:
-        """Each column's share of each row's log-odds, and a last column "base". They add up exactly.
+        """Return each column's contribution to each row's log-odds, which add up with the column "base".
 
         With two classes, a row's sum is the log-odds of ``pos_label_`` by ``predict_proba``. With more
         classes, or labels, each row of X has a row for each, under a second level of the index; the softmax
         of their sums, or for labels the sigmoid, is ``predict_proba``.
 
-        The trees' shares are Shapley values. They say what the model uses, and not what causes what.
+        The trees' contributions are Shapley values. They say what the model uses, and not what causes what.
         """
         self._require_shares(ValueError)
         X = self._input(X)
         with one_thread():
-            matrices, base = explaining.shares(self.estimators_, self._blend, self.views_(X))
+            matrices, base = explaining.contributions(self.estimators_, self._blend, self.views_(X))
         values = np.stack([one.toarray() if sparse.issparse(one) else one for one in matrices], axis=1)
         index = X.index if isinstance(X, pd.DataFrame) else pd.RangeIndex(len(values))
         if not self._binary:
@@ -349,7 +354,7 @@ class MetricEnsembleClassifier(TunedClassifier):
 
     @property
     def feature_importances_(self) -> Array:
-        """The mean size of each column's shares in ``explain``, scaled to sum to one.
+        """The mean size of each column's contributions in ``explain``, scaled to sum to one.
 
         It is an estimate, from a sample of the training rows and one fold's fits.
         """
@@ -359,13 +364,9 @@ class MetricEnsembleClassifier(TunedClassifier):
 
     def _require_shares(self, error: type[Exception]) -> None:
         check_is_fitted(self)
-        if hasattr(self, "encoders_"):
-            cause = "was saved by release 0.2, whose members are not sums over the columns. Fit it again"
-        elif self._importances is None:
-            cause = (
-                "has members of your own, whose log-odds need not be sums over the columns. "
-                "Use sklearn.inspection.permutation_importance"
+        if self._importances is None:
+            raise error(
+                "explain and feature_importances_ are not available: this ensemble has members of your own, "
+                "whose log-odds need not be sums over the columns. Use "
+                "sklearn.inspection.permutation_importance."
             )
-        else:
-            return
-        raise error(f"explain and feature_importances_ are not available: this ensemble {cause}.")

@@ -1,4 +1,4 @@
-"""Each column's share of the blend's log-odds.
+"""Each column's contribution to the blend's log-odds.
 
 The blend is linear in its members' log-odds, and those of each default member are a sum over its features.
 """
@@ -6,15 +6,15 @@ The blend is linear in its members' log-odds, and those of each default member a
 import numpy as np
 
 from lfrac._arrays import Array, Matrix, generator
-from lfrac.decisions.goals import Goal
+from lfrac.decisions.sample import Sample
 from lfrac.ensemble.members import Fit
 from lfrac.schema.views import Encoded
 from lfrac.tuning.stacking import Blend
 
-SAMPLED_ROWS = 100  # on which the importances are measured; Shapley values are too dear for all
+SAMPLED_ROWS = 100  # on which the importances are measured; Shapley values are too expensive for all
 
 
-def shares(members: list[list[Fit]], blend: Blend, table: Encoded) -> tuple[list[Matrix], Array]:
+def contributions(members: list[list[Fit]], blend: Blend, table: Encoded) -> tuple[list[Matrix], Array]:
     """For each class or label, a matrix of the table's shape; and the base that its rows add to."""
     totals, base = [0] * len(blend.intercepts), blend.intercepts.copy()
     for fits, weight in zip(members, blend.weights, strict=True):
@@ -26,18 +26,18 @@ def shares(members: list[list[Fit]], blend: Blend, table: Encoded) -> tuple[list
     return totals, base
 
 
-def sample(goal: Goal, rows: Array, seed: int) -> tuple[Array, Array]:
+def sampled_rows(sample: Sample, rows: Array, seed: int) -> tuple[Array, Array]:
     """Some of the rows, and the weight that each stands for. Rare classes are drawn more often."""
-    rarity = (goal.priors**-0.5 @ goal.target.truth[:, rows]).clip(1)
+    rarity = (sample.priors**-0.5 @ sample.target.truth[:, rows]).clip(1)
     order = generator(seed).permutation(len(rows))
-    running = np.cumsum((goal.mass[rows] * rarity)[order])
+    running = np.cumsum((sample.normalised_weight[rows] * rarity)[order])
     steps = (np.arange(SAMPLED_ROWS) + 0.5) * running[-1] / SAMPLED_ROWS
     drawn, times = np.unique(order[np.searchsorted(running, steps)], return_counts=True)
     return rows[drawn], times / rarity[drawn]
 
 
 def importances(members: list[list[Fit]], blend: Blend, table: Encoded, weight: Array) -> Array:
-    """The mean size of each column's shares, by the first fold's fits, scaled to sum to one."""
-    matrices, _ = shares([fits[:1] for fits in members], blend, table)
+    """The mean size of each column's contributions, by the first fold's fits, scaled to sum to one."""
+    matrices, _ = contributions([fits[:1] for fits in members], blend, table)
     sizes = np.sum([weight @ abs(matrix) for matrix in matrices], axis=0)
     return sizes / (sizes.sum() or 1.0)

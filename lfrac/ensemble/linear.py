@@ -46,7 +46,6 @@ def regress(table: Encoded, folds: Folds, n_jobs: int | None) -> tuple[list[Line
     batch = Batch(table.linear.matrix, folds, False, n_jobs)
     del table.linear  # the batch has its own copy, and the other members need the memory
     logistic = logistic_path(batch, MOST_PASSES, VARIANCE)
-    sizes = batch.sizes if folds.train_on_every_row else np.eye(len(batch.sizes))[-1]
-    theta = batch.design.original(np.average(logistic.model, axis=0, weights=sizes))
+    theta = batch.final(logistic.model)
     scores = logistic.scores.astype(float).round(DECIMALS)
     return [Linear(theta[:, :-1], theta[:, -1], batch.design.mean)], scores

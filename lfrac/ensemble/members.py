@@ -78,9 +78,9 @@ class Member(NamedTuple):
 def default_members(folds: Folds, seed: int) -> list[Member]:
     """The linear member comes first."""
     goal, names = folds.goal, list(BOOSTING)
-    if goal.target.kind == "labels" and len(goal.priors) > MANY_LABELS:
+    if goal.target.kind == "labels" and len(goal.sample.priors) > MANY_LABELS:
         names = ["shallow trees"]
-    elif goal.mass[folds.rows].sum() > MANY_ROWS:
+    elif goal.sample.normalised_weight[folds.rows].sum() > MANY_ROWS:
         names = ["deep trees"]
     changes = {"seed": seed} | (FOR_CLASSES if goal.target.exclusive else {})
     return [
@@ -134,15 +134,15 @@ def _cross_fit(
     X, goal = _input(model, table), folds.goal
     if not (reads_tables(model) or sparse.issparse(X) or get_tags(model).input_tags.allow_nan):
         model = Pipeline([("fill", SimpleImputer(keep_empty_features=True)), ("model", model)])
-    parts = folds.trains[:-1] if folds.train_on_every_row else folds.trains
-    y, params = goal.target.codes(), fitting.weight_params(model, goal.weight, weighted)
+    parts = folds.training_rows[:-1] if folds.train_on_every_row else folds.training_rows
+    y, params = goal.target.codes(), fitting.weight_params(model, goal.sample.weight, weighted)
     with config_context(enable_metadata_routing=False):
         models = [fitting.unfitted(model, y) for _ in parts]
         fits = fitting.fit_each(models, [X] * len(parts), y, parts, [params] * len(parts), n_jobs)
 
     def held_out(fold: int, rows: Array) -> Array:
         multilabel = goal.target.kind == "labels"
-        return classifier_log_odds(fits[fold], fitting.take(X, rows), len(goal.priors), multilabel)
+        return classifier_log_odds(fits[fold], fitting.take(X, rows), len(goal.sample.priors), multilabel)
 
     return fits if folds.train_on_every_row else fits[-1:], folds.out_of_fold(held_out)
 

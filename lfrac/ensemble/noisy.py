@@ -5,7 +5,7 @@ parameters, and the few rows fit the blend's few.
 """
 
 from collections.abc import Callable
-from dataclasses import replace
+from itertools import cycle
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -14,22 +14,34 @@ from scipy import sparse
 from scipy.special import expit, softmax
 
 from lfrac import _checks as checks
-from lfrac._arrays import Array
+from lfrac._arrays import Array, first_places, is_table
+from lfrac.adaptive.diagnosis import ANOTHER_SCALE, is_on_another_scale
 from lfrac.adaptive.groups import Labels, agreements, find_groups
+from lfrac.decisions.copies import equal_rows
 from lfrac.decisions.goals import Goal
-from lfrac.decisions.targets import Target, sorted_classes
+from lfrac.decisions.sample import Sample
+from lfrac.decisions.splits import FOLDS, Split, stratified_splits
+from lfrac.decisions.table_warnings import features
+from lfrac.decisions.targets import sorted_classes
 from lfrac.ensemble.members import Fit, Member, log_odds
 from lfrac.ensemble.regions import nameable
-from lfrac.linear.design import distinct_rows
-from lfrac.metrics.names import NAMED
+from lfrac.schema import Schema
 from lfrac.schema.views import Encoded, Views
-from lfrac.tuning.folds import FOLDS, Folds, Split, dealt
+from lfrac.tuning.base import RowArguments
+from lfrac.tuning.folds import Folds
 from lfrac.tuning.refinement import held_out_loss
 from lfrac.tuning.stacking import Blend, blend
 
-FEW_TWINS = 5  # among more equal rows than this, one noisy label tells little of its own row
+FEW_EQUAL = 5  # among more equal rows than this, one noisy label tells little of its own row
+FAR_SHIFT = 3.0  # standard deviations; clean rows that lie nearer to the noisy ones may be a real selection
 LEAST_EVIDENCE = 5.0  # in nats; labels on which no member gains so much over a constant are pure noise
 DEVIATION, LEAST_DEVIATION = 1.5, 0.2  # of each member's log-odds in the blend; a flatter one is not blown up
+
+
+class NoisyRows(NamedTuple):
+    X: Any
+    y: Array
+    weight: Array | None
 
 
 class Source(NamedTuple):
@@ -39,15 +51,56 @@ class Source(NamedTuple):
     members: list[Member]
     fits: list[list[Fit]]
     scores: Array
-    counts: bool = True  # whether they may have any weight
+    is_used: bool = True  # whether they may have any weight in the blend
 
 
 Learn = Callable[[str, Encoded, Folds], Source]
 
 
+def check_arguments(X: Any, y: Any, rows: RowArguments, X_val: Any, y_val: Any, clean: RowArguments) -> None:
+    """Refuse arguments of ``fit`` that do not go with clean rows, or whose lengths disagree."""
+    if X_val is None or y_val is None:
+        raise ValueError("X_val and y_val must be given together, and any other *_val only with them.")
+    for name in ("groups", "time", "prices"):
+        if getattr(rows, name) is not None:
+            raise ValueError(
+                f"{name} cannot be used with X_val, whose rows choose the rule. To split those your way, "
+                "pass cv."
+            )
+    for name in ("qid", "sensitive_features"):
+        if getattr(rows, name) is not None and getattr(clean, name) is None:
+            raise ValueError(f"The rule is chosen on X_val, so {name}_val must be given for those rows.")
+    checks.same_rows(X=X, y=y, sample_weight=rows.sample_weight)
+    checks.same_rows(
+        X_val=X_val, y_val=y_val, qid_val=clean.qid, sensitive_features_val=clean.sensitive_features
+    )
+    for name, table, labels in [("y", X, y), ("y_val", X_val, y_val)]:
+        if (length := np.shape(labels)[0]) != (n := np.shape(table)[0]):
+            raise ValueError(f"Inconsistent lengths: {name} has {length} values for {n} rows.")
+
+
+def check_clean_table(schema: Schema | None, X: Any, X_val: Any) -> None:
+    """Refuse clean rows that the schema cannot read, or that have bypassed a pipeline's scaler."""
+    if schema is not None:
+        try:
+            with checks.hushed(UserWarning):  # The fit will read the table again, and warn then.
+                X_val = features(X_val, schema)
+        except ValueError as error:
+            raise ValueError(f"X_val cannot be used: {error}") from None
+        X = features(X, schema)
+        numbers = _places_of_numbers(schema)
+        X, X_val = (table[numbers].fillna(X[numbers].mean()).to_numpy(float) for table in (X, X_val))
+    if X.shape[1] and is_on_another_scale(X, X_val, FAR_SHIFT):
+        raise ValueError(ANOTHER_SCALE)
+
+
+def _places_of_numbers(schema: Schema) -> list[int]:
+    return [place for place, column in enumerate(schema.columns) if column.kind == "number"]
+
+
 def in_order_of(X: Any, X_val: Any) -> Any:
     """The clean table, with the columns of the noisy one."""
-    if hasattr(X, "columns") and hasattr(X_val, "columns") and list(X.columns) != list(X_val.columns):
+    if is_table(X) and is_table(X_val) and list(X.columns) != list(X_val.columns):
         if odd := set(X.columns) ^ set(X_val.columns):
             lacking = checks.listing(sorted(odd, key=str))
             raise ValueError(f"X_val must have the columns of X, but only one of them has {lacking}.")
@@ -58,9 +111,9 @@ def in_order_of(X: Any, X_val: Any) -> Any:
         )
     if sparse.issparse(X) or sparse.issparse(X_val):
         return sparse.csr_array(X_val) if sparse.issparse(X) else in_order_of(X, X_val.toarray())
-    if hasattr(X, "columns") == hasattr(X_val, "columns"):
+    if is_table(X) == is_table(X_val):
         return X_val
-    return pd.DataFrame(X_val, columns=list(X.columns)) if hasattr(X, "columns") else np.asarray(X_val)
+    return pd.DataFrame(X_val, columns=list(X.columns)) if is_table(X) else np.asarray(X_val)
 
 
 def check_classes(y: Array, y_val: Array) -> None:
@@ -77,111 +130,123 @@ def joined(X_val: Any, X: Any) -> Any:
     """The clean rows, and below them the noisy ones."""
     if sparse.issparse(X):
         return sparse.vstack([X_val, X], "csr")
-    if not hasattr(X, "columns"):
+    if not is_table(X):
         return np.vstack([X_val, X], dtype=None if {X.dtype.kind, X_val.dtype.kind} <= {*"biuf"} else object)
-    parts = [one.to_pandas() if hasattr(one, "to_pandas") else one for one in (X_val, X)]
-    unlike = [
-        name for name, own, other in zip(X.columns, *(p.dtypes for p in parts), strict=True) if own != other
-    ]
-    return pd.concat([part.astype(dict.fromkeys(unlike, object)) for part in parts], ignore_index=True)
-
-
-def goal_of(target: Target, truth: Array, weight: Array | None, observation: Array | None = None) -> Goal:
-    """The members are fitted for the log loss, so any metric will do."""
-    target = replace(target, truth=truth)
-    return Goal(target.bind(NAMED["accuracy"]), target, weight, observation=observation)
-
-
-def twins(table: Encoded, noisy: Goal) -> Array:
-    """Which noisy rows are clean rows too. A model that saw one would know too much of its clean label."""
-    X, n = table.dense.matrix, len(noisy.y)
-    if not sparse.issparse(X):
-        X = np.where(np.isnan(X), np.pi, X.astype(np.float32))
-    _, equal = distinct_rows(X, np.zeros(X.shape[0], int))
-    observed = np.bincount(equal[-n:], noisy.merged_mass > 0)
-    return np.isin(equal[-n:], equal[:-n]) & (observed[equal[-n:]] <= FEW_TWINS)
+    unlike = dict.fromkeys(X.columns[X.dtypes != X_val.dtypes], object)
+    return pd.concat([X_val.astype(unlike), X.astype(unlike)], ignore_index=True)
 
 
 class Sources:
-    """The members of each source, and the ``groups`` of the noisy rows. X has the clean rows first."""
+    """The members that learn from the clean rows, from the noisy rows, and from the trusted ones among those.
 
-    def __init__(self, learn: Learn, views: Views, X_val: Any, X: Any, noisy: Goal, folds: Folds) -> None:
-        self.folds, self.noisy, self.m = folds, noisy, len(folds.goal.y)
-        table, clean_table = views(X), views(X_val)
-        self.twins = twins(table, noisy)
-        self.found = [learn("clean", clean_table, folds)]
+    All members read one table, which has the clean rows first.
+    """
+
+    def __init__(
+        self, learn: Learn, schema: Schema | None, X_val: Any, folds: Folds, noisy_rows: NoisyRows
+    ) -> None:
+        target = folds.goal.target.having(folds.goal.target.flags_of(noisy_rows.y))
+        self.folds, self.n_clean = folds, len(folds.goal.y)
+        self.noisy = Sample.of(target, noisy_rows.weight, X=features(noisy_rows.X, schema))
+        X = joined(X_val, noisy_rows.X)
+        self.views = Views.of(schema, X, np.append(folds.rows, self.n_clean + self.noisy.rows))
+        table, clean_table = self.views(X), self.views(X_val)
+        self.sources = [learn("clean", clean_table, folds)]
         self.groups: list[dict[str, Any]] = []
-        mass = noisy.mass * ~self.twins
-        if len(np.unique(noisy.kinds()[mass > 0])) < 2:
+
+        is_shared = self._shared(features(X, schema), schema)
+        self.n_shared = int(is_shared.sum())
+        weight = self.noisy.normalised_weight * ~is_shared
+        if len(np.unique(target.label_codes()[weight > 0])) < 2:
             return
-        own = Folds.shuffled(self._goal(0, mass), FOLDS, self.m + np.flatnonzero(mass), 0)
-        source = learn("noisy", table, own)
-        learnable = _learnable(own.held_out, source.scores)
-        agreement = self._agreement(views, table, mass)
-        misled = agreement.min() < 0 < agreement.max()  # then the trusted members take these ones' place
+        noisy_folds = Folds.of(self._goal(0, weight), FOLDS, 0)
+        source = learn("noisy", table, noisy_folds)
+        is_learnable = _is_learnable(noisy_folds.held_out.sample, source.scores)
+        agreement = self._agreement(table, weight)
+        is_misled = agreement.min() < 0 < agreement.max()  # Then the trusted members take these ones' place.
         scores = self._log_odds(source, clean_table)[..., folds.tested]
-        self.found.append(source._replace(scores=scores, counts=learnable and not misled))
-        if learnable and agreement.max() > 0:
-            pooled = self._pooled(mass * agreement.clip(0) / agreement.max())
-            source = learn("trusted", table, pooled)
-            self.found.append(source._replace(scores=source.scores[..., pooled.tested < self.m]))
+        self.sources.append(source._replace(scores=scores, is_used=is_learnable and not is_misled))
+        if is_learnable and agreement.max() > 0:
+            both = self._with_trusted_rows(weight * agreement.clip(0) / agreement.max())
+            source = learn("trusted", table, both)
+            self.sources.append(source._replace(scores=source.scores[..., both.tested < self.n_clean]))
+
+    def _shared(self, table: Any, schema: Schema | None) -> Array:
+        """Mark the noisy rows that are clean rows too. A model that saw one would know its clean label."""
+        # One of the two tables may have been stored in single precision.
+        with np.errstate(over="ignore"):
+            single = table.astype(
+                dict.fromkeys(_places_of_numbers(schema), np.float32) if schema else np.float32
+            )
+        equal = equal_rows(single)
+        of_clean, of_noisy = np.split(equal, [self.n_clean])
+        n_equal = np.bincount(of_noisy[first_places(self.noisy.observations)], minlength=len(equal))
+        return np.isin(of_noisy, of_clean) & (n_equal[of_noisy] <= FEW_EQUAL)
 
     def _log_odds(self, source: Source, table: Encoded) -> Array:
         return log_odds(source.fits, table, len(self.noisy.priors), self.noisy.target.kind == "labels")
 
-    def _goal(self, clean_weight: float, mass: Array) -> Goal:
-        clean, noisy = self.folds.goal, self.noisy
-        truth = np.hstack([clean.target.truth, noisy.target.truth])
-        observation = np.append(clean.observations, self.m + noisy.observations)
-        return goal_of(clean.target, truth, np.append(clean_weight * clean.mass, mass), observation)
+    def _goal(self, clean_factor: float, noisy_weight: Array) -> Goal:
+        """Return the goal of learning the labels of the clean rows and the noisy ones, with these weights."""
+        clean, noisy = self.folds.goal.sample, self.noisy
+        target = clean.target.having(np.hstack([clean.target.truth, noisy.target.truth]))
+        weight = np.append(clean_factor * clean.normalised_weight, noisy_weight)
+        copies = np.append(clean.observations, self.n_clean + noisy.observations)
+        return Goal.of_labels(Sample(target, weight, copies=copies))
 
-    def _agreement(self, views: Views, table: Encoded, mass: Array) -> Array:
-        """Each noisy row's, by how well its group's labels follow the blend of the clean members."""
-        held_out, clean, rows = self.folds.held_out, self.found[0], np.flatnonzero(mass)
+    def _agreement(self, table: Encoded, weight: Array) -> Array:
+        """Tell for each noisy row how well its group's labels follow the blend of the clean members."""
+        held_out, clean, rows = self.folds.held_out.sample, self.sources[0], np.flatnonzero(weight)
         alone = blend(held_out, clean.scores)
 
-        def chances(scores: Array) -> Array:
+        def probabilities(scores: Array) -> Array:
             return softmax(alone(scores), axis=0) if held_out.target.exclusive else expit(alone(scores))
 
-        p = chances(self._log_odds(clean, table))[:, self.m :]
-        noisy = Labels(self.noisy.target.truth, p, mass).on(rows)
-        X, in_words = nameable(views.schema, table.table)
-        groups = find_groups(X[self.m + rows], noisy.y, noisy.weight, noisy.p, X[self.folds.tested], in_words)
-        checked = Labels(held_out.target.truth, chances(clean.scores), held_out.mass)
+        p = probabilities(self._log_odds(clean, table))[:, self.n_clean :]
+        noisy = Labels(self.noisy.target.truth, p, weight).on(rows)
+        X, in_words = nameable(self.views.schema, table.table)
+        groups = find_groups(
+            X[self.n_clean + rows], noisy.y, noisy.weight, noisy.p, X[self.folds.tested], in_words
+        )
+        checked = Labels(held_out.target.truth, probabilities(clean.scores), held_out.normalised_weight)
         agreement = agreements(groups, noisy, checked)
-        shares = np.bincount(groups.of_training, noisy.weight) / mass.sum()
-        for rule, share, own in zip(groups.rules.tolist(), shares.tolist(), agreement.tolist(), strict=True):
-            self.groups.append({"group": rule, "share": share, "trust": max(own, 0.0)})
-        return np.bincount(rows, agreement[groups.of_training], len(mass))
+        fractions = np.bincount(groups.of_training, noisy.weight) / weight.sum()
+        for rule, fraction, own in zip(
+            groups.rules.tolist(), fractions.tolist(), agreement.tolist(), strict=True
+        ):
+            self.groups.append({"group": rule, "share": fraction, "trust": max(own, 0.0)})
+        return np.bincount(rows, agreement[groups.of_training], len(weight))
 
-    def _pooled(self, mass: Array) -> Folds:
-        """The clean folds, each with a fold of the trusted rows, which steadies the choice of when to stop.
+    def _with_trusted_rows(self, weight: Array) -> Folds:
+        """Add a fold of the trusted rows to each clean fold, which steadies the choice of when to stop.
 
-        Outside the trusted groups the clean rows stand alone, so they get more weight, as they do in "auto".
+        Outside the trusted groups the clean rows stand alone, so they get more weight.
         """
-        lent = np.flatnonzero(mass)
-        parts, places = dealt(self.noisy.on(lent)), self.m + lent
-        pairs = []
-        for fold, (train, test) in enumerate(self.folds.pairs):
-            more = parts[fold % len(parts)]
-            pairs.append(Split(np.append(train, places[more.train]), np.append(test, places[more.test])))
-        goal = self._goal(np.sqrt(1 + mass.sum() / self.m), mass)
-        return Folds(goal, np.append(self.folds.rows, places), pairs)
+        trusted = np.flatnonzero(weight)
+        trusted_splits, places = stratified_splits(self.noisy.on(trusted)), self.n_clean + trusted
+        splits = [
+            Split(np.append(clean.train, places[more.train]), np.append(clean.test, places[more.test]))
+            for clean, more in zip(self.folds.splits, cycle(trusted_splits))
+        ]
+        goal = self._goal(np.sqrt(1 + weight.sum() / self.n_clean), weight)
+        return Folds(goal, np.append(self.folds.rows, places), splits)
 
 
-def _learnable(goal: Goal, scores: Array) -> bool:
-    constant = np.log(goal.priors if goal.target.exclusive else goal.priors / (1 - goal.priors))
-    losses = [held_out_loss(goal, one) for one in (constant[:, None] + np.zeros(len(goal.y)), *scores)]
-    return bool((losses[0] - min(losses[1:])) * goal.mass.sum() > LEAST_EVIDENCE)
+def _is_learnable(sample: Sample, scores: Array) -> bool:
+    """Tell whether some member's out-of-fold scores fit these labels clearly better than a constant does."""
+    constant = np.log(sample.priors if sample.target.exclusive else sample.priors / (1 - sample.priors))
+    of_constant = held_out_loss(sample, constant[:, None] + np.zeros(len(sample)))
+    least = min(held_out_loss(sample, one) for one in scores)
+    return bool((of_constant - least) * sample.normalised_weight.sum() > LEAST_EVIDENCE)
 
 
-def standardised_blend(goal: Goal, scores: Array) -> Blend:
-    """Noise shifts and flattens a member's log-odds. So each is centred and scaled before the blend."""
-    centres = np.average(scores, axis=2, weights=goal.mass)
+def standardised_blend(sample: Sample, scores: Array) -> Blend:
+    """Centre and scale each member's log-odds before the blend, since noise shifts and flattens them."""
+    centres = np.average(scores, axis=2, weights=sample.normalised_weight)
     centred = scores - centres[..., None]
-    if goal.target.exclusive:  # what a row's classes have in common means nothing
+    if sample.target.exclusive:  # What a row's classes have in common means nothing.
         centred -= centred.mean(axis=1, keepdims=True)
-    deviations = np.sqrt(np.average((centred**2).mean(axis=1), axis=1, weights=goal.mass))
+    deviations = np.sqrt(np.average((centred**2).mean(axis=1), axis=1, weights=sample.normalised_weight))
     scales = DEVIATION / deviations.clip(LEAST_DEVIATION)
-    weights, intercepts = blend(goal, scales[:, None, None] * centred)
+    weights, intercepts = blend(sample, scales[:, None, None] * centred)
     return Blend(weights * scales, intercepts - (weights * scales) @ centres)

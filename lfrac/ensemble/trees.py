@@ -112,24 +112,26 @@ def boost(
     goal, X = folds.goal, table.dense.matrix
     rows = np.union1d(folds.rows, folds.tested)
     X = X if len(rows) == X.shape[0] else X[rows]
-    first, inverse = distinct_rows(_without_nan(X), goal.kinds()[rows])
+    first, inverse = distinct_rows(_without_nan(X), goal.strata()[rows])
     places = np.zeros(len(goal.y), np.intp)
     places[rows] = inverse
     features = _fullest(X[first]) if sparse.issparse(X) else np.arange(X.shape[1])
-    settings = _for_size(COMMON | settings, len(first), len(features), goal.mass[rows].sum())
+    settings = _for_size(
+        COMMON | settings, len(first), len(features), goal.sample.normalised_weight[rows].sum()
+    )
     binned = (
         _lightgbm().Dataset(_given(X[first], features), np.zeros(len(first)), params=settings).construct()
     )
     del X, table.dense  # the bins take its place, and the folds need the memory
 
     def fold(train: Array, test: Array) -> Fold:
-        weight = np.bincount(places[train], goal.mass[train]) / _unit(goal)
+        weight = np.bincount(places[train], goal.sample.normalised_weight[train]) / _unit(goal)
         return Fold(np.flatnonzero(weight), weight[weight > 0], *np.unique(places[test], return_inverse=True))
 
-    parts = [fold(*pair) for pair in folds.pairs]
+    parts = [fold(*pair) for pair in folds.splits]
     texts, starts, scores = [], [], []
     with Parallel(n_jobs, require="sharedmem") as parallel:
-        for flags in [slice(None)] if goal.target.exclusive else blocks(len(goal.priors), 1):
+        for flags in [slice(None)] if goal.target.exclusive else blocks(len(goal.sample.priors), 1):
             truth = goal.target.truth[flags, rows[first]]
             runs = [Run(binned, settings, truth, part) for part in parts]
             judge = _only(flags, folds.held_out)
@@ -143,16 +145,27 @@ def boost(
     return [Trees(list(own), start, features) for own, start in by_fold], np.vstack(scores)
 
 
+def regression_trees(
+    settings: dict[str, Any], table: Encoded, rows: Array, values: Array, weight: Array
+) -> Trees:
+    """Boost trees for these values on some rows. The result's ``log_odds`` then estimate the values."""
+    X, settings = table.dense.matrix[rows], COMMON | settings
+    features = _fullest(X) if sparse.issparse(X) else np.arange(X.shape[1])
+    data = _lightgbm().Dataset(_given(X, features), values[rows], weight=weight[rows] / weight[rows].mean())
+    text, end, _ = _lightgbm().train(settings, data).model_to_string().partition(END_OF_TREES)
+    return Trees([text + end], np.zeros(1), features)
+
+
 def _unit(goal: Goal) -> float:
     """The mass of one row of the rarer side, if that is below 1. Or the ridge would outweigh all of them."""
-    positives = goal.target.truth @ goal.mass
-    rarer = np.minimum(positives, goal.mass.sum() - positives)
-    grains = np.where(positives == rarer, *goal.grains)
+    positives = goal.target.truth @ goal.sample.normalised_weight
+    rarer = np.minimum(positives, goal.sample.normalised_weight.sum() - positives)
+    grains = np.where(positives == rarer, *goal.sample.weight_per_observation)
     return min(rarer.sum() / (rarer / grains).sum(), 1.0) if rarer.any() else 1.0
 
 
 def _only(flags: slice, goal: Goal) -> Goal:
-    return replace(goal, target=replace(goal.target, truth=goal.target.truth[flags]))
+    return replace(goal, sample=replace(goal.sample, target=goal.target.having(goal.target.truth[flags])))
 
 
 def _for_size(settings: dict[str, Any], distinct: int, width: int, mass: float) -> dict[str, Any]:
@@ -214,7 +227,7 @@ def _stopped_together(runs: list[Run], goal: Goal, most: int, parallel: Parallel
     for rounds in range(STAGE, most + 1, STAGE):
         parallel(delayed(run.grown)(STAGE) for run in runs)
         scores = np.hstack([run.held_out() for run in runs])
-        loss = held_out_loss(goal, scores)
+        loss = held_out_loss(goal.sample, scores)
         idle = 0 if loss < WORTHWHILE * least else idle + 1
         if loss < least:
             least, best = loss, (rounds, scores)

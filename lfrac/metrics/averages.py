@@ -23,6 +23,9 @@ class TableMetric(CountMetric):
     In that form all 4K slopes cost as much as a few values. Two classes are the case K = 2.
     """
 
+    uses_one_table = False
+    advice_for_classes = Metric.advice_for_classes
+
     def __init__(self, name: str, greater_is_better: bool = True) -> None:
         super().__init__(name, self._of_two_classes, greater_is_better)
 
@@ -60,12 +63,15 @@ class Average(TableMetric):
 
     def __init__(self, metric: Metric, how: str, exclusive: bool = True) -> None:
         checks.choice(how, "how", ("macro", "micro", "weighted", "worst"))
-        if not isinstance(metric, CountMetric) or isinstance(metric, TableMetric) or metric.priced:
+        if not metric.uses_one_table:
             raise ValueError(f"Only a metric of one table's four counts can be averaged, not {metric.name}.")
         self.metric = metric
         self.how = how
         self.exclusive = exclusive
         super().__init__(f"{metric.name}_{how}", metric.greater_is_better)
+
+    def for_classes(self, classes: list[Any], exclusive: bool) -> Metric:
+        return Average(self.metric, self.how, exclusive).having(name=self.name)
 
     def _each(self, counts: Array) -> tuple[Array, Array]:
         """Each table's value, and whether it counts."""
@@ -78,8 +84,8 @@ class Average(TableMetric):
         value, present = self._each(counts)
         if self.how == "worst":
             return [present * np.exp(np.clip(-self.sign * value / SOFT_MINIMUM, -600, 600))]
-        share = 1.0 * present if self.how == "macro" else counts[0] + counts[2]
-        return [share * value, share]
+        weight = 1.0 * present if self.how == "macro" else counts[0] + counts[2]
+        return [weight * value, weight]
 
     def combine(self, *sums: Array) -> Array:
         if self.how == "micro":
@@ -208,7 +214,10 @@ class cost_matrix(TableMetric):
         prices = {"tp": tp, "fp": fp, "fn": fn, "tn": tn}
         return LinearFractional(prices, dict.fromkeys(CELLS, 1), greater_is_better=False, name=self.name)
 
-    def amounts(self, truth: Array, X: Any) -> Array:
+    def for_classes(self, classes: list[Any], exclusive: bool) -> Metric | None:
+        return cost_matrix(self.among(classes)) if exclusive else None
+
+    def amounts(self, truth: Array, prices: dict[str, Array]) -> Array:
         """Table k weighs a row of another class by what it costs to call it k, and its own rows by 1."""
         return np.where(truth, 1.0, self.costs[truth.argmax(axis=0)].T)
 

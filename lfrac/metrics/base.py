@@ -91,7 +91,22 @@ class Metric(Immutable, ABC):
     symmetric: bool = False  # whether it is the same whichever class is called positive
     pos_label: Any = None  # the positive class, if the metric names one itself
     usual_label: Any = None  # the class that it takes as positive if nobody names one
-    priced: bool = False  # whether columns of X hold a price for each row
+    priced: bool = False  # whether it names columns that hold a price for each row
+    uses_counts: bool = False  # whether it is a function of tables of the four counts
+    uses_one_table: bool = False  # whether that is the plain table of two classes
+    k: int | None = None  # how many of the highest rows it looks at, if it looks at a fixed number
+    recall: float | None = None  # the recall at which it cuts a ranking, if it has one
+    advice_for_classes = "Use a metric of the predicted labels, such as 'f1_macro'."
+
+    # Only the metrics of the counts have these.
+    of_counts: Callable[..., Array]
+    of_tables: Callable[..., Array]
+    with_slopes: Callable[..., tuple[Array, Array]]
+    mirrored: Callable[..., "Metric"]
+    proportion: Callable[..., Array | None]
+    coefficients: Callable[..., Array | None]
+    # Only a black box has this.
+    call: Callable[..., float]
 
     @property
     def sign(self) -> float:
@@ -124,13 +139,52 @@ class Metric(Immutable, ABC):
         """The metric for these two classes. Most have no use for their names."""
         return self
 
-    def amounts(self, truth: Array, X: Any) -> Array | None:
-        """What each row adds to each of the metric's own tables, if that is not 1."""
+    def for_classes(self, classes: list[Any], exclusive: bool) -> "Metric | None":
+        """Return the metric's form for more classes, which are ``exclusive``, or for labels; or None."""
+        return None
+
+    def equals(self, other: "Metric") -> bool:
+        """Tell whether the two are one formula of the four counts, whatever they are called."""
+        return False
+
+    def apply(self, y: Array, response: Array, weight: Array | None) -> float:
+        """Return the metric of any labels and any response, as only a black box can."""
+        raise ValueError(f"{self.name} needs two classes, and one score a row.")
+
+    def price_columns(self, X: Any, prices: Any, n: int) -> dict[str, Array]:
+        """Return the columns that the metric names, from X or from the table ``prices``."""
+        if prices is not None:
+            raise ValueError(
+                f"prices is given, but {self.name} names no price. Name a column, as in profit(tp='gift', "
+                "fp=-5)."
+            )
+        return {}
+
+    def amounts(self, truth: Array, prices: dict[str, Array]) -> Array | None:
+        """Return what each row adds to each of the metric's own tables, if that is not 1."""
+        return None
+
+    def stakes(self, amounts: Array | None) -> Any:
+        """Return what flagging each row would have earned, or None if the metric is not one of money."""
         return None
 
     def gains(self, p: Array, X: Any) -> Array | None:
-        """What each decision promises, given the probabilities, if the metric has prices that tell."""
+        """Return what each decision promises, given the probabilities, if the metric has prices that tell."""
         return None
+
+    def n_flagged(self, y: Array, weight: Array, qid: Array | None) -> float | None:
+        """Return the weight of the rows that lie above a ranking metric's own threshold, if it has one."""
+        return None
+
+    def quotas(self, y: Array, weight: Array, qid: Array | None) -> Any:
+        """Return a ranking metric as `Quotas`, by which it can be trained; or None if it has none."""
+        return None
+
+    def reported(self, values: Array) -> Array:
+        """Return values as a user is given them, or refuse those that are no numbers."""
+        if not np.isfinite(values).all():
+            raise ValueError(f"The metric {self.name} returned NaN or infinity; it must be a finite number.")
+        return values
 
     def __repr__(self) -> str:
         return self.name
@@ -176,12 +230,10 @@ class BlackBox(Metric):
     def evaluate(
         self, y: Array, scores: Array, weight: Array | None = None, qid: Array | None = None
     ) -> Array:
-        return self.finite(np.array([self.call(y, row, weight, qid) for row in scores]))
+        return self.reported(np.array([self.call(y, row, weight, qid) for row in scores]))
 
-    def finite(self, values: Array) -> Array:
-        if not np.isfinite(values).all():
-            raise ValueError(f"The metric {self.name} returned NaN or infinity; it must be a finite number.")
-        return values
+    def for_classes(self, classes: list[Any], exclusive: bool) -> Metric | None:
+        return None if self.ranks else self
 
     def call(self, y: Array, scores: Array, weight: Array | None = None, qid: Array | None = None) -> float:
         """One call for two classes."""

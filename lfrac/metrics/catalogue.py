@@ -5,6 +5,7 @@ they stand for.
 """
 
 from functools import partial
+from numbers import Real
 from typing import Any
 
 import numpy as np
@@ -14,6 +15,7 @@ from lfrac._arrays import Array
 from lfrac.metrics import counts, ranking
 from lfrac.metrics.base import Metric
 from lfrac.metrics.counts import CELLS, Balanced, CountMetric, LinearFractional
+from lfrac.metrics.money import MoneyByRow, Price
 from lfrac.metrics.ranking import Quotas, RankingMetric
 
 _ALL = dict.fromkeys(CELLS, 1)
@@ -77,9 +79,10 @@ class gower_legendre(LinearFractional):
 
 
 class cost(LinearFractional):
-    """The mean cost of a row, given the price of each outcome. Lower is better; a gain is a negative cost.
+    """The mean cost of a row, given the price of each outcome. Lower is better.
 
-    A price is a number, or the name of a column of X, which must then be a DataFrame.
+    A price is a number, or the name of a column. The column is one of X if it is known when you predict, or
+    else one of the table that is passed as ``prices``.
 
     Examples
     --------
@@ -89,75 +92,53 @@ class cost(LinearFractional):
     35.0
     """
 
-    def __init__(self, *, fp: float | str, fn: float | str, tp: float | str = 0, tn: float | str = 0) -> None:
+    greater_is_better = False
+    advice_for_classes = "Use lfrac.metrics.cost_matrix."
+
+    def __init__(self, *, tp: Price = 0, fp: Price = 0, fn: Price = 0, tn: Price = 0) -> None:
         prices = {"tp": tp, "fp": fp, "fn": fn, "tn": tn}
-        typical = {cell: 1.0 if isinstance(price, str) else price for cell, price in prices.items()}
-        name = f"cost({fp=}, {fn=}" + (f", {tp=}, {tn=})" if tp or tn else ")")
-        super().__init__(typical, _ALL, greater_is_better=False, name=name)
-        if any(isinstance(price, str) for price in prices.values()):
-            self._by_row = PricedCost(name, prices)
+        for cell, price in prices.items():
+            if not isinstance(price, Real | str):
+                raise ValueError(
+                    f"The price {cell} must be a number or the name of a column. For a price that differs by "
+                    f"row, write {cell}='amount', and put that column in X or in the table prices=."
+                )
+        listed = ", ".join(f"{cell}={price!r}" for cell, price in prices.items() if price)
+        name = f"{type(self).__name__}({listed})"
+        numbers = {cell: 1.0 if isinstance(price, str) else price for cell, price in prices.items()}
+        super().__init__(
+            numbers, dict.fromkeys(CELLS, 1), greater_is_better=self.greater_is_better, name=name
+        )
+        self._by_row = MoneyByRow(name, prices, self.greater_is_better)
+        if self._by_row.columns:
             self.formula = self._by_row.formula
-            self.priced = True
-            self.symmetric = False
+            self.priced, self.symmetric, self.uses_one_table = True, False, False
 
     def between(self, negative: Any, positive: Any) -> Metric:
         return self._by_row if self.priced else self
 
+    def stakes(self, amounts: Array | None) -> Array:
+        tp, fp, fn, tn = self._factors[0]
+        return self.sign * np.array([tp - fn, fp - tn])
 
-class PricedCost(CountMetric):
-    """A cost whose prices differ by row.
 
-    Its three tables count the rows, what they pay if they are flagged, and what they pay if they are not.
+class profit(cost):
+    """The mean profit of a row, given what each outcome earns. Higher is better, and an expense is negative.
+
+    As in ``cost``, a price is a number, or the name of a column of X or of ``prices``.
+
+    Examples
+    --------
+    >>> import lfrac, pandas
+    >>> gifts = pandas.DataFrame({"net gift": [45, 15, 0, 0]})
+    >>> lfrac.score(profit(tp="net gift", fp=-5), [1, 1, 0, 0], [1, 0, 1, 0], X=gifts)
+    10.0
     """
 
-    priced = True
-    symmetric = False
+    greater_is_better = True
 
-    def __init__(self, name: str, prices: dict[str, float | str]) -> None:
-        super().__init__(name, self._refuse, greater_is_better=False)
-        self.prices = prices
-
-    def _refuse(self, *counts: Array) -> Array:
-        raise ValueError(
-            f"{self.name} takes prices from X, so counts alone cannot give it. These honour prices: "
-            "score with X=, scorer, MetricClassifier, PluginClassifier and MetricEnsembleClassifier."
-        )
-
-    def amounts(self, truth: Array, X: Any) -> Array:
-        tp, fp, fn, tn = (self._price(cell, X, truth.shape[1]) for cell in CELLS)
-        return np.array([np.ones(len(tp)), np.where(truth[0], tp, fp), np.where(truth[0], fn, tn)])
-
-    def of_tables(self, counts: Array) -> Array:
-        rows, if_flagged, if_not = np.moveaxis(counts, -1, 0)
-        return (if_flagged[:2].sum(axis=0) + if_not[2:].sum(axis=0)) / rows.sum(axis=0)
-
-    def stakes(self, amounts: Array) -> Array:
-        """What a mistake on each row costs."""
-        _, if_flagged, if_not = amounts
-        return np.abs(if_flagged - if_not)
-
-    def gains(self, p: Array, X: Any) -> Array:
-        """The saving to expect from flagging each row."""
-        tp, fp, fn, tn = (self._price(cell, X, p.shape[1]) for cell in CELLS)
-        return p * (fn - tp) - (1 - p) * (fp - tn)
-
-    def _price(self, cell: str, X: Any, n: int) -> Array:
-        price = self.prices[cell]
-        if not isinstance(price, str):
-            return np.full(n, float(price))
-        if not hasattr(X, "columns"):
-            raise ValueError(f"{self.name} needs X as a DataFrame with the column {price!r}.")
-        if price not in X.columns:
-            raise ValueError(
-                f"The price column {price!r} is not in X, which has {checks.listing(X.columns)}."
-            )
-        column = checks.numbers(X[price], f"The price column {price!r}", n).astype(float)
-        if cell in ("fp", "fn") and column.min() < 0:
-            raise ValueError(
-                f"The price column {price!r} is negative in row {column.argmin()}, where a mistake would "
-                f"earn {-column.min():g}. Only tp and tn can be gains. Has a scaler changed the column?"
-            )
-        return column
+    def __init__(self, tp: Price = 0, fp: Price = 0, fn: Price = 0, tn: Price = 0) -> None:
+        super().__init__(tp=tp, fp=fp, fn=fn, tn=tn)
 
 
 class precision_at_k(RankingMetric):

@@ -17,6 +17,9 @@ _UNEVEN = np.array([[2.0, 3, 5, 7], [11, 1, 4, 6]]).T  # counts on which no symm
 class CountMetric(Metric):
     """A function of the four counts that does not change when all are scaled alike."""
 
+    uses_counts = uses_one_table = True
+    advice_for_classes = "Average it, as in lfrac.metrics.average(metric, 'macro')."
+
     def __init__(self, name: str, formula: Callable[..., Array], greater_is_better: bool = True) -> None:
         self.name = name
         self.formula = formula
@@ -36,7 +39,7 @@ class CountMetric(Metric):
         return differentiate(self.of_tables, counts)
 
     def reported(self, values: Array) -> Array:
-        """0/0 is reported as 0, as scikit-learn has it. For a loss that would flatter, so it stays NaN."""
+        """0/0 is reported as 0, as scikit-learn has it. For a loss that would be perfect, so it stays NaN."""
         return np.where(np.isnan(values) & self.greater_is_better, 0.0, values)
 
     def evaluate(
@@ -49,8 +52,9 @@ class CountMetric(Metric):
     def symmetric(self) -> bool:  # type: ignore[override]
         return bool(np.allclose(self.of_counts(_UNEVEN), self.of_counts(_UNEVEN[::-1]), rtol=1e-12, atol=0))
 
-    def equals(self, other: "CountMetric") -> bool:
-        """Whether the two are one formula, whatever they are called."""
+    def equals(self, other: Metric) -> bool:
+        if not (self.uses_one_table and other.uses_one_table):
+            return False
         values = [metric.sign * metric.of_counts(_UNEVEN) for metric in (self, other)]
         return self.sign == other.sign and bool(np.allclose(values[0], values[1], rtol=1e-12, atol=0))
 

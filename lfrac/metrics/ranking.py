@@ -20,9 +20,9 @@ ROUNDING = 1e-9
 
 
 class Quotas(NamedTuple):
-    """A ranking metric as the mean of a ``rate``, over thresholds that each flag a share of some rows."""
+    """A ranking metric as the mean of a ``rate``, over thresholds that each flag a fraction of some rows."""
 
-    shares: Array  # of shape (thresholds, queries); only a share of all rows can be one of each query
+    fractions: Array  # of shape (thresholds, queries); a fraction of the positives is one of all queries
     of_positives: bool  # or else of all rows
     rate: str = "precision"
 
@@ -81,7 +81,6 @@ class RankingMetric(Metric):
     """A metric of scores. A query without a positive is left out of the mean, except for precision at k."""
 
     response = "scores"
-    recall: float | None = None  # at which it cuts, if it does
 
     def __init__(self, name: str, gain: Callable[..., Array], k: int | None = None) -> None:
         self.name, self.gain, self.k = name, gain, k
@@ -90,14 +89,17 @@ class RankingMetric(Metric):
 
     def check(self, weight: Array | None, qid: Any = None) -> None:
         super().check(weight, qid)
-        by_place = self.gain in (ndcg, expected_precision, reciprocal_rank)
-        if by_place and weight is not None and (weight % 1).any():
-            raise ValueError(f"{self.name} counts places, so sample_weight must be whole numbers of rows.")
+        discounts_by_place = self.per_query and self.k is None
+        if discounts_by_place and weight is not None and (in_rows(weight) % 1).any():
+            raise ValueError(
+                f"{self.name} counts places, so sample_weight must be whole numbers of rows, "
+                "or whole multiples of its least value."
+            )
 
     def evaluate(
         self, y: Array, scores: Array, weight: Array | None = None, qid: Array | None = None
     ) -> Array:
-        weight = np.ones(len(y)) if weight is None else weight
+        weight = np.ones(len(y)) if weight is None else in_rows(weight)
         qid = np.zeros(len(y), int) if qid is None else qid
         y = y & (weight > 0)
         if self.gain is roc_auc and not 0 < np.count_nonzero(y) < np.count_nonzero(weight):
@@ -110,30 +112,47 @@ class RankingMetric(Metric):
             values.append(np.bincount(model, gains, minlength=len(chunk)))
         return np.concatenate(values) / (int(queries) or 1)
 
-    def places(self, y: Array, weight: Array, qid: Array | None) -> float | None:
-        """How many rows lie above the metric's own cut, if it has one."""
+    def n_flagged(self, y: Array, weight: Array, qid: Array | None) -> float | None:
         if self.k is None:
             return float(weight @ y) if self.gain is prbep else None
-        return float(self.k if qid is None else np.minimum(np.bincount(qid, weight), self.k).sum())
+        fractions = self._top_fractions(weight, qid)
+        return float(fractions @ np.bincount(np.zeros(len(y), int) if qid is None else qid, weight))
 
-    def top(self, scores: Array, qid: Array) -> Array:
-        """Which rows are the k highest of their query. Of tied rows, the earlier ones are."""
+    def _top_fractions(self, weight: Array, qid: Array | None) -> Array:
+        """Return the fraction of each query that its top k make."""
         assert self.k is not None
-        order = np.lexsort((-scores, qid))
-        place = np.empty(len(qid), int)
-        place[order] = np.arange(len(qid)) - np.searchsorted(qid[order], qid[order])
-        return place < self.k
+        rows = in_rows(weight)
+        sizes = rows.sum(keepdims=True) if qid is None else np.bincount(qid, rows)
+        return self.k / np.maximum(sizes, self.k)
 
     def quotas(self, y: Array, weight: Array, qid: Array | None) -> Quotas | None:
-        """The metric as counts, by which it can be trained. One that discounts by place has none."""
         if self.k is not None:
-            sizes = weight.sum() if qid is None else np.bincount(qid, weight)
-            return Quotas(np.atleast_2d(self.k / np.maximum(sizes, self.k)), False)
+            return Quotas(self._top_fractions(weight, qid)[None], False)
         if self.gain is prbep:
             return Quotas.breaking_even(y, weight, qid)
         if self.per_query:
             return None
         return Quotas.of_recalls(0, 1, "specificity" if self.gain is roc_auc else "precision")
+
+
+def in_rows(weight: Array) -> Array:
+    """Turn weights into numbers of rows, which have places in a ranking, so that their scale does not matter.
+
+    Whole multiples of the least weight are counts of rows. Any other weights get a mean of one row.
+    """
+    positive = weight[weight > 0]
+    multiples = weight / positive.min()
+    are_counts = np.allclose(multiples, multiples.round(), rtol=0, atol=1e-6)
+    return multiples.round() if are_counts else weight / positive.mean()
+
+
+def top_rows(scores: Array, qid: Array, k: int) -> Array:
+    """Mark the k highest rows of each query. Of tied rows, the earlier ones are taken."""
+    order = np.lexsort((-scores, qid))
+    query_starts = np.searchsorted(qid[order], qid[order])
+    place = np.empty(len(qid), int)
+    place[order] = np.arange(len(qid)) - query_starts
+    return place < k
 
 
 def prbep(runs: Runs) -> Array:
@@ -157,14 +176,14 @@ def precision_between(runs: Runs, low: float, high: float) -> Array:
     """The mean height of those steps between two recalls or, at one, that of the step which reaches it."""
     before, after = runs.hits_above / runs.relevant, (runs.hits_above + runs.hits) / runs.relevant
     if low == high:
-        share = (before < low * (1 - ROUNDING)) & (low * (1 - ROUNDING) <= after)
+        overlap = (before < low * (1 - ROUNDING)) & (low * (1 - ROUNDING) <= after)
     else:
-        share = (after.clip(low, high) - before.clip(low, high)) / (high - low)
-    return share * (runs.hits_above + runs.hits) / (runs.above + runs.size)
+        overlap = (after.clip(low, high) - before.clip(low, high)) / (high - low)
+    return overlap * (runs.hits_above + runs.hits) / (runs.above + runs.size)
 
 
 def roc_auc(runs: Runs) -> Array:
-    """The share of the pairs of a positive and a negative that are in order. A tie counts half."""
+    """The fraction of the pairs of a positive and a negative that are in order. A tie counts half."""
     beaten_by = runs.above - runs.hits_above + (runs.size - runs.hits) / 2
     return runs.hits / runs.relevant * (1 - beaten_by / (runs.length - runs.relevant))
 

@@ -1,94 +1,72 @@
-"""The one fit of our own estimators: the goal, the folds, the rule, its confirmation, and the report."""
+"""The one fit of our three estimators.
+
+It describes the rows, splits them, and has the estimator train a model on each fold. Every tested row then
+has an out-of-fold score. Those scores choose the *rule* that turns scores into decisions, which is usually a
+threshold, and they estimate how well that rule will do on new rows.
+"""
 
 from abc import ABC, abstractmethod
 from contextlib import suppress
 from dataclasses import replace
+from numbers import Real
 from typing import Any, NamedTuple, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
-from scipy.special import logit
-from sklearn.utils.validation import _num_samples, check_is_fitted
+from sklearn.utils.validation import check_is_fitted
 
 from lfrac import _checks as checks
-from lfrac._arrays import Array
+from lfrac._arrays import Array, count_rows, is_table
 from lfrac._base import Classifier
 from lfrac._threads import one_thread
-from lfrac.decisions.constraints import Constraint
-from lfrac.decisions.goals import Goal, noting_copies
+from lfrac.decisions.constraints import Constraint, Infeasible, relaxed_by
+from lfrac.decisions.goals import Goal
+from lfrac.decisions.sample import Sample
+from lfrac.decisions.table_warnings import TableWarning, features, warnings_about
 from lfrac.decisions.targets import Target
-from lfrac.decisions.thresholds import Curve
-from lfrac.decisions.uncertainty import report, warn_of_unshown_bounds
-from lfrac.metrics.names import resolve
-from lfrac.tuning.folds import Folds, dealt
-from lfrac.tuning.rules import MOST_CALLS, Response, Rule, Scale, choose
+from lfrac.decisions.thresholds import Curve, warn_if_trivial
+from lfrac.decisions.uncertainty import report, warn_of_small_groups
+from lfrac.metrics.base import Metric
+from lfrac.metrics.names import NAMED, resolve
+from lfrac.schema import Schema
+from lfrac.tuning import confirming
+from lfrac.tuning.folds import Folds
+from lfrac.tuning.held_out import HeldOut
+from lfrac.tuning.rules import Response, Rule, choose
 
-# The returned model is like the folds' models if they flag the same rows, within so many standard errors.
-ALIKE_FOR_CONFIDENCE = 1.0
-ALIKE_FOR_A_BOUND = 3.0
-GAP_AIMED_AT = 0.25  # of the bound, by a model that rows set aside must then confirm
-SCALES_AFTER_A_RULE: dict[Scale, Scale] = {"margins": "log-odds", "gains": "gains"}  # or else "any"
+MOST_REFITS = 6  # A refusal takes at most so many further fits to find bounds that do succeed.
 
 
-class HeldOut(NamedTuple):
-    """Rows that the model which responded to them never saw, and their scores under the rule."""
+class RowArguments(NamedTuple):
+    """The arguments of ``fit`` that have a value for each row, as the user gave them."""
 
-    goal: Goal
-    response: Response
-    scores: Array
-
-    @property
-    def value(self) -> float:
-        reads_probabilities = self.goal.metric.response == "probabilities"
-        scores = logit(np.clip(self.response.scores, 0, 1)) if reads_probabilities else self.scores
-        return float(self.goal.of_scores(scores[None])[0])
-
-    def cross_fitted(self) -> "HeldOut | None":
-        """The same, with each part of the rows under the rule that the others choose; None if they cannot."""
-        goal, chosen_by = self.goal, self.response.chosen_by or (lambda rows: self.response)
-        if goal.metric.ranks and self.response.chosen_by is None:
-            return self
-        parts = dealt(goal)
-        if len(parts) < 2 or not all(np.ptp(goal.target.codes()[rest], axis=0).any() for rest, _ in parts):
-            return None
-        response = chosen_by(np.arange(len(goal.y)))
-        scores = self.scores - choose(goal, response, MOST_CALLS // 2)(response)  # what else has moved them
-        for rest, part in parts:
-            response = chosen_by(rest)
-            scores[:, part] += choose(goal.on(rest), response.on(rest), MOST_CALLS // 2)(response.on(part))
-        return self._replace(scores=scores)
+    sample_weight: Any = None
+    groups: Any = None
+    time: Any = None
+    qid: Any = None
+    prices: Any = None
+    sensitive_features: Any = None
 
 
 class TunedClassifier(Classifier, ABC):
-    """An estimator that chooses its rule from out-of-fold scores."""
+    """An estimator that chooses its rule from out-of-fold scores. A subclass supplies the model."""
 
     constraint: Constraint | list[Constraint] | None
     cv: Any
     random_state: Any
+    _has_late_prices = False  # whether it was fitted with prices that it is not given when it predicts
 
     @abstractmethod
     def _input(self, X: Any, reset: bool = False) -> Any:
-        """X, checked, in the form that the model takes."""
+        """Check X, and return it in the form that the model takes. ``reset`` records its columns."""
 
     @abstractmethod
     def _train(self, X: Any, folds: Folds) -> Response:
-        """Fit the model on the folds' rows, and return the out-of-fold response."""
+        """Store the model that will predict, and return the out-of-fold scores."""
 
     @abstractmethod
     def _response(self, X: Any) -> Response:
-        """The fitted model's."""
-
-    def __sklearn_tags__(self) -> Any:
-        tags = super().__sklearn_tags__()
-        tags.classifier_tags.multi_class = self._takes(np.arange(3))
-        tags.classifier_tags.multi_label = self._takes(np.eye(3, dtype=bool))
-        return tags
-
-    def _takes(self, y: Array) -> bool:
-        with suppress(ValueError):
-            metric = resolve(self.metric)
-            return not self.constraint and bool(Target.of(y, metric).bind(metric))
-        return False
+        """Return the stored model's scores of any rows."""
 
     def fit(
         self,
@@ -97,159 +75,213 @@ class TunedClassifier(Classifier, ABC):
         sample_weight: ArrayLike | None = None,
         groups: ArrayLike | None = None,
         *,
+        time: ArrayLike | None = None,
         qid: ArrayLike | None = None,
+        prices: Any = None,
         sensitive_features: ArrayLike | None = None,
     ) -> Self:
-        """Fit the model and its rule. ``groups`` go to the splitter, or else the queries do.
+        """Fit the model and its rule. Each further argument has one value for each row.
 
-        ``sensitive_features`` names each row's group for the constraints; ``predict`` does not need it.
+        Parameters
+        ----------
+        sample_weight : array, optional
+            How much each row matters. The scale of the weights changes nothing.
+        groups : array, optional
+            The rows of one group, such as a patient's visits, never both train and test a fold.
+        time : array of dates or numbers, optional
+            Each fold is then tested on rows that are later than its training rows. The rows may come in any
+            order.
+        qid : array, optional
+            Each row's query, for a ranking metric that is a mean over queries. A query is never split.
+        prices : table, optional
+            The columns that a cost or a profit names, if they are known only afterwards. They are no
+            features.
+        sensitive_features : array, optional
+            Each row's group for the constraints, such as its sex. ``predict`` does not need it.
         """
-        return self._fit(X, y, sample_weight, groups=groups, qid=qid, sensitive_features=sensitive_features)
+        return self._fit(X, y, RowArguments(sample_weight, groups, time, qid, prices, sensitive_features))
 
-    def _fit(self, X: Any, y: Any, sample_weight: Any, routed: Any = None, **per_row: Any) -> Self:
-        """``per_row`` goes to `Goal.of`. ``routed`` has further keywords for `_folds` and for `_train`."""
-        metric, (to_folds, to_train) = self._begin(), routed or ({}, {})
+    def _fit(self, X: Any, y: Any, rows: RowArguments, split_params: Any = None, **train_params: Any) -> Self:
+        """Do the whole fit. ``split_params`` go to the splitter, and ``train_params`` to `_train`."""
+        self._has_late_prices = rows.prices is not None
+        metric = self._start_fit()
         try:
-            checks.same_rows(X=X, y=y, sample_weight=sample_weight, **per_row)
-            if metric.priced:  # a gap in a price is named as one
-                metric.between(0, 1).gains(np.zeros((1, _num_samples(X))), X)
-            checked = self._input(X, reset=True)
-            weight = checks.weights(sample_weight, _num_samples(checked))
-            target = self._target(metric, y, weight, _num_samples(checked))
-            goal = Goal.of(metric, target, weight, self.constraint, X=X, **per_row)
-            if target.kind != "binary" and self.pos_label is not None:
-                raise ValueError(f"pos_label is for two classes, but y has {len(goal.priors)} {target.kind}.")
-            goal = noting_copies(goal, checked)
-            self.n_copies_ = len(goal.y) - int(np.count_nonzero(np.bincount(goal.observations)))
-            self.n_queries_ = 0 if goal.qid is None else int(goal.qid.max()) + 1
+            checks.same_rows(X=X, y=y, **rows._asdict())
+            checked, goal = self._describe(X, y, metric, rows, train_params)
             with one_thread():
-                folds = self._folds(checked, goal, **to_folds)
-                held_out = self._tune(checked, folds, **to_train)
-                if goal.constraints and not folds.final:
-                    held_out = self._carry_over(checked, folds, held_out, to_train)
-                self._report(held_out, folds.honest)
+                folds = self._folds(checked, goal, **(split_params or {}))
+                held_out = self._fit_or_refuse(checked, folds, train_params)
+                self._report(held_out, folds.holds_out)
         except BaseException:
-            self._forget()
+            self._forget()  # A failed fit leaves no model.
             raise
         return self
 
+    def _describe(self, X: Any, y: Any, metric: Metric, rows: RowArguments, params: dict) -> tuple[Any, Goal]:
+        """Check the arguments, and warn of what would mislead. Return the checked X, and the goal."""
+        if (
+            metric.priced
+        ):  # A missing price is named as one, before the check of X can call it a missing feature.
+            metric.between(0, 1).price_columns(X, rows.prices, count_rows(X))
+        checked = self._input(X, reset=True)
+        weight = checks.weights(rows.sample_weight, count_rows(checked))
+        target = self._target(metric, y, weight, count_rows(checked))
+        if target.kind != "binary" and self.pos_label is not None:
+            raise ValueError(f"pos_label is for two classes, but y has {len(target.classes)} {target.kind}.")
+
+        table = X if is_table(X) else checked
+        schema = self._schema(table, target, **params)
+        table = features(table if schema else checked, schema)
+        sample = Sample.of(target, weight, X=table, groups=rows.groups, qid=rows.qid, time=rows.time)
+        goal = Goal.of(
+            metric,
+            sample,
+            self.constraint,
+            X=X,
+            prices=rows.prices,
+            sensitive_features=rows.sensitive_features,
+        )
+        warn_if_trivial(goal.metric, goal.amounts, is_constrained=bool(goal.constraints))
+        for message in warnings_about(table, schema, sample, self._shuffles):
+            checks.warn(message, TableWarning)
+        self.n_copies_ = sample.n_copies
+        self.n_queries_ = 0 if sample.qid is None else int(sample.qid.max()) + 1
+        return checked, goal
+
+    def _schema(self, X: Any, target: Target, **train_params: Any) -> Schema | None:
+        """Tell what a table's columns are, if we can. A user's own model may read more than we do."""
+        with suppress(TypeError, ValueError):
+            return Schema.of(X, target.codes()) if is_table(X) else None
+        return None
+
+    @property
+    def _shuffles(self) -> bool:
+        """Whether lfrac makes the folds, and not a splitter of the user's."""
+        return isinstance(self.cv, Real | None)
+
     def _folds(self, X: Any, goal: Goal, **split_params: Any) -> Folds:
-        return Folds.of(goal, self.cv, X, self.random_state, **split_params)
+        return Folds.of(goal, self.cv, self.random_state, X, **split_params)
+
+    def _fit_or_refuse(self, X: Any, folds: Folds, params: dict[str, Any]) -> HeldOut:
+        """Fit the model and the rule. If the constraints cannot be met, name the best bounds that can.
+
+        Other bounds can give another model, so they are only named once a fit has met them.
+        """
+        try:
+            return self._fit_model_and_rule(X, folds, params)
+        except Infeasible as first:
+            refusal = first
+        constraints, steps, succeeds = folds.goal.constraints, refusal.steps, False
+        for _ in range(MOST_REFITS):
+            if steps is None or succeeds:
+                break
+            relaxed = replace(folds.goal, constraints=relaxed_by(constraints, steps))
+            try:
+                with checks.hushed(UserWarning):
+                    self._fit_model_and_rule(X, folds.having(relaxed), params)
+                succeeds = True
+            except Infeasible as again:
+                steps = None if again.steps is None else steps + again.steps
+        raise Infeasible(constraints, refusal.is_conflicting, steps if succeeds else None)
+
+    def _fit_model_and_rule(self, X: Any, folds: Folds, params: dict[str, Any]) -> HeldOut:
+        """Train the model and choose its rule, so that the constraints hold for the model that is returned.
+
+        Out-of-fold scores come from the folds' models, which the returned one need not resemble. If it flags
+        as many rows of each class as they do, their scores speak for it too. If it does not, as with trees or
+        wide data, a confidence level has to be tested on rows that it has never seen.
+        """
+        held_out = self._tune(X, folds, **params)
+        goal = held_out.goal
+        # Without a confidence level, only a linear model is checked on its own rows. Trees overfit them.
+        needs_check = goal.confident or (goal.constraints and held_out.response.scale == "margins")
+        if folds.is_final or not needs_check:
+            return held_out
+        own_scores = self._scores(X)[:, folds.tested]
+        if folds.holds_out and confirming.are_alike(goal, own_scores, held_out.scores):
+            offset = confirming.offset_that_suits_both(goal, own_scores[0], held_out.scores[0])
+        elif goal.confident:
+            rest, aside = folds.set_aside(self.random_state)
+            first_try = self._tune(X, rest.having(confirming.without_confidence(folds.goal)), **params)
+            scores = self._scores(X)[:, aside]
+            held_out, offset = confirming.tested_aside(folds.goal.on(aside), scores, first_try)
+        else:
+            return held_out
+        self._apply_rule(self._rule.moved(offset))
+        return held_out._replace(scores=held_out.scores + offset)
 
     def _tune(self, X: Any, folds: Folds, **params: Any) -> HeldOut:
+        """Train the model, and give it the rule that does best on the out-of-fold scores."""
         goal, response = folds.held_out, self._train(X, folds, **params)
-        self._rule = rule = choose(goal, response)
+        rule = choose(goal, response)
+        self._apply_rule(rule)
         if goal.constraints:
-            Curve(goal, rule(response)[0]).require_sound()
+            Curve(goal, rule(response)[0]).require_feasible()
         if not rule.feasible:
             raise ValueError("No model meets the constraints at the given thresholds, though others would.")
         return HeldOut(goal, response, rule(response))
 
-    def _carry_over(self, X: Any, folds: Folds, held_out: HeldOut, params: dict[str, Any]) -> HeldOut:
-        """The constraints were met by the folds' models. Carry them over to the model that is returned.
-
-        If it treats each class of its own rows as the folds' models do, the out-of-fold rows speak for it. If
-        not, as on wide data or with trees, a confidence level is tested on rows that no fit has seen.
-        """
-        goal, response, scores = held_out
-        if not goal.confident and response.scale != "margins":  # only a linear model is held to its own rows
-            return held_out
-        own = self._scores(X)[:, folds.tested]
-        tolerance = ALIKE_FOR_CONFIDENCE if goal.confident else ALIKE_FOR_A_BOUND
-        if folds.honest and _unlikeness(goal, own, scores) <= tolerance:
-            offset = 0.0 if goal.grouped else _nearest_feasible(goal, own[0], scores[0])
-        elif goal.confident:
-            rest, aside = folds.set_aside(self.random_state)
-            aim = replace(folds.goal, constraints=tuple(map(_aim, goal.constraints)))
-            inner = self._tune(X, replace(rest, goal=aim), **params)
-            goal = replace(folds.goal.on(aside), start=_safest_share(rest.held_out, inner.scores[0]))
-            scores = self._scores(X)[:, aside]
-            Curve(goal, scores[0]).require_sound()
-            response = Response(scores, SCALES_AFTER_A_RULE.get(response.scale, "any"))
-            offset = choose(goal, response).offsets[0]
-        else:
-            return held_out
-        self._rule = self._rule.moved(offset)
-        return HeldOut(goal, response, scores + offset)
-
-    def _report(self, held_out: HeldOut, honest: bool) -> None:
+    def _report(self, held_out: HeldOut, holds_out: bool) -> None:
+        """Set ``best_score_`` and ``constraints_``, from rows that chose neither model nor rule."""
         goal, flags = held_out.goal, held_out.scores > 0
-        unseen = held_out.cross_fitted() if honest else None
+        unseen = held_out.cross_fitted() if holds_out else None
         self.best_score_ = np.nan if unseen is None else unseen.value
-        self.constraints_ = report(goal, (unseen or held_out).scores > 0, flags) if goal.constraints else []
-        if unseen is None:
-            unknown = dict.fromkeys(["value", "standard_error", "gap", "gap_error"], np.nan)
-            self.constraints_ = [
-                {key: unknown.get(key, one[key]) for key in one} for one in self.constraints_
-            ]
-        warn_of_unshown_bounds(goal, self.constraints_)
+        self.constraints_ = report(goal, (unseen or held_out).scores > 0, chosen=flags)
+        for record in self.constraints_ if unseen is None else ():
+            record |= dict.fromkeys(record.keys() - {"constraint", "group", "rows"}, np.nan)
+        warn_of_small_groups(goal, self.constraints_)
         if goal.constraints and (flags.all() or not flags.any()):
             checks.warn("The best rule that meets the constraints flags every row, or none.")
 
     @property
     def _rule(self) -> Rule:
-        """It is stored as ``threshold_`` and ``group_weights_`` for two classes, or else as ``offsets_``."""
+        """This is the rule that is still to be applied to the scores of `_response`."""
         if self._binary:
             return Rule(np.array([-self.threshold_]), self.group_weights_)
         return Rule(self.offsets_)
 
-    @_rule.setter
-    def _rule(self, rule: Rule) -> None:
+    def _apply_rule(self, rule: Rule) -> None:
+        """Apply this rule to the scores of `_response` from now on."""
         if self._binary:
-            self.threshold_: float = 0.0 - float(rule.offsets[0])
+            self.threshold_: float = 0.0 - float(
+                rule.offsets[0]
+            )  # The subtraction avoids a threshold of -0.0.
             self.group_weights_: Array | None = rule.weights
         else:
             self.offsets_: Array = rule.offsets
 
     def _scores(self, X: Any) -> Array:
+        """Return the scores under the rule, in which above zero is positive, or the highest class wins."""
         return self._rule(self._response(X))
 
-    def _response_to(self, X: Any, p: Array, q: Array | None = None) -> Response:
-        """The response for the rows of X, from their probabilities. See `Response.of`."""
+    def _response_to(self, prices: Any, p: Array, q: Array | None = None) -> Response:
+        """Turn probabilities into a response, as `Response.of` does. ``prices`` holds any price columns."""
         kind: Any = "binary" if self._binary else "labels" if self.multilabel_ else "classes"
         target = Target(kind, self.classes_, p[:, :0], self.pos_label_, "user")
-        return Response.of(resolve(self.metric), target, X, p, q)
+        # Late prices are not at hand here. The model itself accounts for them.
+        metric = NAMED["accuracy"] if self._has_late_prices else resolve(self.metric)
+        return Response.of(metric, target, prices, p, q)
 
     def decision_function(self, X: Any) -> Array:
-        """Above zero means ``classes_[1]``. With more classes, or labels, each has a column."""
+        """Return scores, of which those above zero mean ``classes_[1]``. More classes get a column each."""
         check_is_fitted(self)
         scores = self._scores(self._input(X))
         if not self._binary:
             return scores.T
         if self._orientation > 0:
             return scores[0]
-        return np.where(scores[0] == 0, np.finfo(float).tiny, -scores[0])  # the threshold itself is negative
+        # A row right on the threshold is negative, which here is ``classes_[1]``.
+        return np.where(scores[0] == 0, np.finfo(float).tiny, -scores[0])
 
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.classifier_tags.multi_class = self._takes(np.arange(3))
+        tags.classifier_tags.multi_label = self._takes(np.eye(3, dtype=bool))
+        return tags
 
-def _unlikeness(goal: Goal, own: Array, out_of_fold: Array) -> float:
-    """By how many standard errors the two differ in the share that they flag of either class."""
-    grains = goal.grains[:, 0]
-    totals = goal.totals[:, 0] / grains
-    flagged, flagged_out_of_fold = (goal.counts(scores > 0)[:2, 0] / grains for scores in (own, out_of_fold))
-    share = (flagged_out_of_fold + 1) / (totals + 2)
-    return float(np.max(np.abs(flagged - flagged_out_of_fold) / np.sqrt(totals * share * (1 - share))))
-
-
-def _nearest_feasible(goal: Goal, own: Array, out_of_fold: Array) -> float:
-    """The least offset with which the model's own scores and the out-of-fold ones meet the constraints."""
-    curves = [Curve(goal, scores) for scores in (own, out_of_fold)]
-    thresholds = np.concatenate([[0.0], *(curve.thresholds for curve in curves)])
-    allowed = np.logical_and(*(curve.feasible[curve.cut(thresholds)] for curve in curves))
-    return -float(thresholds[np.where(allowed, np.abs(thresholds), np.inf).argmin()])
-
-
-def _safest_share(goal: Goal, scores: Array) -> float:
-    """Where the constraints have most room, from a third to all of the share that ``scores > 0`` flags."""
-    curve = Curve(goal, scores)
-    shares = curve.evidence.flagged / curve.evidence.flagged[-1]
-    chosen = shares[curve.cut(0.0)]
-    near = (shares >= chosen / 3) & (shares <= chosen)
-    return float(shares[near][curve.slack(curve.evidence)[near].argmax()])
-
-
-def _aim(constraint: Constraint) -> Constraint:
-    """What to train for, before rows set aside decide. A threshold can mend any bound but one on a gap."""
-    if not constraint.confidence:
-        return constraint
-    gap = None if constraint.max_gap is None else GAP_AIMED_AT * constraint.max_gap
-    return constraint.set_params(confidence=None, max_gap=gap)
+    def _takes(self, y: Array) -> bool:
+        """Tell whether the metric and the constraints suit a y of this kind."""
+        with suppress(ValueError):
+            metric = resolve(self.metric)
+            return not self.constraint and bool(Target.of(y, metric).bind(metric))
+        return False

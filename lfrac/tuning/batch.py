@@ -101,23 +101,25 @@ class Batch:
     """The rows of X and their folds, ready for passes."""
 
     def __init__(self, X: Matrix, folds: Folds, standardize: bool, n_jobs: int | None) -> None:
-        """A metric that is not of the counts cannot be smoothed, so F1 takes its place."""
-        self.folds = folds if folds.goal.counted else replace(folds, goal=replace(folds.goal, metric=F1))
+        # A metric that is not of the counts cannot be smoothed, so F1 takes its place.
+        self.folds = folds if folds.goal.metric.uses_counts else folds.having(replace(folds.goal, metric=F1))
         self.n_jobs = n_jobs
         goal, self.held_out = self.folds.goal, self.folds.held_out
         self.exclusive = goal.target.exclusive
         rows = folds.rows
         X = X if len(rows) == X.shape[0] else X[rows]
-        alike = np.ones(len(rows), bool)  # only rows of one kind are merged, and a kind has one truth
-        kinds = goal.kinds()
-        kinds = kinds if goal.qid is None else kinds + (kinds.max() + 1) * goal.qid  # a query stays together
-        self.design = Design(X, alike, goal.mass[rows], kinds[rows], centre=True, scale=True, single=True)
+        # Only rows of one stratum are merged, and each query's rows must stand together.
+        weight, strata, qid = goal.sample.normalised_weight, goal.strata(), goal.sample.qid
+        strata = strata if qid is None else strata + (strata.max() + 1) * qid
+        one_class = np.ones(len(rows), bool)  # The strata already tell the classes apart.
+        self.design = Design(X, one_class, weight[rows], strata[rows], centre=True, scale=True, single=True)
         Z = self.design.features
         self.places = np.zeros(len(goal.y), np.intp)  # of each given row, among the distinct ones
         self.places[rows] = self.design.inverse
-        sample = np.empty(len(self.design.y), np.intp)  # a given row for each distinct one
-        sample[self.design.inverse] = rows
-        self.sample = sample
+        self.originals = originals = np.empty(
+            len(self.design.y), np.intp
+        )  # a given row for each distinct one
+        originals[self.design.inverse] = rows
 
         # Unstandardised columns are scaled all the same, and the ridge makes up for it.
         scale = np.where(np.isfinite(self.design.scale), self.design.scale, 1.0).clip(1e-12, 1e12)
@@ -126,12 +128,12 @@ class Batch:
         self.basis = Basis(Z, self.design.share, ridge)
         self.design.features = Z = Z.compressed()
 
-        parts = folds.trains
-        train = np.array([np.bincount(self.places[part], goal.mass[part], len(sample)) for part in parts])
+        parts = folds.training_rows
+        train = np.array([np.bincount(self.places[part], weight[part], len(originals)) for part in parts])
         self.sizes = train.sum(axis=1)
         self.train = train = (train / self.sizes[:, None]).astype(np.float32)
-        truth = goal.target.truth[:, sample]
-        amounts = None if goal.amounts is None else goal.amounts[:, sample]
+        truth = goal.target.truth[:, originals]
+        amounts = None if goal.amounts is None else goal.amounts[:, originals]
         self.blocks = [
             Block(
                 Z.rows(part),
@@ -140,15 +142,25 @@ class Batch:
                 Tables.of(truth[:, part], None if amounts is None else amounts[:, part], np.float32),
                 part,
             )
-            for part in blocks(len(sample), _block_rows(Z.matrix, len(truth)))
+            for part in blocks(len(originals), _block_rows(Z.matrix, len(truth)))
         ]
-        # For each fold: the share of its rows with each flag; the positives and negatives of each table.
+        # For each fold: the fraction of its rows with each flag; the positives and negatives of each table.
         self.priors = self.over_blocks(lambda block: block.train.astype(float) @ block.truth.T)
         self.totals = self.over_blocks(lambda block: block.train.astype(float) @ block.tables.sides.mT)
 
     def scaled(self, theta: Array) -> Array:
         """`Design.scaled`, in single precision."""
         return self.design.scaled(theta).astype(np.float32)
+
+    def final(self, model: Array) -> Array:
+        """Return the θ to predict with, for unscaled X.
+
+        The mean over the folds' fits is the steadiest. But if some rows train no fold, as the newest do not
+        when the folds go forward, only the fit to all rows knows of them.
+        """
+        if not self.folds.train_on_every_row:
+            return self.design.original(model[-1].astype(float))
+        return self.design.original(np.average(model, axis=0, weights=self.sizes))
 
     def over_blocks(self, function: Callable[[Block], Any]) -> Any:
         """The sum over the blocks. The data alone decide the jobs, so ``n_jobs`` changes no number."""
@@ -166,7 +178,7 @@ class Batch:
         return sum(Parallel(self.n_jobs, require="sharedmem")(map(delayed(job), parts)))
 
     def out_of_fold(self, models: Array) -> Array:
-        """The pooled scores of one model, or of each of several: of shape (..., K, tested rows)."""
+        """Return the out-of-fold scores of one model or of several, in the shape (..., K, tested rows)."""
 
         def scores(fold: int, rows: Array) -> Array:
             theta = models[..., fold, :, :]

@@ -20,7 +20,7 @@ def comparable(folds: Folds, scores: Array) -> Array:
     """For a ranking, each fold's rows take the first candidate's scores, in each candidate's own order.
 
     Training for a ranking leaves the level and the scale of the scores free. They drift from fold to fold,
-    and pooling would hold that against a candidate.
+    and scoring all folds together would hold that against a candidate.
     """
     if not folds.goal.metric.ranks:
         return scores
@@ -36,17 +36,17 @@ def weigh(names: list[str], folds: Folds, scores: Array, feasible: Array) -> lis
     """A record of each candidate. The first is the one that the others' gains are measured from."""
     goal = folds.held_out
     values = goal.of_scores(scores)
-    if goal.counted:
+    if goal.metric.uses_counts:
         covariance = uncertainty.covariance(goal, goal.target.flags(scores))
     else:
         covariance = _jackknife(folds, scores)
-    if not folds.honest:
+    if not folds.holds_out:
         values, covariance = values * np.nan, covariance * np.nan
     variances = np.diag(covariance)
     gain_errors = np.sqrt(np.maximum(variances + variances[0] - 2 * covariance[0], 0))
     gains = goal.metric.sign * (values - values[0])
 
-    weights = shares(goal, names, gains, gain_errors, feasible)
+    weights = blend_weights(goal, names, gains, gain_errors, feasible)
     return [
         {
             "name": name,
@@ -62,7 +62,7 @@ def weigh(names: list[str], folds: Folds, scores: Array, feasible: Array) -> lis
     ]
 
 
-def shares(goal: Goal, names: list[str], gains: Array, errors: Array, feasible: Array) -> Array:
+def blend_weights(goal: Goal, names: list[str], gains: Array, errors: Array, feasible: Array) -> Array:
     """A candidate's weight falls by a factor of e² for each standard error that it is behind."""
     unit = np.fmax.reduce(errors, initial=0) or np.inf
     head_starts = [0.0 if goal.metric.ranks else HEAD_STARTS.get(name, 0.0) for name in names]
@@ -75,7 +75,7 @@ def shares(goal: Goal, names: list[str], gains: Array, errors: Array, feasible: 
 def _jackknife(folds: Folds, scores: Array) -> Array:
     """The covariance of a metric that is not of the counts, from leaving out each fold. NaN without two."""
     goal = folds.held_out
-    parts = [np.flatnonzero(folds.fold != fold) for fold in range(len(folds.pairs))]
+    parts = [np.flatnonzero(folds.fold != fold) for fold in range(len(folds.splits))]
     parts = [rows for rows in parts if len(rows) and np.ptp(goal.target.truth[:, rows] * 1, axis=1).any()]
     if len(parts) < 2:
         return np.full((len(scores), len(scores)), np.nan)

@@ -11,7 +11,7 @@ from sklearn import clone, config_context, get_config
 from sklearn.dummy import DummyClassifier
 from sklearn.pipeline import Pipeline
 from sklearn.utils import _safe_indexing
-from sklearn.utils.validation import _check_method_params, has_fit_parameter
+from sklearn.utils.validation import has_fit_parameter
 
 from lfrac._arrays import Array, count_rows
 from lfrac._checks import hushed
@@ -38,7 +38,10 @@ def fit_each(
 
 
 def _fit(model: Model, X: Any, rows: Array, params: dict, y: Array, config: dict, hush: type) -> Model:
-    params, X, y = _check_method_params(X, params, rows), take(X, rows), y[rows]
+    params = {
+        name: take(value, rows) if _is_per_row(value, len(y)) else value for name, value in params.items()
+    }
+    X, y = take(X, rows), y[rows]
     with one_thread(), config_context(**config), hushed(hush):
         if not isinstance(model, list):
             return model.fit(X, y, **params)
@@ -49,8 +52,21 @@ def _fit(model: Model, X: Any, rows: Array, params: dict, y: Array, config: dict
         ]
 
 
+def _is_per_row(value: Any, n: int) -> bool:
+    return (isinstance(value, list | tuple) or np.ndim(value) > 0) and count_rows(value) == n
+
+
 def take(X: Any, rows: Array) -> Any:
     return X if np.array_equal(rows, np.arange(count_rows(X))) else _safe_indexing(X, rows)
+
+
+def require_classifier(model: Any) -> None:
+    """Refuse what is no estimator at all, such as the result of ``lightgbm.train``."""
+    if not hasattr(model, "fit"):
+        raise ValueError(
+            f"{type(model).__name__} is no scikit-learn classifier, as it has no fit. For a Booster, use "
+            "LGBMClassifier or XGBClassifier, or give its scores to lfrac.operating_point."
+        )
 
 
 def unfitted(model: Any, y: Array) -> Model:

@@ -13,9 +13,8 @@ from lfrac._base import LinearClassifier
 from lfrac.adaptive.classifier import AdaptiveSurrogateClassifier
 from lfrac.decisions.constraints import Constraint
 from lfrac.decisions.goals import Goal
-from lfrac.metrics.catalogue import PricedCost
 from lfrac.metrics.names import MetricLike
-from lfrac.metrics.ranking import Quotas, RankingMetric
+from lfrac.metrics.ranking import Quotas
 from lfrac.tuning import candidates, refinement
 from lfrac.tuning.base import TunedClassifier
 from lfrac.tuning.batch import Batch
@@ -56,7 +55,7 @@ class MetricClassifier(LinearClassifier, TunedClassifier):
     constraint : Constraint or list of them, optional
         For two classes. If no model meets them, ``fit`` raises a ValueError with the closest values.
     cv : int, fraction or splitter
-        An integer means shuffled, stratified folds. Only rows that some fold tests are pooled.
+        An integer means so many stratified folds, which are shuffled or, with ``time``, go forward.
     standardize : bool
         If False, the penalties fall on the weights of the columns as they are. If True, the columns are
         standardised, except the mostly empty ones of a wide sparse matrix, as of text: those share a unit.
@@ -72,7 +71,7 @@ class MetricClassifier(LinearClassifier, TunedClassifier):
     ----------
     coef_, intercept_, classes_, pos_label_, multilabel_
     candidates_ : list of dict
-        For each candidate: ``name``; its pooled out-of-fold ``value`` and ``standard_error``; its ``gain``
+        For each candidate: ``name``; its out-of-fold ``value`` and ``standard_error``; its ``gain``
         over the first (positive is better) and ``gain_error``; whether it is ``feasible``; its ``weight`` in
         the blend; and whether it is ``chosen``, as the heaviest.
     chosen_ : str
@@ -80,7 +79,7 @@ class MetricClassifier(LinearClassifier, TunedClassifier):
         As those of ``PluginClassifier``.
     alpha_, n_iter_
         The ridge of the logistic model, and its place on the path. A label's own ridge is ``alpha_`` times
-        the square root of its share of the rows over the labels' mean share.
+        the square root of its prior over the labels' mean prior.
 
     Examples
     --------
@@ -121,59 +120,60 @@ class MetricClassifier(LinearClassifier, TunedClassifier):
 
     @property
     def _rule(self) -> Rule:
-        """It is folded into the intercepts."""
+        """Nothing is left to add to the scores, since the rule is folded into the intercepts."""
         return Rule(np.zeros(len(self.intercept_)))
 
-    @_rule.setter
-    def _rule(self, rule: Rule) -> None:
+    def _apply_rule(self, rule: Rule) -> None:
         self.intercept_ = self.intercept_ + self._orientation * rule.offsets
 
     def _train(self, X: Matrix, folds: Folds) -> Response:
         checks.whole(self.max_iter, "max_iter")
         goal, batch = folds.held_out, Batch(X, folds, self.standardize, self.n_jobs)
         logistic = refinement.logistic_path(batch, self.max_iter)
+        self.alpha_ = logistic.alpha / np.log(2)  # as elsewhere, for a loss in bits
+        self.n_iter_ = logistic.place
+
+        # Each candidate is a linear model, and is weighed by its out-of-fold metric.
         found = self._candidates(X, folds, batch, logistic)
         scores = np.array([one.scores for one in found.values()])
         feasible = np.array([one.feasible for one in found.values()])
         judged = candidates.comparable(folds, scores)
         self.candidates_ = candidates.weigh(list(found), folds, judged, feasible)
         self.chosen_ = next(record["name"] for record in self.candidates_ if record["chosen"])
-        self.alpha_ = logistic.alpha / np.log(2)  # as elsewhere, for a loss in bits
-        self.n_iter_ = logistic.place
         if not found[self.chosen_].converged:
             checks.warn("The chosen model stopped early. Raise max_iter.", ConvergenceWarning)
 
-        weights, errors = (
-            np.array([one[key] for one in self.candidates_]) for key in ("weight", "gain_error")
-        )
+        # A blend of linear models is linear too.
         scales = _scales(goal, scores)
+        factors = scales * [record["weight"] for record in self.candidates_]
         model = sum(
-            np.float32(part) * one.model for part, one in zip(weights * scales, found.values(), strict=True)
+            np.float32(factor) * one.model for factor, one in zip(factors, found.values(), strict=True)
         )
-        blend = Candidate(np.asarray(model), np.tensordot(weights * scales, scores, 1))
+        blend = Candidate(np.asarray(model), np.tensordot(factors, scores, 1))
         if goal.constraints:
-            blend = _with_rule(goal, blend, next(iter(found.values())))
+            blend = _with_rule(goal, blend, origin=next(iter(found.values())))
             blend = blend if blend.feasible else found[self.chosen_]
-        self._set_model(batch.design.original(np.average(blend.model, axis=0, weights=batch.sizes)))
+        self._set_model(batch.final(blend.model))
+        if goal.metric.ranks:
+            self._apply_rule(self._ranking_rule(X, folds, blend.scores))
 
         def chosen_by(rows: Array) -> Response:
-            if not self._binary:  # the offsets are what flatters, and every candidate has them folded in
+            """Blend the candidates again, with the weights that these rows alone would give them."""
+            if not self._binary:  # The offsets make the optimism, and every candidate has them folded in.
                 return Response(logistic.scores, "log-odds")
             values = goal.metric.sign * goal.on(rows).of_scores(judged.take(rows, axis=-1))
-            shares = candidates.shares(goal, list(found), values - values[0], errors, feasible)
-            mixed = (shares * scales @ scores[:, 0])[None]
+            errors = np.array([record["gain_error"] for record in self.candidates_])
+            weights = candidates.blend_weights(goal, list(found), values - values[0], errors, feasible)
+            mixed = (weights * scales @ scores[:, 0])[None]
             if goal.grouped:
-                return Response(scores[0], "log-odds", mixed - scores[0])
+                return Response(scores[0], "log-odds", corrections=mixed - scores[0])
             return Response(mixed, "margins" if goal.metric.ranks else "log-odds")
 
-        if goal.metric.ranks:
-            self._rule = self._ranking_rule(X, folds, blend.scores)
         return Response(blend.scores, "margins", chosen_by=chosen_by)
 
     def _ranking_rule(self, X: Matrix, folds: Folds, out_of_fold: Array) -> Rule:
-        """A ranking is cut on the model's own rows, except at a recall, which they would flatter."""
-        metric = folds.goal.metric
-        if isinstance(metric, RankingMetric) and metric.recall is not None:
+        """Cut a ranking on the model's own rows, except at a recall, where those rows would be optimistic."""
+        if folds.goal.metric.recall is not None:
             return choose(folds.held_out, Response(out_of_fold, "any"))
         return choose(folds.goal.on(folds.rows), Response(self._scores(X)[:, folds.rows], "any"))
 
@@ -189,14 +189,14 @@ class MetricClassifier(LinearClassifier, TunedClassifier):
         }
         if not self.refine:
             return {name: _with_rule(goal, one) for name, one in found.items()} if goal.grouped else found
-        if not (goal.counted or goal.grouped or goal.metric.ranks):
+        if not (goal.metric.uses_counts or goal.grouped or goal.metric.ranks):
             return found | ({"adaptive": self._adapted(X, folds, batch, logistic)} if self._binary else {})
 
         name = max(found, key=lambda name: goal.metric.sign * goal.of_scores(found[name].scores[None])[0])
         origin, hessian = found[name], refinement.relative_hessian(batch, starts[name])
         stretch = max(LEAST_SPREAD / bulk(goal, origin.scores[0])[1], 1) if self._binary else 1.0
         origin = origin._replace(model=np.float32(stretch) * origin.model, scores=stretch * origin.scores)
-        for kinds, quotas in _aims(folds.goal, origin.model[0].size):
+        for kinds, quotas in _refinements(folds.goal, origin.model[0].size):
             fits = refinement.refine(batch, origin.model, hessian, [*kinds.values()], self.max_iter, quotas)
             scores = batch.out_of_fold(np.array([fit.model for fit in fits]))
             found |= {
@@ -211,8 +211,8 @@ class MetricClassifier(LinearClassifier, TunedClassifier):
 
     def _adapted(self, X: Matrix, folds: Folds, batch: Batch, logistic: Logistic) -> Candidate:
         """Adaptive surrogates on each fold, with the logistic ridge carried over to their class means."""
-        goal, parts = folds.goal, folds.trains
-        prior = float(goal.priors[0])
+        goal, parts = folds.goal, folds.training_rows
+        prior = float(goal.sample.priors[0])
         template = AdaptiveSurrogateClassifier(
             goal.metric,
             surrogates="sigmoid",  # logistic ones would add little to "threshold"
@@ -223,20 +223,20 @@ class MetricClassifier(LinearClassifier, TunedClassifier):
             max_iter=self.max_iter,
         )
         models = [clone(template) for _ in parts]
-        params = [{"sample_weight": goal.weight, "qid": goal.qid}] * len(parts)
+        params = [{"sample_weight": goal.sample.weight, "qid": goal.sample.qid}] * len(parts)
         fitted = fit_each(models, [X] * len(parts), goal.y, parts, params, self.n_jobs, hush=UserWarning)
         model = batch.scaled(np.array([[np.append(one.coef_, one.intercept_)] for one in fitted]))
         found = Candidate(model, batch.out_of_fold(model))
         return _with_rule(folds.held_out, found) if goal.constraints else found
 
 
-def _aims(goal: Goal, parameters: int) -> list[tuple[dict[str, Refinement], Quotas | None]]:
+def _refinements(goal: Goal, parameters: int) -> list[tuple[dict[str, Refinement], Quotas | None]]:
     """The refinements, and the quotas at which they count. A ranking that has none tries both its ends."""
     if not goal.metric.ranks:
-        is_wide = goal.target.exclusive and parameters > WIDE * goal.mass.sum()
+        is_wide = goal.target.exclusive and parameters > WIDE * goal.sample.normalised_weight.sum()
         return [(CAUTIOUS if is_wide or goal.target.kind == "labels" else REFINEMENTS, None)]
-    rows = goal.y, goal.scale * goal.mass, goal.qid
-    if isinstance(goal.metric, RankingMetric) and (quotas := goal.metric.quotas(*rows)):
+    rows = goal.y, goal.sample.normalised_weight * goal.sample.mean_weight, goal.sample.qid
+    if quotas := goal.metric.quotas(*rows):
         return [(REFINEMENTS, quotas)]
     gentle = REFINEMENTS["gentle"]
     return [({"top": gentle}, Quotas.breaking_even(*rows)), ({"tail": gentle}, Quotas.of_recalls(*TAIL))]
@@ -244,13 +244,13 @@ def _aims(goal: Goal, parameters: int) -> list[tuple[dict[str, Refinement], Quot
 
 def _importance(goal: Goal) -> Array | None:
     """How much each row's mistake matters, with a mean of 1; None where a threshold sees to that."""
-    if isinstance(goal.metric, PricedCost) and goal.amounts is not None:
-        stakes = goal.metric.stakes(goal.amounts[goal.own_tables])
+    if goal.metric.priced:
+        stakes = np.abs(goal.metric.stakes(goal.amounts))
     elif goal.target.exclusive:
-        stakes = (1 / goal.priors) @ goal.target.truth
+        stakes = (1 / goal.sample.priors) @ goal.target.truth
     else:
         return None
-    return stakes / (np.average(stakes, weights=goal.mass) or 1.0)
+    return stakes / (np.average(stakes, weights=goal.sample.normalised_weight) or 1.0)
 
 
 def _with_rule(goal: Goal, found: Candidate, origin: Candidate | None = None) -> Candidate:
@@ -275,11 +275,11 @@ def _scales(goal: Goal, scores: Array) -> Array:
 
 
 def _scale(goal: Goal, scores: Array) -> float:
-    """With two classes: the half-width of the band around the boundary that holds the rarer class's share.
+    """Measure the band around the boundary that holds as many rows as the rarer of two classes.
 
     Rows far from the boundary decide nothing, and with heavy tails they would set any measure of spread.
     """
     if goal.target.kind != "binary" or goal.metric.ranks:
         return spread(goal, scores)
-    share = min(goal.priors[0], 1 - goal.priors[0])
-    return float(quantiles(np.abs(scores[0]), share, goal.weight)) + 1e-6
+    rarer = min(goal.sample.priors[0], 1 - goal.sample.priors[0])
+    return float(quantiles(np.abs(scores[0]), rarer, goal.sample.weight)) + 1e-6

@@ -19,18 +19,20 @@ from sklearn.utils.metaestimators import available_if
 from sklearn.utils.validation import check_is_fitted, has_fit_parameter, validate_data
 
 from lfrac import _checks as checks
-from lfrac._arrays import Array
+from lfrac._arrays import Array, is_table
 from lfrac.decisions.constraints import Constraint
-from lfrac.decisions.goals import Goal
+from lfrac.decisions.goals import Goal, cost_sensitive_goal, group_membership_goal
+from lfrac.decisions.splits import FOLDS, Split
 from lfrac.decisions.thresholds import Curve
 from lfrac.linear.features import TINY_WIDTH
 from lfrac.metrics.counts import CELLS
 from lfrac.metrics.names import MetricLike, resolve
-from lfrac.schema.encoding import TableEncoder
+from lfrac.schema.encoding import TableEncoder, column_types
 from lfrac.tuning import fitting
-from lfrac.tuning.base import HeldOut, TunedClassifier
+from lfrac.tuning.base import RowArguments, TunedClassifier
 from lfrac.tuning.fitting import Model, fit_each, take
-from lfrac.tuning.folds import Folds, Split
+from lfrac.tuning.folds import Folds
+from lfrac.tuning.held_out import HeldOut
 from lfrac.tuning.rules import MOST_CALLS, Response, choose
 from lfrac.tuning.stacking import blend
 
@@ -38,11 +40,19 @@ METHODS = ("predict_proba", "decision_function")
 
 
 def _estimator_has(method: str) -> Any:
-    return available_if(lambda self: self.estimator is None or hasattr(self.estimator, method))
+    def check(self: "PluginClassifier") -> bool:
+        if self._has_late_prices and not self._frozen:
+            raise AttributeError(
+                "With prices=, the estimator has learnt where flagging pays, and not the probability of y. "
+                "Use decision_function to rank the rows."
+            )
+        return self.estimator is None or hasattr(self.estimator, method)
+
+    return available_if(check)
 
 
 class PluginClassifier(MetaEstimatorMixin, TunedClassifier):
-    """Put the threshold of any classifier where the metric of its pooled out-of-fold scores is best.
+    """Put the threshold of any classifier where the metric of its out-of-fold scores is best.
 
     Every cut-off is tried. (A metric that is a Python function is tried at 1,000 at most: a grid of ranks,
     then a finer one.) A ranking metric is cut where it cuts itself, or else at the best F1. With prices, a
@@ -58,8 +68,8 @@ class PluginClassifier(MetaEstimatorMixin, TunedClassifier):
     constraint : Constraint or list of them, optional
         For two classes. If no threshold meets them, ``fit`` raises a ValueError with the closest values.
     cv : int, fraction, splitter or "prefit"
-        An integer means shuffled, stratified folds, and a fraction one such split. Only rows that some fold
-        tests are pooled. "prefit" treats the estimator as frozen.
+        An integer means so many stratified folds, and a fraction one such split. They are shuffled or, with
+        ``time``, go forward. "prefit" treats the estimator as frozen.
     random_state : int, generator or None
         For the folds alone. An estimator that is random needs a seed of its own.
     n_jobs : int, optional; the folds run through joblib
@@ -86,8 +96,8 @@ class PluginClassifier(MetaEstimatorMixin, TunedClassifier):
     best_score_ : float
         The metric on held-out rows that did not choose the rule, in its natural sign; NaN without any.
     constraints_ : list of dict
-        Likewise each ``constraint``'s ``value`` and ``standard_error``, on all ``rows`` and in each
-        ``group``; for a ``max_gap``, also the ``gap`` and its ``gap_error``.
+        Likewise each ``constraint``'s ``value``, ``standard_error`` and confidence ``limit``, on all
+        ``rows`` and in each ``group``; for a ``max_gap``, also the ``gap`` and its ``gap_error``.
     n_copies_ : int; how many rows were taken for copies of others
     curve_ : dict of arrays
         ``threshold``, ``value``, ``tp``, ``fp``, ``fn``, ``tn`` and ``feasible``, for every cut-off.
@@ -103,7 +113,9 @@ class PluginClassifier(MetaEstimatorMixin, TunedClassifier):
     True
     """
 
-    __metadata_request__fit = {"sample_weight": True, "groups": True, "qid": True, "sensitive_features": True}
+    __metadata_request__fit = dict.fromkeys(
+        ["sample_weight", "groups", "time", "qid", "prices", "sensitive_features"], True
+    )
 
     def __init__(
         self,
@@ -162,64 +174,77 @@ class PluginClassifier(MetaEstimatorMixin, TunedClassifier):
         sample_weight: ArrayLike | None = None,
         groups: ArrayLike | None = None,
         *,
+        time: ArrayLike | None = None,
         qid: ArrayLike | None = None,
+        prices: Any = None,
         sensitive_features: ArrayLike | None = None,
         **params: Any,
     ) -> Self:
-        """Fit the estimator and its threshold. ``groups`` go to the splitter.
+        """Fit the estimator and its threshold. The arguments are those of ``MetricClassifier.fit``.
 
-        ``sensitive_features`` names each row's group for the constraints. ``qid`` names its query for the
-        metric and the folds, and for an estimator that takes it. Further ``params`` go to the estimator's
-        ``fit`` or, with metadata routing, to whoever requests them.
+        ``qid`` also goes to an estimator that takes it. Further ``params`` go to the estimator's ``fit`` or,
+        with metadata routing, to whoever requests them.
         """
-        per_row = {"groups": groups, "qid": qid, "sensitive_features": sensitive_features}
+        rows = RowArguments(sample_weight, groups, time, qid, prices, sensitive_features)
         split_params: dict[str, Any] = {}
+        if self.estimator is not None:
+            fitting.require_classifier(self.estimator)
         if get_config()["enable_metadata_routing"]:
-            given = per_row | {"sample_weight": sample_weight}
-            params |= {name: value for name, value in given.items() if value is not None}
+            params |= {name: value for name, value in rows._asdict().items() if value is not None}
             routed = process_routing(self, "fit", **params)
             params = routed["estimator"]["fit"] if "estimator" in routed else {}
             split_params = routed["splitter"]["split"] if "splitter" in routed else {}
-            per_row["groups"] = split_params.get("groups", groups)
+            rows = rows._replace(groups=split_params.get("groups", groups))
             if "scorer" in routed:
-                sample_weight = self._scorer_weight(routed["scorer"]["score"])
+                rows = rows._replace(sample_weight=self._scorer_weight(routed["scorer"]["score"]))
         elif qid is not None and has_fit_parameter(self.estimator, "qid"):
             params["qid"] = qid
-        if "qid" in params and not resolve(self.metric).per_query:  # only the estimator ranks by query
-            per_row |= {"qid": None, "groups": qid if groups is None else groups}
-        return self._fit(X, y, sample_weight, (split_params, {"params": params}), **per_row)
+        if "qid" in params and not resolve(self.metric).per_query:  # Only the estimator ranks by query.
+            rows = rows._replace(qid=None, groups=qid if groups is None else groups)
+        return self._fit(X, y, rows, split_params, params=params)
 
     def _folds(self, X: Any, goal: Goal, **split_params: Any) -> Folds:
-        if self._frozen:
-            rows = np.flatnonzero(goal.mass)
-            return Folds(goal, rows, [Split(rows, rows)], final=True)
+        if self._frozen:  # The model has seen none of these rows, so all of them are held out.
+            rows = goal.sample.rows
+            return Folds(goal, rows, [Split(rows, rows)], is_final=True)
         folds = super()._folds(X, goal, **split_params)
-        if not self.refit and len(folds.pairs) > 1:
+        if not self.refit and len(folds.splits) > 1:
             raise ValueError(
                 "refit=False needs a single split, such as cv=0.3: with more there is no one model."
             )
-        return replace(folds, final=not self.refit)
+        return replace(folds, is_final=not self.refit)
+
+    @property
+    def _shuffles(self) -> bool:
+        return super()._shuffles and not self._frozen
 
     def _scorer_weight(self, routed: dict[str, Any]) -> ArrayLike | None:
-        if others := [name for name in routed if name not in ("sample_weight", "qid")]:
+        if others := [name for name in routed if name not in ("sample_weight", "qid", "prices")]:
             raise ValueError(
                 f"The metric asks for {others[0]}. A price for each row belongs in lfrac.metrics.cost."
             )
         return routed.get("sample_weight")
 
     def _fit_each(self, base: Any, X: Any, goal: Goal, parts: list[Array], params: dict) -> list[Model]:
-        """Our own default estimator needs no routing, and its ridge does not depend on the weights' scale."""
-        routing = get_config()["enable_metadata_routing"] and base is self.estimator
-        is_uneven = goal.weight is not None or goal.observation is not None
-        weight = goal.mass if self.estimator is None and is_uneven else goal.weight
-        params = params if routing else fitting.weight_params(base, weight) | params
+        """Fit a clone of the base estimator to each part of the rows, for the goal's labels and weights."""
+        is_routed = get_config()["enable_metadata_routing"] and base is self.estimator
+        weight = goal.sample.weight
+        # Our own default estimator gets weights of a fixed scale, so that its ridge does not depend on
+        # theirs.
+        if self.estimator is None and (weight is not None or goal.sample.n_copies):
+            weight = goal.sample.normalised_weight
+        if self._has_late_prices:  # Then the weights are the stakes, and already include the user's.
+            params, is_routed = params | fitting.weight_params(base, weight), False
+        elif not is_routed:
+            params = fitting.weight_params(base, weight) | params
         y = goal.target.labels()
-        with config_context(enable_metadata_routing=routing):
+        with config_context(enable_metadata_routing=is_routed):
             models = [fitting.unfitted(base, y) for _ in parts]
             return fit_each(models, [X] * len(parts), y, parts, [params] * len(parts), self.n_jobs)
 
     def _train(self, X: Any, folds: Folds, params: Any = None) -> Response:
-        base, goal = _logistic(X) if self.estimator is None else self.estimator, folds.goal
+        base = _logistic(X) if self.estimator is None else self.estimator
+        goal = cost_sensitive_goal(folds.goal) if self._has_late_prices else folds.goal
         needs_probabilities = goal.metric.priced or goal.metric.response == "probabilities"
         self.response_method_ = self._method(base, goal, needs_probabilities)
         if self._frozen:
@@ -230,7 +255,7 @@ class PluginClassifier(MetaEstimatorMixin, TunedClassifier):
                 )
             models = [base]
         else:
-            models = self._fit_each(base, X, goal, folds.trains[: None if self.refit else -1], params)
+            models = self._fit_each(base, X, goal, folds.training_rows[: None if self.refit else -1], params)
         self.estimator_ = models[-1]
 
         def out_of_fold() -> Array:
@@ -241,13 +266,12 @@ class PluginClassifier(MetaEstimatorMixin, TunedClassifier):
             self.response_method_ = "decision_function"
             p = out_of_fold()
         self.calibration_ = None
-        if goal.metric.priced and folds.honest:
-            self.calibration_ = np.concatenate(blend(folds.held_out, fitting.log_odds(p, False)[None]))
-        q = self._fit_groups(X, folds) if goal.grouped else None
-        response = self._response_to(
-            take(X, folds.tested) if goal.metric.priced else None, self._calibrated(p), q
-        )
-        if response.scale == "probabilities":  # which any estimator's need not be
+        if goal.metric.priced and folds.holds_out:
+            self.calibration_ = np.concatenate(blend(folds.held_out.sample, fitting.log_odds(p, False)[None]))
+        q = self._fit_groups(X, folds) if folds.goal.grouped else None
+        prices = take(X, folds.tested) if goal.metric.priced else None
+        response = self._response_to(prices, self._calibrated(p), q)
+        if response.scale == "probabilities":  # An estimator's own need not be calibrated.
             return replace(response, scale="any", thresholds=self.thresholds)
         return response
 
@@ -299,8 +323,8 @@ class PluginClassifier(MetaEstimatorMixin, TunedClassifier):
         value = np.full(len(curve.thresholds), held_out.value) if goal.metric.ranks else curve.value
         self.curve_ = {"threshold": curve.thresholds, "value": value, "feasible": curve.feasible}
         self.curve_ |= dict(zip(CELLS, curve.counts / folds.repeats, strict=True))
-        self.fold_thresholds_ = np.full(len(folds.pairs), np.nan)
-        for fold in range(len(folds.pairs)):
+        self.fold_thresholds_ = np.full(len(folds.splits), np.nan)
+        for fold in range(len(folds.splits)):
             rows = np.flatnonzero(folds.fold == fold)
             if 0 < goal.y[rows].mean() < 1:
                 rule = choose(goal.on(rows), uncut.on(rows), MOST_CALLS // 10)
@@ -314,13 +338,15 @@ class PluginClassifier(MetaEstimatorMixin, TunedClassifier):
 
         It is a clone of the estimator or, for a frozen one, logistic regression in folds of its own.
         """
-        goal = folds.goal.of_groups()
+        goal = group_membership_goal(folds.goal)
         base = _logistic(X) if self.estimator is None or self._frozen else clone(self.estimator)
-        if self._frozen and hasattr(X, "columns"):
+        if self._frozen and is_table(X):
             base = make_pipeline(TableEncoder(), _logistic(X))
-        own = Folds.of(goal, None, X, self.random_state) if self._frozen else folds
-        models = self._fit_each(base, X, goal, own.trains, {})
-        self.group_estimator_, self._group_count = models[-1], len(goal.priors)
+        own = folds
+        if self._frozen:  # Every row needs a score, so these folds are shuffled whatever the time.
+            own = Folds.of(replace(goal, sample=replace(goal.sample, time=None)), FOLDS, self.random_state)
+        models = self._fit_each(base, X, goal, own.training_rows, {})
+        self.group_estimator_, self._group_count = models[-1], len(goal.sample.priors)
         q = own.out_of_fold(lambda fold, rows: _of_groups(models[fold], take(X, rows), self._group_count))
         return q[:, own.tested.argsort()] if self._frozen else q
 
@@ -328,7 +354,9 @@ class PluginClassifier(MetaEstimatorMixin, TunedClassifier):
         """The default estimator takes numbers. Any other gets X as it is: text, gaps and all."""
         if self.estimator is None:
             numbers = self._numbers(X, reset)
-            return X if hasattr(X, "columns") and resolve(self.metric).priced else numbers
+            return X if is_table(X) and resolve(self.metric).priced else numbers
+        if reset:  # By these, `read_data` gives a later file the types that the estimator knows.
+            self._column_types = column_types(X)
         if getattr(X, "ndim", 2) == 2:
             validate_data(self, X, reset=reset, skip_check_array=True)
         return indexable(X)[0]
@@ -356,8 +384,21 @@ def _of_groups(model: Model, X: Any, count: int) -> Array:
     return fitting.probabilities(model, X, np.arange(count), False)
 
 
+class SparseScaler(StandardScaler):
+    """It scales the mostly empty columns of a matrix to their range, and the others to unit variance.
+
+    Unit variance would give a rare word as much say as a common one.
+    """
+
+    def fit(self, X: Any, y: Any = None, sample_weight: Array | None = None) -> Self:
+        super().fit(X, y, sample_weight)
+        is_mostly_empty = np.bincount(X.nonzero()[1], minlength=X.shape[1]) < X.shape[0] / 2
+        self.scale_: Array = np.where(is_mostly_empty, MaxAbsScaler().fit(X).scale_, self.scale_)
+        return self
+
+
 def _logistic(X: Any) -> Any:
-    """Standardising would give a rare word of a wide sparse matrix as much say as a common one."""
+    """Return the default estimator for such an X."""
     is_text_like = sparse.issparse(X) and X.shape[1] > TINY_WIDTH
-    scaler = MaxAbsScaler() if is_text_like else StandardScaler(with_mean=not sparse.issparse(X))
+    scaler = (SparseScaler if is_text_like else StandardScaler)(with_mean=not sparse.issparse(X))
     return make_pipeline(scaler, LogisticRegression(max_iter=1000))

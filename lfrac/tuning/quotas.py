@@ -33,13 +33,14 @@ class AtQuotas:
     def __init__(self, batch: Batch, quotas: Quotas, start: Array) -> None:
         goal = batch.folds.goal
         self.features, self.train, self.totals = batch.design.features, batch.train, batch.totals[..., :1]
-        y = goal.y[batch.sample]
+        y = goal.y[batch.originals]
         self.sides = np.array([y, ~y], np.float32)
         self.counted = np.flatnonzero(y) if quotas.of_positives else slice(None)
-        query = np.zeros(len(y), int) if goal.qid is None or quotas.of_positives else goal.qid[batch.sample]
+        qid = goal.sample.qid
+        query = np.zeros(len(y), int) if qid is None or quotas.of_positives else qid[batch.originals]
         present, self.starts, self.sizes = np.unique(query[self.counted], True, return_counts=True)
         half_a_row = 0.5 / np.maximum(np.add.reduceat(batch.design.weight[self.counted], self.starts), 1)
-        self.targets = logit(quotas.shares[:, present].clip(half_a_row, 1 - half_a_row))
+        self.targets = logit(quotas.fractions[:, present].clip(half_a_row, 1 - half_a_row))
         self.thresholds = np.zeros((len(start), *self.targets.shape))  # each fold's last, to start from
 
         folds = np.arange(len(start))
@@ -69,7 +70,7 @@ class AtQuotas:
         return counts, flagged, excess
 
     def _solve(self, scores: Array, weight: Array, fold: Array) -> tuple[Array, Array]:
-        """Newton's method on the log-odds of the flagged share, within a bracket that it narrows."""
+        """Newton's method on the log-odds of the flagged fraction, within a bracket that it narrows."""
         total = self._sums(weight)
         low, high = (end.reduceat(scores, self.starts, -1) - self.targets for end in (np.minimum, np.maximum))
         t = self.thresholds[fold].clip(low, high)
@@ -77,15 +78,15 @@ class AtQuotas:
             flags = soft_flags(scores - self._each_row(t), exclusive=False)
             flagged = flags * weight
             above = self._sums(flagged)
-            share = (above / (total + TINY)).clip(1e-7, 1 - 1e-7)
-            miss = np.where(total > 0, logit(share) - self.targets, 0)
+            fraction = (above / (total + TINY)).clip(1e-7, 1 - 1e-7)
+            miss = np.where(total > 0, logit(fraction) - self.targets, 0)
             if np.abs(miss).max() < MISS:
                 break
             low, high = np.where(miss > 0, t, low), np.where(miss > 0, high, t)
-            newton = t + miss * total * share * (1 - share) / (self._sums(flagged * (1 - flags)) + TINY)
+            newton = t + miss * total * fraction * (1 - fraction) / (self._sums(flagged * (1 - flags)) + TINY)
             t = np.where((low <= newton) & (newton <= high), newton, (low + high) / 2)
         self.thresholds[fold] = t
-        return t, miss * total * share * (1 - share)
+        return t, miss * total * fraction * (1 - fraction)
 
     def _sums(self, values: Array) -> Array:
         """Over each query's rows, which stand together."""

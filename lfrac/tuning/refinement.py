@@ -7,21 +7,21 @@ from typing import NamedTuple
 import numpy as np
 
 from lfrac._arrays import Array
-from lfrac.decisions.goals import Goal
+from lfrac.decisions.sample import Sample
 from lfrac.metrics.ranking import Quotas
 from lfrac.tuning.batch import Batch, Block, Fitted, Objective, Penalty
 from lfrac.tuning.quotas import AtQuotas
 from lfrac.tuning.smoothing import Smoothed, by_score, soft_flags
 
-SURPRISE = 1e-4  # out of fold no row's probability counts as lower, so that an outlier cannot set the ridge
+LEAST_LIKELIHOOD = 1e-4  # no held-out row counts as less likely, so that an outlier cannot set the ridge
 WELL_PAST = 1.02  # a log loss this far above the least ends the path at once
 LARGE_SAMPLE = 20_000  # from here on the ridge hardly matters, and the path takes longer steps
 FAINT = 0.1  # the path leaves out the ridges that would suit log-odds of less variance than this
 SHARPNESS = 2.0  # a row counts as flagged by σ(2f)
-PATH_TOL = 1e-4  # of a logistic fit, times the rarer share
+PATH_TOL = 1e-4  # of a logistic fit, times the rarer class's prior
 LOOSEST = 10  # times that, for more classes
 LEAST_GAIN = 1.4e-4  # in the out-of-fold loss, times the same, for the path to go on
-STEEP = 0.85  # while each fit takes the loss below this share of the last, the path takes longer steps
+STEEP = 0.85  # while each fit takes the loss below this fraction of the last, the path takes longer steps
 REFINE_TOL = 1e-5
 REFINE_PASSES = 30  # a refinement is stopped here: later passes fit noise, and gain nothing on new rows
 
@@ -132,12 +132,12 @@ def log_losses(scores: Array, truth: Array, exclusive: bool) -> tuple[Array, Arr
 
 
 def rarity(batch: Batch) -> Array:
-    """The share of the rarer side, for each class or label."""
-    return np.minimum(batch.held_out.priors, 1 - batch.held_out.priors)
+    """Return the fraction of the rows on the rarer side, for each class or label."""
+    return np.minimum(batch.held_out.sample.priors, 1 - batch.held_out.sample.priors)
 
 
 def ridges(batch: Batch, alpha: float) -> Array:
-    """The weights of the ridge. A label's go with the root of its share, so that a rare one can learn."""
+    """The weights of the ridge. A label's go with the root of its prior, so that a rare one can learn."""
     ridge = np.float32(alpha) * batch.basis.ridge
     if batch.exclusive:
         return ridge
@@ -167,7 +167,7 @@ def logistic_path(batch: Batch, max_iter: int, variance: float | None = None) ->
     for place in count(1):
         model, converged = loss.fit(model, curvature, alpha, max_iter)
         scores = batch.out_of_fold(model)
-        reached = held_out_loss(batch.held_out, scores)
+        reached = held_out_loss(batch.held_out.sample, scores)
         on_a_plateau = alpha >= weak  # under a strong ridge the loss may stand still and fall again
         if reached > (WELL_PAST * least if on_a_plateau else least - LEAST_GAIN * rarer.sum()):
             break
@@ -179,14 +179,16 @@ def logistic_path(batch: Batch, max_iter: int, variance: float | None = None) ->
     return best
 
 
-def held_out_loss(goal: Goal, scores: Array) -> float:
-    losses = log_losses(scores.copy(), goal.target.truth, goal.target.exclusive)[0]
-    return float(np.average(np.minimum(losses, -np.log(SURPRISE)).sum(axis=0), weights=goal.mass))
+def held_out_loss(sample: Sample, scores: Array) -> float:
+    """Return the mean log loss of out-of-fold scores, in which no single row can count for too much."""
+    losses, _ = log_losses(scores.copy(), sample.target.truth, sample.target.exclusive)
+    capped = np.minimum(losses, -np.log(LEAST_LIKELIHOOD))
+    return float(np.average(capped.sum(axis=0), weights=sample.normalised_weight))
 
 
 def reweighted(batch: Batch, logistic: Logistic, importance: Array, max_iter: int) -> Logistic:
     """The same fit when each row counts by its ``importance``, whose mean is 1."""
-    loss = LogLoss(batch, importance[batch.sample].astype(np.float32))
+    loss = LogLoss(batch, importance[batch.originals].astype(np.float32))
     model, converged = loss.fit(logistic.model, loss.curvature(logistic.model), logistic.alpha, max_iter)
     return logistic._replace(
         model=model, scores=batch.out_of_fold(model), curvature=loss.curvature(model), converged=converged
@@ -218,7 +220,7 @@ def refine(
 
 
 def relative_hessian(batch: Batch, logistic: Logistic) -> Array:
-    """The diagonal that stands in for the logistic Hessian, over the rarer side's share."""
+    """The diagonal that stands in for the logistic Hessian, over the rarer side's prior."""
     diagonal = logistic.curvature * batch.basis.variance + ridges(batch, logistic.alpha)
     return diagonal / rarity(batch)[:, None].astype(np.float32)
 

@@ -6,27 +6,27 @@ from numbers import Integral
 from typing import Any, Literal
 
 import numpy as np
+from scipy.optimize import minimize
 from scipy.special import expit
 
 from lfrac import _checks as checks
 from lfrac._arrays import Array
 from lfrac.decisions.goals import Goal
+from lfrac.decisions.sweep import best_cuts, middle
 from lfrac.decisions.targets import Target
-from lfrac.decisions.thresholds import Curve, best_cuts, middle, ranking_threshold
+from lfrac.decisions.thresholds import Curve, ranking_threshold
 from lfrac.metrics.base import Metric
-from lfrac.tuning import refinement
-from lfrac.tuning.batch import Batch
+from lfrac.metrics.catalogue import F1
 from lfrac.tuning.fitting import log_odds
-from lfrac.tuning.folds import Folds
 from lfrac.tuning.offsets import class_offsets
-from lfrac.tuning.smoothing import spread, utility_by_threshold
+from lfrac.tuning.smoothing import SmoothedScores, spread, utility_by_threshold
 
 MOST_CALLS = 1000  # of a black box, for an exact rule; a fifth as many for any other
 STRETCHES = (*np.linspace(0.85, 1.15, 13), 0.8, 1.2, 0.7, 1.35, 0.55, 1.5, 0.4, 0.2, 2.0)
 LEAST_EVIDENCE = 2.5  # in nats; probabilities that gain less over a constant one are taken for noise
 MOST_CELLS = 2**14  # cut-offs times groups, at each stretch
-HEAD_SHARPNESS = 4.0  # the correction for groups starts from scores of this deviation
-HEAD_PENALTY = refinement.Refinement(hessian=0, ridge=1e-4, anchored=True)  # so that its weights stay finite
+GAP_SHARPNESS = 8.0  # while the corrections for groups are weighed, the scores have this deviation
+GAP_RIDGE = 2.5e-5  # so that the corrections' weights stay finite
 
 Scale = Literal["any", "probabilities", "log-odds", "gains", "margins"]
 
@@ -84,6 +84,7 @@ class Rule:
         return scores + self.offsets[:, None]
 
     def moved(self, offset: float | Array) -> "Rule":
+        """Return the rule with this added to its offsets."""
         return replace(self, offsets=self.offsets + offset)
 
 
@@ -93,17 +94,17 @@ def choose(goal: Goal, response: Response, max_calls: int = MOST_CALLS) -> Rule:
     if scale == "margins":
         return _steadied(goal, scores)
     if goal.target.kind != "binary":
-        return Rule(class_offsets(goal, scores, max_calls // 5, keep_if_better=scale == "gains"))
+        return Rule(
+            class_offsets(*goal.on_learnt_rows(scores), max_calls // 5, keep_if_better=scale == "gains")
+        )
     if response.corrections is not None:
         return _closing_gaps(goal, response, max_calls // 5)
     if goal.metric.ranks:
-        return Rule(-np.array([ranking_threshold(goal.metric, goal.y, scores[0], goal.weight, goal.qid)]))
+        threshold = ranking_threshold(goal.metric, goal.y, scores[0], goal.sample.weight, goal.sample.qid)
+        return Rule(-np.array([threshold]))
     if scale == "probabilities":
-        scores = log_odds(scores, exclusive=False, least=1e-15)
-        rule = _or_constant(goal, scores, _smoothed(goal, scores[0], max_calls // 5)[1])
-        if _is_noise(goal, response.scores[0]):
-            rule = _or_constant_by_chance(goal, scores, rule)
-        return replace(rule, offsets=-expit(-rule.offsets))
+        rule = _of_probabilities(goal, scores, max_calls // 5)
+        return replace(rule, offsets=-expit(-rule.offsets))  # The threshold goes back from log-odds.
     if scale == "log-odds":
         return _smoothed(goal, scores[0], max_calls // 5)[1]
     if scale == "gains":
@@ -114,19 +115,26 @@ def choose(goal: Goal, response: Response, max_calls: int = MOST_CALLS) -> Rule:
     return _or_constant(goal, scores, _at(curve, curve.choose()))
 
 
+def _of_probabilities(goal: Goal, p: Array, max_calls: int) -> Rule:
+    """Return the best rule for the log-odds of calibrated probabilities."""
+    scores = log_odds(p, exclusive=False, least=1e-15)
+    _, rule = _smoothed(goal, scores[0], max_calls)
+    return _or_constant(goal, scores, rule, _is_noise(goal, p[0]))
+
+
 def _at(curve: Curve, cut: int) -> Rule:
     return Rule(-curve.threshold([cut]), feasible=bool(curve.feasible[cut]))
 
 
 def _smoothed(goal: Goal, scores: Array, max_calls: int) -> tuple[float, Rule]:
     """The crisp counts decide which cut-offs meet the constraints. The smoothed metric picks one."""
-    if goal.counted and not goal.constraints:
+    if goal.metric.uses_counts and not goal.constraints:
         thresholds, utility = utility_by_threshold(goal, scores)
         best = int(middle(best_cuts(utility, rounding=1e-12)))
         return float(utility[best]), Rule(-thresholds[[best]])
     is_coarse = goal.grouped and not goal.confident  # a confidence level tests the cut-offs in sequence
     curve = Curve(goal, scores, max_calls, MOST_CELLS // len(goal.sensitive) if is_coarse else None)
-    if goal.counted:
+    if goal.metric.uses_counts:
         utility = np.interp(curve.thresholds, *utility_by_threshold(goal, scores))
     else:
         utility = goal.metric.sign * curve.value
@@ -136,7 +144,7 @@ def _smoothed(goal: Goal, scores: Array, max_calls: int) -> tuple[float, Rule]:
 
 def _steadied(goal: Goal, margins: Array) -> Rule:
     """Zero and the smoothed optimum are two estimates of the threshold, whose mean is the steadier."""
-    if goal.target.kind != "binary" or not goal.counted or goal.constraints:
+    if goal.target.kind != "binary" or not goal.metric.uses_counts or goal.constraints:
         return Rule(np.zeros(len(margins)))
     return _or_constant(goal, margins, Rule(_smoothed(goal, margins[0], 0)[1].offsets / 2))
 
@@ -160,7 +168,7 @@ def _among(thresholds: Any, curve: Curve) -> Rule:
 def _closing_gaps(goal: Goal, response: Response, max_calls: int) -> Rule:
     """No threshold closes a gap between groups, but a longer or shorter move along a correction does."""
     terms = np.vstack([response.terms, np.ones(len(goal.y))])
-    origin, move = np.eye(2, 3) if len(terms) == 3 else _head(goal, response.terms)
+    origin, move = np.eye(2, 3) if len(terms) == 3 else _best_correction(goal, terms)
     tried = []
     for stretch in STRETCHES:
         theta = origin + stretch * move
@@ -169,54 +177,73 @@ def _closing_gaps(goal: Goal, response: Response, max_calls: int) -> Rule:
     return max(tried, key=lambda found: found[:2])[-1]
 
 
-def _head(goal: Goal, terms: Array) -> tuple[Array, Array]:
-    """The unconstrained rule, as weights of the terms and an offset; and where the smoothed goal moves it."""
-    batch = Batch(terms.T, Folds(goal, np.arange(len(goal.y)), []), True, None)
-    free = Curve(replace(batch.held_out, constraints=()), terms[0])
-    plain = np.zeros(len(terms) + 1)
-    plain[[0, -1]] = 1, -free.thresholds[free.choose()]
-    plain *= HEAD_SHARPNESS / spread(goal, terms[0])
-    curvature = batch.basis.variance / HEAD_SHARPNESS**2
-    ((model, _),) = refinement.refine(batch, batch.scaled(plain[None, None]), curvature, [HEAD_PENALTY], 200)
-    return plain, batch.design.original(model[0, 0].astype(float)) - plain
+def _best_correction(goal: Goal, terms: Array) -> tuple[Array, Array]:
+    """Return the unconstrained rule, as weights of the terms, and its best move for the smoothed goal.
 
-
-def _or_constant(goal: Goal, scores: Array, rule: Rule) -> Rule:
-    """The rule or, if flagging every row or none is as good, one that does so.
-
-    The rule is charged for one more mistake of the kind that the constant avoids: a new positive falls below
-    all m known ones with a chance of 1/(m + 1), which matters when one miss costs a thousand false alarms.
+    The last term is constant. The search is in double precision, since it would magnify the rounding of
+    single.
     """
-    if not goal.counted or goal.constraints:
+    goal = goal if goal.metric.uses_counts else replace(goal, metric=F1)
+    free = Curve(replace(goal, constraints=()), terms[0])
+    plain = np.zeros(len(terms))
+    plain[[0, -1]] = 1, -free.thresholds[free.choose()]
+    plain *= GAP_SHARPNESS / spread(goal, terms[0])
+    smoothed = SmoothedScores(goal, (plain @ terms)[None])
+
+    # The search runs along directions in which the terms are uncorrelated, and each has a variance of about
+    # 1.
+    moments = (terms * smoothed.weight) @ terms.T
+    damping = 1e-3 * (terms.var(axis=1) + 1e-9 * np.diag(moments)) + 1e-300
+    directions = np.linalg.inv(np.linalg.cholesky(moments + np.diag(damping)))
+
+    def loss(steps: Array) -> tuple[float, Array]:
+        value, by_score = smoothed(((plain + steps @ directions) @ terms)[None])
+        return value + GAP_RIDGE * np.sum(steps**2) / 2, directions @ (
+            terms @ by_score[0]
+        ) + GAP_RIDGE * steps
+
+    options = {"maxiter": 40, "ftol": 1e-7, "gtol": 1e-6}
+    steps = minimize(loss, np.zeros(len(terms)), jac=True, method="L-BFGS-B", options=options).x
+    return plain, steps @ directions
+
+
+def _or_constant(goal: Goal, scores: Array, rule: Rule, is_noise: bool = False) -> Rule:
+    """Return the rule or, if flagging every row or none is as good, a rule that does so.
+
+    The rule is charged for one more mistake of the kind that the constant avoids. A new positive falls below
+    all m known ones with a chance of 1/(m + 1), which matters when one miss costs a thousand false alarms.
+    If the scores are noise, the rule is only credited with flagging as many rows at random.
+    """
+    if not goal.metric.uses_counts or goal.constraints:
         return rule
-    scores = scores + rule.offsets
-    counts, totals = goal.counts(scores > 0), goal.totals
-    reach = 2 * np.abs(scores).max() + 1
-    for side, constant in enumerate(([totals, 0 * totals], [0 * totals, totals])):  # flag all, flag none
-        right, wrong = ((0, 2), (3, 1))[side]
-        rows = totals[side, 0] / goal.grains[side, 0]
-        slip = counts[right] / (rows + 5)
-        charged = counts.copy()
-        charged[right] -= slip
-        charged[wrong] += slip
-        if goal.metric.sign * (goal.of_counts(np.concatenate(constant)) - goal.of_counts(charged)) > 0:
-            return rule.moved((reach, -reach)[side])
-    return rule
+    flags = scores + rule.offsets > 0
+
+    def flagging(fraction: float) -> Array:
+        return np.concatenate([fraction * goal.totals, (1 - fraction) * goal.totals])
+
+    def utility(counts: Array) -> float:
+        return float(np.nan_to_num(goal.metric.sign * goal.of_counts(counts), nan=-np.inf))
+
+    flags_all = utility(flagging(1)) >= utility(flagging(0))
+    side, right, wrong = (0, 0, 2) if flags_all else (1, 3, 1)  # A TP becomes an FN, or a TN becomes an FP.
+    charged = goal.counts(flags)
+    if is_noise:
+        charged = flagging(np.average(flags[0], weights=goal.sample.normalised_weight))
+    mistake = charged[right] / (goal.sample.effective_sizes[side, 0] + 5)
+    charged[right] -= mistake
+    charged[wrong] += mistake
+    if utility(flagging(flags_all)) <= utility(charged):
+        return rule
+    beyond_all_scores = 2 * np.abs(scores).max() + 1
+    return Rule(np.array([beyond_all_scores if flags_all else -beyond_all_scores]))
 
 
 def _is_noise(goal: Goal, p: Array) -> bool:
-    """Whether the probabilities fit the labels hardly better than the prior. Of a few rows, less is asked."""
-    fitted, constant = (goal.mass @ np.log(np.where(goal.y, q, 1 - q) + 1e-15) for q in (p, goal.priors[0]))
-    return bool(fitted - constant < min(LEAST_EVIDENCE, -constant / 20))
+    """Tell whether the probabilities fit the labels hardly better than the prior does."""
 
+    def log_likelihood(p: Array) -> Array:
+        return goal.sample.normalised_weight @ np.log(np.where(goal.y, p, 1 - p) + 1e-15)
 
-def _or_constant_by_chance(goal: Goal, scores: Array, rule: Rule) -> Rule:
-    """The rule or, if flagging every row or none is better than flagging as many at random, one that does."""
-    if not goal.counted or goal.constraints:
-        return rule
-    scores = scores + rule.offsets
-    shares = [np.average(scores[0] > 0, weights=goal.mass), 1, 0]
-    counts = np.stack([np.concatenate([s * goal.totals, (1 - s) * goal.totals]) for s in shares], axis=1)
-    utility = np.nan_to_num(goal.metric.sign * goal.of_counts(counts), nan=-np.inf)
-    reach = 2 * np.abs(scores).max() + 1
-    return rule.moved((0, reach, -reach)[np.argmax(utility - [0, 1e-9, 1e-9])])
+    of_prior = log_likelihood(goal.sample.priors)
+    needed = min(LEAST_EVIDENCE, -of_prior / 20)  # Less is asked of a few rows.
+    return bool(log_likelihood(p) - of_prior < needed)

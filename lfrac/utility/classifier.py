@@ -10,7 +10,7 @@ from lfrac import _checks as checks
 from lfrac._arrays import Array, Matrix, with_weight
 from lfrac._base import LinearClassifier
 from lfrac._threads import one_thread
-from lfrac.decisions.thresholds import Sweep
+from lfrac.decisions.sweep import Sweep
 from lfrac.linear.design import Design
 from lfrac.linear.diagnosis import warn_of_poor_fit
 from lfrac.linear.losses import discrepant

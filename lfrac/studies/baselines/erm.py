@@ -10,7 +10,7 @@ import numpy as np
 from scipy.special import logit
 
 from lfrac._arrays import Array, Matrix, generator
-from lfrac.decisions.thresholds import Sweep
+from lfrac.decisions.sweep import Sweep
 from lfrac.linear.design import Design
 from lfrac.metrics.base import Metric
 from lfrac.metrics.names import MetricLike

@@ -6,12 +6,14 @@ from typing import Any
 import numpy as np
 
 from lfrac._arrays import Array
+from lfrac.decisions.sample import Sample
+from lfrac.decisions.splits import split
+from lfrac.decisions.targets import Target
 from lfrac.decisions.thresholds import ranking_threshold
 from lfrac.linear.design import Design
 from lfrac.metrics.base import Metric
 from lfrac.metrics.names import MetricLike
 from lfrac.studies.baselines.fits import Baseline, best_option, cost_sensitive_fit, linear_scores
-from lfrac.tuning.folds import splits
 
 
 class KarPRBEP(Baseline):
@@ -41,7 +43,9 @@ class KarPRBEP(Baseline):
             return cost_sensitive_fit(design, "hinge", alpha * design.prior / 2, tol=tol) / 2
 
         values = np.zeros(len(self.alphas))
-        for train, test in splits(self.cv, X, y, None, None, self.random_state) if len(values) > 1 else ():
+        for train, test in (
+            split(Sample(Target.of_two(y)), self.cv, self.random_state, X) if len(values) > 1 else ()
+        ):
             design = self._design(X[train], y[train])
             models = np.array([solve(design, alpha, 1e-4) for alpha in self.alphas])
             values += metric.sign * metric.evaluate(y[test], linear_scores(X[test], models))
