@@ -120,20 +120,19 @@ def load_dataset(name: str, *, as_frame: bool = False) -> tuple[np.ndarray, np.n
     features = frame.drop(columns=[dataset.target, *dataset.not_features])
     features = similarities(features) if name == "fodors-zagats" else pd.get_dummies(features)
     y = (frame[dataset.target] == dataset.positive).to_numpy(dtype=int)
-    return np.array(features.to_numpy(dtype=float), order="C"), y
+    return np.array(features, float, order="C"), y
 
 
 def _read_external(dataset: Dataset, paths: list[Path]) -> pd.DataFrame:
     """Copies of a set differ in their bytes, so it is recognised by its shape and its positives."""
     if not dataset.source:
         X, y = read_libsvm([_text(path) for path in paths], None, False, None)
-        positive = np.asarray(y) == 1
-        _check_shape(dataset, *X.shape, int(positive.sum()))
-        return _numbered(X.toarray()).assign(label=positive.astype(int))
+        _check_shape(dataset, *X.shape, np.sum(y == 1))
+        return _numbered(X.toarray()).assign(label=np.where(y == 1, 1, 0))
     frame, others = pd.read_csv(io.BytesIO(_text(paths[0]))), {"label", *dataset.not_features}
     if not others <= set(frame):
         raise ValueError(f"expected a header and {dataset.source}")
-    _check_shape(dataset, len(frame), frame.shape[1] - len(others), (frame["label"] == 1).sum())
+    _check_shape(dataset, *frame.drop(columns=others).shape, np.sum(frame["label"] == 1))
     return frame
 
 
@@ -156,7 +155,7 @@ def _read_kddcup2008(paths: list[Path]) -> pd.DataFrame:
         raise ValueError(
             f"expected equally many rows of 117 and of 11 numbers, found {X.shape} and {info.shape}"
         )
-    if X.isna().any(axis=None) or info.isna().any(axis=None):
+    if np.isnan(np.hstack([X, info])).any():
         raise ValueError("some rows are incomplete")
     if set(info[0]) != {-1, 1}:
         raise ValueError("the first column of Info.txt must hold the training labels, +1 and -1")
@@ -165,4 +164,4 @@ def _read_kddcup2008(paths: list[Path]) -> pd.DataFrame:
 
 
 def _numbered(X: np.ndarray) -> pd.DataFrame:
-    return pd.DataFrame(X, columns=[f"x{j + 1}" for j in range(X.shape[1])])
+    return pd.DataFrame(X, columns=range(1, X.shape[1] + 1)).add_prefix("x")

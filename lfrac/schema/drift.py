@@ -22,7 +22,8 @@ def with_usual_values(column: Column, values: Array) -> Column:
     column = replace(column, is_full=len(known) >= FULL * len(values))
     if column.kind != "number" or are_times(low := known.min(), high := known.max()):
         return column
-    size = np.median(abs(known[known != 0])) if known.any() else 0
+    nonzero = known[known != 0]
+    size = np.median(abs(nonzero[:: len(nonzero) // 1000 + 1])) if len(nonzero) else 0
     return replace(column, limits=(float(low), float(high), float(size)))
 
 

@@ -34,12 +34,13 @@ def number_column(name: Any, cells: Cells, numbers: Numbers) -> Column:
     """Type a column that holds numbers. Long ids that floats would confuse are categories."""
     is_read = np.isfinite(numbers.values)
     known = numbers.values[is_read]
-    if (abs(known) >= EXACT).any() and len(set(cells[is_read])) > len(set(known)):
+    low, high = known.min(initial=0), known.max(initial=0)
+    if max(-low, high) >= EXACT and len(set(cells[is_read])) > len(set(known)):
         return word_column(name, cells)
     # The format is for text that later stands for these numbers. Among whole ones, 1,250 is in no doubt.
-    format = "." if (known == known.round()).all() else "plain"
-    if np.isin(known, (0, 1)).all():
-        format = "truth"
+    format = "plain"
+    if (known == known.round()).all():
+        format = "truth" if low == 0 and high <= 1 else "."
     return Column(name, "number", numbers.mark or format, _odd_cells(name, cells, numbers.values))
 
 
@@ -111,7 +112,8 @@ def numbers_rows(column: Column, values: Array, y: Array) -> bool:
         return False
     if column.kind != "number":
         values = _serial_parts(values)
-    if len(values) < 2 * FEWEST_TIES or (values[:100] % 1 > 0).any():
+    head = values[:100]
+    if len(set(head[head % 1 == 0])) < max(2 * FEWEST_TIES, len(head) / 2):  # which rules out most columns
         return False
     known = np.flatnonzero(values % 1 == 0)
     serial, first = np.unique(values[known], return_index=True)

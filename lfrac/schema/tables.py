@@ -56,14 +56,11 @@ class Schema:
         """
         names, given = _split(table)
         own = [column.name for column in self.columns]
-        if names is None or not self.is_named:
-            if len(given) != len(own):
-                raise ValueError(
-                    f"X has {len(given)} features, but the model is expecting {len(own)} features."
-                )
-        elif names != own:
+        if names is not None and self.is_named and names != own:
             found = dict(zip(unique_names(map(str, names)), given, strict=True))
             given = list(map(found.get, unique_names(map(str, own))))
+        if len(given) != len(own):
+            raise ValueError(f"X has {len(given)} features, but the model is expecting {len(own)} features.")
         read: list[Array | None] = []
         drifts = []
         for column, cells in zip(self.columns, given, strict=True):
