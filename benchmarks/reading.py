@@ -3,7 +3,7 @@
     python benchmarks/reading.py [--repeats N]
 
 Each reading runs in a process of its own, after its imports. The time is the best of the repeats, and the
-memory is the whole process's peak. It needs Linux or macOS, and 400 MB in the temporary folder.
+memory is what the reading adds to the process's peak. It needs Linux or macOS, and 400 MB in the temporary folder.
 """
 
 import argparse
@@ -14,26 +14,28 @@ from pathlib import Path
 
 import pandas as pd
 
-FILES = [
+FILES = [  # rows, columns, decimals
+    (100_000, 20, 4),
     (1_000_000, 20, 4),
     (1_000_000, 20, 17),
+    (1_000_000, 20, 0),
     (100, 10_000, 4),
-    (100, 10_000, 17),
-]  # rows, columns, decimals
+]
 READERS = {"pandas": ("pandas.read_csv", ""), "lfrac": ("lfrac.read_data", "target='y'")}
 WRITE = """
 import numpy, pandas, pyarrow, pyarrow.csv
 rng = numpy.random.default_rng(0)
-frame = pandas.DataFrame(rng.normal(size=({rows}, {columns})).round({decimals})).add_prefix("x")
+frame = pandas.DataFrame(rng.normal(size=({rows}, {columns})).round({decimals}) + 0.0).add_prefix("x")
 pyarrow.csv.write_csv(pyarrow.table(frame.assign(y=rng.integers(0, 2, {rows}))), {path!r})
 """
 READ = """
 import resource, sys, time, pandas, lfrac
 read = {function}
+before = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss
 start = time.perf_counter()
 read({path!r}, {options})
 seconds = time.perf_counter() - start
-peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss
+peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss - before
 print(seconds, peak / (2**20 if sys.platform == "darwin" else 2**10))
 """
 

@@ -14,11 +14,13 @@ import pytest
 from dateutil import tz
 from hypothesis import given, settings
 from hypothesis import strategies as st
+from lightgbm import LGBMClassifier
 from scipy import sparse
 
 import lfrac
 from lfrac.datasets.reading import read_cells
 from lfrac.schema import Schema
+from lfrac.schema.tables import as_numbers
 from lfrac.schema.views import Views
 
 pytestmark = pytest.mark.filterwarnings("error::UserWarning")
@@ -228,6 +230,19 @@ def test_stored_dates_and_durations_in_nanoseconds_draw_no_warning():
         assert column.kind == kind and values.tolist() == AMOUNTS.round().tolist() and not warned
 
 
+@pytest.mark.parametrize(
+    "values, expected",
+    [
+        (pd.Categorical([3, 1]), [3, 1]),
+        (pd.Categorical(["13/01/1970", "02/01/1970"]), [12 * 86400, 86400]),
+        (pl.Series(AUTUMN[:2]), [one.timestamp() for one in AUTUMN[:2]]),
+        ([2**60, 2**60 + 1], [2**60, 2**60]),
+    ],
+)
+def test_times_of_any_type_are_numbers(values, expected):
+    assert as_numbers(values, "time").tolist() == expected
+
+
 def test_dates_in_another_zone_are_taken_to_that_of_training():
     later = pd.DataFrame({"x": AUTUMN.tz_convert("Asia/Tokyo")})
     np.testing.assert_equal(dense(ZONED["dateutil"](), later), dense(ZONED["pandas"]()))
@@ -297,7 +312,7 @@ def test_a_column_in_another_unit_draws_a_warning(name, factor):
 
 @pytest.mark.parametrize("name", ["rate", "city", "day"])
 def test_a_full_column_that_arrives_empty_draws_one_warning_at_predict(name):
-    model = ensemble(feed(0), feed(0)["rate"] > 60)
+    model = ensemble(feed(0), AMOUNTS + feed(0)["rate"] > 400)
     with pytest.warns(UserWarning, match=f"^column '{name}' is empty") as warned:
         model.predict(feed(1).assign(**{name: None}))
     assert len(warned) == 1
@@ -394,6 +409,22 @@ def test_stored_types_and_marks_of_missing_values(save):
     )
     X, _ = lfrac.read_data(save(table.to_parquet()), target="y", missing=["x", "-9"])
     assert X.isna().sum().tolist() == [1, 1, 0] and X["c"].equals(table["c"])
+
+
+def test_new_rows_get_the_types_that_a_plug_ins_estimator_was_fitted_to(save):
+    X = feed(0)[["rate", "rare"]].assign(
+        size=pd.Categorical(np.resize(["S", "L", "M"], N), ["S", "M", "L"], ordered=True),
+        tier=pd.Categorical(np.resize([3, 1], N)),
+    )
+    y = (X["size"] == "L") & (X["tier"] == 1)
+    trees = LGBMClassifier(n_estimators=10, verbose=-1, n_jobs=1)
+    model = lfrac.PluginClassifier(estimator=trees, cv=2).fit(X, y)
+    later, _ = lfrac.read_data(save(X.iloc[1:3, ::-1].to_csv(index=False)), like=model)
+    pd.testing.assert_frame_equal(later, X[1:3].reset_index(drop=True))
+    assert model.predict(later).tolist() == [True, False]
+    with pytest.warns(UserWarning, match="knows no 'XL' in 'size'"):
+        later, _ = lfrac.read_data(save("rate,rare,size,tier\n1,true,XL,"), like=model)
+    assert later.dtypes.equals(X.dtypes) and later.isna().sum().tolist() == [0, 0, 1, 1]
 
 
 def mixed_table(seed, n):

@@ -44,7 +44,7 @@ class Schema:
             raise ValueError(f"X must have rows and columns, but has shape {np.shape(table)}.")
         origin = deepcopy(getattr(table, "attrs", {}).get("read_data", {}))
         with gathered_notes() as notes:
-            columns = type_columns(names or list(range(len(given))), given, origin)
+            columns = _typed_columns(names or list(range(len(given))), given, origin)
             _leave_out_useless(columns, given, y)
         return cls(columns, notes, names is not None, origin)
 
@@ -77,7 +77,7 @@ class Schema:
         return read
 
 
-def type_columns(names: list[Any], given: list[Cells], origin: dict[str, Any]) -> list[Column]:
+def _typed_columns(names: list[Any], given: list[Cells], origin: dict[str, Any]) -> list[Column]:
     """Decide the kind and the format of each column."""
     columns = dict(zip(unique_names(names), given, strict=True))
     untyped = {
@@ -118,9 +118,11 @@ def _leave_out_useless(columns: list[Column], given: list[Cells], y: Any) -> Non
 
 def as_numbers(values: Any, name: str) -> Array:
     """Read numbers or dates, in any type or format, as floats with NaN for missing values."""
-    given = cells_of(pd.DataFrame({name: values}))
-    (column,) = type_columns([name], given, {})
-    return (column if column.kind in ("number", "date") else Column(name, "date", "date")).read(*given)
+    cells = cells_in(pd.DataFrame({name: values})[name])
+    if numbers := find_numbers({name: cells}, {}, None).get(name):
+        return Column(name, "number", numbers.mark or ".").read(cells)
+    column = other_column(name, cells, is_category=False)
+    return (column if column.kind in ("number", "date") else Column(name, "date", "date")).read(cells)
 
 
 def _split(table: Any) -> tuple[list[Any] | None, list[Cells]]:
