@@ -389,3 +389,27 @@ def test_a_series_draws_a_warning_and_sorted_rows_do_not(kind):
         X, y = gauss(1000, shift=2)
         for order in (np.argsort(y), np.argsort(X[:, 0])):
             kind().fit(X[order], y[order])
+
+
+@pytest.mark.parametrize("refit", [True, False])
+def test_training_rows_are_never_reported_as_held_out(refit):
+    X, rows = gauss(100, shift=0)[0], np.arange(100)
+    assert np.isnan(NEAREST("roc_auc", refit=refit).fit(X, rows < 20, groups=rows // 20).best_score_)
+
+
+@given(st.integers(0, 99), st.integers(2, 4), st.integers(2, 6))
+def test_the_folds_of_independent_rows_are_scikit_learns(seed, n_classes, n_folds):
+    y = np.random.default_rng(seed).permutation(np.arange(103) % 7 % n_classes)
+    ours = split(Sample(Target.of(y, metrics.resolve("accuracy"))), n_folds, seed)
+    theirs = StratifiedKFold(n_folds, shuffle=True, random_state=seed).split(y, y)
+    assert [one.test.tolist() for one in ours] == [test.tolist() for _, test in theirs]
+
+
+@quiet
+def test_given_thresholds_hold_when_rows_are_set_aside():
+    sure, tried = Constraint("precision", at_least=0.6, confidence=0.9), [0.3, 0.5, 0.7, 0.9]
+    neighbours = KNeighborsClassifier(5, weights="distance")
+    model = PluginClassifier(neighbours, "recall", constraint=sure, thresholds=tried).fit(
+        *gauss(1500, shift=1.5)
+    )
+    assert model.estimator_.n_samples_fit_ < 1500 and round(model.threshold_, 9) in tried

@@ -50,11 +50,13 @@ def has_few_distinct_rows(equal: Array) -> bool:
 def find_copies(equal: Array, labels: Array, rows: Array) -> Array | None:
     """Number the observations, so that copies get one number; or return None if equal rows are no copies.
 
-    Equal rows are one observation, which is never split between training and testing, unless the table
-    observes them anew. Such a table repeats rows together with their labels, and either has few distinct rows
-    or has equal rows that differ in their label. Only these ``rows`` decide that.
+    Equal rows are separate observations if the table has few distinct rows, or if they often differ in their
+    label. Otherwise they are one observation, which is never split between training and testing. Only these
+    ``rows`` decide which it is.
     """
     distinct_pairs = rows[first_places(pair_codes(equal, labels)[rows])]
+    # If no row repeats with its label, the table has been counted or deduplicated. A held-out row would then
+    # meet its own X in training with the other labels alone, so rows that are equal in X stay together.
     if len(distinct_pairs) == len(rows):
         return equal
     rows_in_set = np.bincount(equal[rows], minlength=len(equal))

@@ -22,7 +22,7 @@ IMPOSSIBLE = -30.0  # as log-odds
 
 @dataclass(frozen=True)
 class Goal:
-    """The metric and the constraints are functions of one stack of tables of the four counts.
+    """The metric and the constraints are functions of one stack of confusion matrices, here called tables.
 
     The metric's own tables come first, and one for each ``sensitive`` group after them. With two classes the
     very first table counts all rows alike.
@@ -102,7 +102,7 @@ class Goal:
         return self.target.truth[0]
 
     @property
-    def grouped(self) -> bool:
+    def bounds_groups(self) -> bool:
         """Whether some constraint speaks of the sensitive groups."""
         return any(constraint.grouped for constraint in self.constraints)
 
@@ -123,7 +123,7 @@ class Goal:
     @property
     def metric_tables(self) -> slice:
         """These tables are the metric's."""
-        return slice(-len(self.sensitive) or None)
+        return slice(-len(self.sensitive) if self.sensitive else None)
 
     @property
     def constraint_tables(self) -> list[int]:

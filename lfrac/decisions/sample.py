@@ -82,7 +82,7 @@ class Sample:
         """Each row has the number of its observation."""
         return np.arange(len(self)) if self.copies is None else self.copies
 
-    @property
+    @cached_property
     def n_copies(self) -> int:
         """So many rows repeat an earlier row of their observation, with its label."""
         pairs = pair_codes(self.observations, self.target.label_codes())[self.rows]

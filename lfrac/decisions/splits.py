@@ -6,8 +6,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
-from scipy.stats import rankdata
-from sklearn.model_selection import StratifiedKFold, check_cv
+from sklearn.model_selection import check_cv
+from sklearn.utils import check_random_state
 
 from lfrac import _checks as checks
 from lfrac._arrays import Array, first_places, generator
@@ -51,35 +51,29 @@ def stratified_splits(sample: Sample, cv: Any = FOLDS, seed: Any = 0) -> list[Sp
     """
     cluster = pd.factorize(sample.clusters)[0]
     classes = np.zeros(len(sample), int) if sample.target.kind == "labels" else sample.target.codes()
-    rare_classes_first = np.argsort(np.bincount(classes)[classes], kind="stable")
-    strata = classes[rare_classes_first[first_places(cluster[rare_classes_first])]]
+    class_sizes = np.bincount(classes)
+    # A cluster's stratum is the rarest class among its rows.
+    rarest_row = _row_with_highest_key(cluster, -class_sizes[classes])
+    strata = classes[rarest_row[first_places(cluster)]]
 
-    if isinstance(cv, Integral):
-        holds_rarest = strata == classes[rare_classes_first[0]]
-        n_folds = min(int(cv), holds_rarest.sum() if sample.target.kind == "binary" else len(strata))
-        if n_folds < 2:
-            return [Split(np.arange(len(sample)), np.arange(len(sample)))]
-        splitter = StratifiedKFold(n_folds, shuffle=True, random_state=seed)
-        tested = [test for _, test in splitter.split(strata, _without_small_strata(strata, n_folds))]
-    else:
-        tested = [_fraction_of_each_stratum(strata, cv, seed)]
-    masks = (np.isin(cluster, clusters) for clusters in tested)
+    is_single_split = not isinstance(cv, Integral)
+    holds_rarest_class = strata == classes[class_sizes[classes].argmin()]
+    n_folds = min(cv, holds_rarest_class.sum() if sample.target.kind == "binary" else len(strata))
+    if n_folds == 1:
+        return [Split(np.arange(len(sample)), np.arange(len(sample)))]
+
+    rng, fold, n_assigned = check_random_state(seed), np.empty(len(strata), int), 0
+    for stratum in pd.unique(strata):
+        is_member = strata == stratum
+        size = is_member.sum()
+        if is_single_split:  # Fold 0 is tested. A stratum of two or more gives some clusters to each side.
+            folds = np.arange(size) >= np.clip(round(cv * size), 1, size - 1)
+        else:  # Each stratum goes on where the last one stopped, so that the folds end equal in size.
+            folds = np.sort((n_assigned + np.arange(size)) % n_folds)
+        fold[is_member] = rng.permutation(folds)
+        n_assigned += size
+    masks = (fold[cluster] == number for number in range(1 if is_single_split else n_folds))
     return [Split(np.flatnonzero(~is_test), np.flatnonzero(is_test)) for is_test in masks]
-
-
-def _without_small_strata(strata: Array, n_folds: int) -> Array:
-    """Merge the strata that are too small for every fold into the smallest one that is large enough."""
-    sizes = np.bincount(strata)
-    smallest_sufficient = np.where(sizes < n_folds, np.inf, sizes).argmin()
-    return np.where(sizes[strata] < n_folds, smallest_sufficient, strata)
-
-
-def _fraction_of_each_stratum(strata: Array, fraction: float, seed: Any) -> Array:
-    """Draw this fraction of each stratum. A stratum of two or more has some drawn, and some left."""
-    shuffled = pd.Series(strata).sample(frac=1, random_state=seed)
-    sizes = np.bincount(strata)
-    quotas = np.rint(fraction * sizes).clip(1, sizes - 1)
-    return shuffled.index[shuffled.groupby(shuffled).cumcount() < quotas[shuffled]].to_numpy()
 
 
 def _forward_splits(sample: Sample, cv: Any, seed: Any) -> Iterator[Split]:
@@ -89,7 +83,8 @@ def _forward_splits(sample: Sample, cv: Any, seed: Any) -> Iterator[Split]:
     on, and none of its rows train that fold.
     """
     assert sample.time is not None
-    starts = np.arange(1, cv + 1) / (cv + 1) if cv > 1 else np.array([1 - cv])
+    is_fraction = cv < 1
+    starts = np.array([1 - cv]) if is_fraction else np.arange(1, cv + 1) / (cv + 1)
     moments = np.unique(sample.time)
     if len(moments) <= len(starts):
         raise ValueError(
@@ -100,7 +95,7 @@ def _forward_splits(sample: Sample, cv: Any, seed: Any) -> Iterator[Split]:
     period = np.searchsorted(edges, sample.time, side="right")
 
     group = sample.observations if sample.groups is None else sample.groups
-    fold_of_group = period[_one_row_of_each(group, generator(seed).random(len(sample)))]
+    fold_of_group = period[_row_with_highest_key(group, generator(seed).random(len(sample)))]
     for fold in range(1, len(edges) + 1):
         is_tested_group = fold_of_group == fold
         is_earlier = period < fold
@@ -122,16 +117,19 @@ def _given_splits(sample: Sample, cv: Any, X: Any, split_params: dict[str, Any])
     times_listed = [
         [np.bincount(every_row[part], minlength=len(sample))[rows] for part in one] for one in splits
     ]
-    # Where copies lie in several folds, the observations of each class take those folds in turn. So the folds
-    # stay stratified, and depend neither on the order of the copies nor on their number.
-    fold = np.vstack([*(tested > 0 for _, tested in times_listed), np.ones(len(rows))]).argmax(axis=0)
+    # The copies of an observation can lie in several folds. Observations prefer the folds in turn, class by
+    # class, so the folds stay stratified and depend neither on the order of the copies nor on their number.
+    is_tested = [tested > 0 for _, tested in times_listed]
+    fold = np.argmax([*is_tested, np.ones(len(rows))], axis=0)  # Rows that are never tested come last.
     observation = sample.observations[rows]
-    turn = rankdata(sample.target.label_codes()[rows] * 2 * len(sample) + observation, "dense")
-    deciding = _one_row_of_each(observation, (turn - fold) % (fold.max() + 1))
-    return [Split(*(rows.repeat(times[deciding]) for times in one)) for one in times_listed]
+    table = pd.DataFrame({"label": sample.target.label_codes()[rows], "observation": observation})
+    turn = table.groupby(["label", "observation"]).ngroup().to_numpy()
+    preference = (turn - fold) % (fold.max() + 1)
+    deciding_row = _row_with_highest_key(observation, preference)
+    return [Split(*(rows.repeat(times[deciding_row]) for times in one)) for one in times_listed]
 
 
-def _one_row_of_each(group: Array, keys: Array) -> Array:
+def _row_with_highest_key(group: Array, keys: Array) -> Array:
     """Return, for every row, the row of its group that has the highest key."""
     order = np.argsort(keys)
     drawn = np.zeros(group.max() + 1, int)

@@ -112,6 +112,11 @@ def report(goal: Goal, flags: Array, chosen: Array | None = None) -> list[dict[s
     return records
 
 
+def without_figures(record: dict[str, Any]) -> dict[str, Any]:
+    """Return a record of `report` with NaN for every estimate."""
+    return {key: value if key in ("constraint", "group", "rows") else np.nan for key, value in record.items()}
+
+
 def _spread_apart(values: Array, errors: Array, closed: Array) -> tuple[Array, float]:
     """Spread the groups' values as far as the true ones are expected to lie, and give the error of that gap.
 

@@ -201,7 +201,7 @@ class MetricEnsembleClassifier(TunedClassifier):
         prices = take(X, folds.tested) if goal.metric.priced else None
         if self._has_late_prices:
             self._stakes, prices = fit_stakes(self.views_(X), folds, seed)
-        q = self._fit_groups(self.views_(X), folds, seed) if goal.grouped else None
+        q = self._fit_groups(self.views_(X), folds, seed) if goal.bounds_groups else None
 
         is_used = np.array([source.is_used for source in sources for _ in source.members])
         n_clean = len(sources[0].members)
@@ -238,13 +238,13 @@ class MetricEnsembleClassifier(TunedClassifier):
             mixture = Blend(np.bincount(np.flatnonzero(is_used), weights, len(is_used)), intercepts)
             return mixture, self._response_to(prices, self._probabilities(mixture(scores)), q)
 
-        def chosen_by(rows: Array) -> Response:
+        def refitted_on(rows: Array) -> Response:
             return fitted(Folds.without_splits(goal.on(rows)), scores[is_used][..., rows])[1]
 
         mixture, response = fitted(folds, scores[is_used])
         is_scarce = self._binary and goal.sample.effective_sizes.min() < SCARCE
         is_optimistic = uses_noisy_rows or (is_scarce and not goal.metric.ranks)
-        return mixture, replace(response, chosen_by=chosen_by) if is_optimistic else response
+        return mixture, replace(response, refitted_on=refitted_on) if is_optimistic else response
 
     def _mixture(self, folds: Folds, scores: Array) -> Blend:
         """Blend for the least log loss. For a plain threshold, also lean on the linear member."""
@@ -269,7 +269,7 @@ class MetricEnsembleClassifier(TunedClassifier):
 
     def _alone(self, prices: Any, folds: Folds, scores: Array) -> dict[str, float]:
         """What a member reaches out of fold. Its value is NaN if its best rule breaks a constraint."""
-        if not folds.holds_out:
+        if not folds.tests_new_rows:
             return {"value": np.nan, "log_loss": np.nan}
         goal = folds.held_out
         calibrated = blend(goal.sample, scores[None])(scores[None])

@@ -24,17 +24,17 @@ from lfrac.decisions.goals import Goal
 from lfrac.decisions.sample import Sample
 from lfrac.decisions.table_warnings import TableWarning, features, warnings_about
 from lfrac.decisions.targets import Target
-from lfrac.decisions.thresholds import Curve, warn_if_trivial
-from lfrac.decisions.uncertainty import report, warn_of_small_groups
+from lfrac.decisions.thresholds import warn_if_trivial
+from lfrac.decisions.uncertainty import report, warn_of_small_groups, without_figures
 from lfrac.metrics.base import Metric
 from lfrac.metrics.names import NAMED, resolve
 from lfrac.schema import Schema
 from lfrac.tuning import confirming
 from lfrac.tuning.folds import Folds
 from lfrac.tuning.held_out import HeldOut
-from lfrac.tuning.rules import Response, Rule, choose
+from lfrac.tuning.rules import Response, Rule, feasible_rule
 
-MOST_REFITS = 6  # A refusal takes at most so many further fits to find bounds that do succeed.
+MOST_FITS = 7  # A refusal takes at most so many fits to find bounds that do succeed.
 
 
 class RowArguments(NamedTuple):
@@ -87,12 +87,14 @@ class TunedClassifier(Classifier, ABC):
         sample_weight : array, optional
             How much each row matters. The scale of the weights changes nothing.
         groups : array, optional
-            The rows of one group, such as a patient's visits, never both train and test a fold.
+            The rows of one group, such as a patient's visits, never both train and test a fold. A splitter of
+            your own is given the groups, and has to see to that itself.
         time : array of dates or numbers, optional
             Each fold is then tested on rows that are later than its training rows. The rows may come in any
             order.
         qid : array, optional
-            Each row's query, for a ranking metric that is a mean over queries. A query is never split.
+            Each row's query, for a ranking metric that is a mean over queries. Without ``groups``, the
+            queries take their place.
         prices : table, optional
             The columns that a cost or a profit names, if they are known only afterwards. They are no
             features.
@@ -111,7 +113,7 @@ class TunedClassifier(Classifier, ABC):
             with one_thread():
                 folds = self._folds(checked, goal, **(split_params or {}))
                 held_out = self._fit_or_refuse(checked, folds, train_params)
-                self._report(held_out, folds.holds_out)
+                self._report(held_out, folds)
         except BaseException:
             self._forget()  # A failed fit leaves no model.
             raise
@@ -167,24 +169,24 @@ class TunedClassifier(Classifier, ABC):
 
         Other bounds can give another model, so they are only named once a fit has met them.
         """
-        try:
-            return self._fit_model_and_rule(X, folds, params)
-        except Infeasible as first:
-            refusal = first
-        constraints, steps, succeeds = folds.goal.constraints, refusal.steps, False
-        for _ in range(MOST_REFITS):
-            if steps is None or succeeds:
-                break
-            relaxed = replace(folds.goal, constraints=relaxed_by(constraints, steps))
+        constraints, refusals = folds.goal.constraints, []
+        steps = np.zeros(len(constraints), int)  # how far each constraint is relaxed, in its fourth digit
+        for _ in range(MOST_FITS):
             try:
-                with checks.hushed(UserWarning):
-                    self._fit_model_and_rule(X, folds.having(relaxed), params)
-                succeeds = True
-            except Infeasible as again:
-                steps = None if again.steps is None else steps + again.steps
-        raise Infeasible(constraints, refusal.is_conflicting, steps if succeeds else None)
+                held_out = self._fit_and_confirm(X, folds, params)
+            except Infeasible as refusal:
+                refusals.append(refusal)
+                if refusal.steps is None:
+                    break
+                steps = steps + refusal.steps
+                folds = folds.having(replace(folds.goal, constraints=relaxed_by(constraints, steps)))
+            else:
+                if refusals:
+                    raise Infeasible(constraints, refusals[0].is_conflicting, steps)
+                return held_out
+        raise Infeasible(constraints, refusals[0].is_conflicting, None)
 
-    def _fit_model_and_rule(self, X: Any, folds: Folds, params: dict[str, Any]) -> HeldOut:
+    def _fit_and_confirm(self, X: Any, folds: Folds, params: dict[str, Any]) -> HeldOut:
         """Train the model and choose its rule, so that the constraints hold for the model that is returned.
 
         Out-of-fold scores come from the folds' models, which the returned one need not resemble. If it flags
@@ -193,42 +195,46 @@ class TunedClassifier(Classifier, ABC):
         """
         held_out = self._tune(X, folds, **params)
         goal = held_out.goal
-        # Without a confidence level, only a linear model is checked on its own rows. Trees overfit them.
-        needs_check = goal.confident or (goal.constraints and held_out.response.scale == "margins")
-        if folds.is_final or not needs_check:
+        # Without a confidence level, only a linear model is checked on its own rows, since trees overfit
+        # them.
+        is_linear = held_out.response.scale == "margins"
+        if folds.is_final or not (goal.confident or (goal.constraints and is_linear)):
             return held_out
         own_scores = self._scores(X)[:, folds.tested]
-        if folds.holds_out and confirming.are_alike(goal, own_scores, held_out.scores):
+        if folds.tests_new_rows and confirming.are_alike(goal, own_scores, held_out.scores):
             offset = confirming.offset_that_suits_both(goal, own_scores[0], held_out.scores[0])
-        elif goal.confident:
-            rest, aside = folds.set_aside(self.random_state)
-            first_try = self._tune(X, rest.having(confirming.without_confidence(folds.goal)), **params)
-            scores = self._scores(X)[:, aside]
-            held_out, offset = confirming.tested_aside(folds.goal.on(aside), scores, first_try)
-        else:
-            return held_out
-        self._apply_rule(self._rule.moved(offset))
+            return self._shift(held_out, offset)
+        return self._fit_with_rows_aside(X, folds, params) if goal.confident else held_out
+
+    def _fit_with_rows_aside(self, X: Any, folds: Folds, params: dict[str, Any]) -> HeldOut:
+        """Replace the model by one of fewer rows, and let the other rows place its threshold."""
+        rest, aside = folds.set_aside(self.random_state)
+        training = self._tune(X, rest.having(confirming.without_confidence(folds.goal)), **params)
+        new_scores = self._scores(X)[:, aside]
+        return self._shift(*confirming.tested_aside(folds.goal.on(aside), new_scores, training))
+
+    def _shift(self, held_out: HeldOut, offset: float) -> HeldOut:
+        """Add an offset to the model's rule, and to the scores of the held-out rows."""
+        self._apply_rule(replace(self._rule, offsets=self._rule.offsets + offset))
         return held_out._replace(scores=held_out.scores + offset)
 
     def _tune(self, X: Any, folds: Folds, **params: Any) -> HeldOut:
         """Train the model, and give it the rule that does best on the out-of-fold scores."""
-        goal, response = folds.held_out, self._train(X, folds, **params)
-        rule = choose(goal, response)
+        response = self._train(X, folds, **params)
+        rule = feasible_rule(folds.held_out, response)
         self._apply_rule(rule)
-        if goal.constraints:
-            Curve(goal, rule(response)[0]).require_feasible()
-        if not rule.feasible:
-            raise ValueError("No model meets the constraints at the given thresholds, though others would.")
-        return HeldOut(goal, response, rule(response))
+        return HeldOut(folds.held_out, response, rule(response))
 
-    def _report(self, held_out: HeldOut, holds_out: bool) -> None:
+    def _report(self, held_out: HeldOut, folds: Folds) -> None:
         """Set ``best_score_`` and ``constraints_``, from rows that chose neither model nor rule."""
         goal, flags = held_out.goal, held_out.scores > 0
-        unseen = held_out.cross_fitted() if holds_out else None
-        self.best_score_ = np.nan if unseen is None else unseen.value
-        self.constraints_ = report(goal, (unseen or held_out).scores > 0, chosen=flags)
-        for record in self.constraints_ if unseen is None else ():
-            record |= dict.fromkeys(record.keys() - {"constraint", "group", "rows"}, np.nan)
+        cross_fitted = held_out.cross_fitted() if folds.tests_new_rows else None
+        if cross_fitted is None:  # The rows are too few to estimate anything.
+            self.best_score_ = np.nan
+            self.constraints_ = [without_figures(record) for record in report(goal, flags, chosen=flags)]
+        else:
+            self.best_score_ = cross_fitted.value
+            self.constraints_ = report(goal, cross_fitted.scores > 0, chosen=flags)
         warn_of_small_groups(goal, self.constraints_)
         if goal.constraints and (flags.all() or not flags.any()):
             checks.warn("The best rule that meets the constraints flags every row, or none.")

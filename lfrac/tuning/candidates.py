@@ -40,7 +40,7 @@ def weigh(names: list[str], folds: Folds, scores: Array, feasible: Array) -> lis
         covariance = uncertainty.covariance(goal, goal.target.flags(scores))
     else:
         covariance = _jackknife(folds, scores)
-    if not folds.holds_out:
+    if not folds.tests_new_rows:
         values, covariance = values * np.nan, covariance * np.nan
     variances = np.diag(covariance)
     gain_errors = np.sqrt(np.maximum(variances + variances[0] - 2 * covariance[0], 0))

@@ -9,7 +9,7 @@ from lfrac.decisions.constraints import Constraint
 from lfrac.decisions.goals import Goal
 from lfrac.decisions.thresholds import Curve
 from lfrac.tuning.held_out import HeldOut
-from lfrac.tuning.rules import Response, Scale, choose
+from lfrac.tuning.rules import Response, Scale, feasible_rule
 
 # Two models are alike if the fractions of each class that they flag lie within so many standard errors.
 ALIKE_FOR_CONFIDENCE = 1.0
@@ -36,7 +36,7 @@ def are_alike(goal: Goal, own: Array, out_of_fold: Array) -> bool:
 
 def offset_that_suits_both(goal: Goal, own: Array, out_of_fold: Array) -> float:
     """Return the least offset with which both kinds of scores meet the constraints."""
-    if goal.grouped:
+    if goal.bounds_groups:
         return 0.0  # No common offset mends a bound on groups.
     curves = [Curve(goal, scores) for scores in (own, out_of_fold)]
     thresholds = np.concatenate([[0.0], *(curve.thresholds for curve in curves)])
@@ -64,9 +64,13 @@ def tested_aside(goal: Goal, scores: Array, training: HeldOut) -> tuple[HeldOut,
     """
     suggestion = Curve(replace(training.goal, constraints=goal.constraints), training.scores[0])
     goal = replace(goal, first_tested=_safest_fraction(suggestion))
-    Curve(goal, scores[0]).require_feasible()
-    response = Response(scores, SCALES_AFTER_A_RULE.get(training.response.scale, "any"))
-    return HeldOut(goal, response, scores), float(choose(goal, response).offsets[0])
+    # The scores include the rule so far, so any thresholds that the user gave move by as much.
+    _, response, under_rule = training
+    thresholds = response.thresholds
+    if np.ndim(thresholds):
+        thresholds = np.add(thresholds, under_rule[0, 0] - response.scores[0, 0])
+    response = Response(scores, SCALES_AFTER_A_RULE.get(response.scale, "any"), thresholds=thresholds)
+    return HeldOut(goal, response, scores), float(feasible_rule(goal, response).offsets[0])
 
 
 def _safest_fraction(curve: Curve) -> float:

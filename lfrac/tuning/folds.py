@@ -12,7 +12,7 @@ from lfrac._arrays import Array
 from lfrac.decisions.goals import Goal
 from lfrac.decisions.splits import FOLDS, Split, split
 
-# When a confidence level needs rows that no fit has seen, at most this fraction is left for the fit.
+# When a confidence level needs rows that no fit has seen, folds are set aside until this fraction is left.
 LEFT_TO_FIT = 2 / 3
 # A fold has not learnt a class that is this many times rarer among its training rows than among all rows.
 UNLEARNT = 5
@@ -72,14 +72,14 @@ class Folds:
         return not self.splits or bool(np.isin(self.rows, np.concatenate(self.training_rows[:-1])).all())
 
     @property
-    def holds_out(self) -> bool:
-        """Whether the tested rows are new to their model. They are not if a class has a single row."""
-        return self.is_final or not np.array_equal(*self.splits[0])
+    def tests_new_rows(self) -> bool:
+        """Whether the tested rows are new to their model. They are not if one cluster holds a class."""
+        return not any(np.array_equal(train, test) for train, test in self.splits)
 
     def _is_learnt(self) -> Array | None:
         """Mark the tested rows whose fold has learnt their class, or all their labels. None marks all."""
         truth = self.goal.target.truth
-        if len(truth) == 1:
+        if len(truth) == 1 or self.is_final:
             return None
         weight = self.goal.sample.normalised_weight
         *in_folds, overall = (np.average(truth[:, rows], 1, weight[rows]) for rows in self.training_rows)

@@ -31,19 +31,19 @@ class HeldOut(NamedTuple):
         Return None if the rows are too few for that.
         """
         goal = self.goal
-        if goal.metric.ranks and self.response.chosen_by is None:
+        if goal.metric.ranks and self.response.refitted_on is None:
             return self  # No rule changes a ranking.
-        chosen_by = self.response.chosen_by or (lambda rows: self.response)
+        refitted_on = self.response.refitted_on or (lambda rows: self.response)
         splits, labels = stratified_splits(goal.sample), goal.target.label_codes()
         if len(splits) < 2 or not all(np.ptp(labels[choosing]) for choosing, _ in splits):
             return None
 
-        # The scores may hold more than a plain choice of the rule, such as a shift that a constraint needed.
-        # That part is kept, and only the rule is replaced.
-        response = chosen_by(np.arange(len(goal.y)))
+        # The scores are the model's, plus its rule, plus any shift that confirming a constraint has needed.
+        # Subtracting the first two leaves that shift, which each fifth keeps under its own rule.
+        response = refitted_on(np.arange(len(goal.y)))
         scores = self.scores - choose(goal, response, MOST_CALLS // 2)(response)
         for choosing, judged in splits:
-            response = chosen_by(choosing)
+            response = refitted_on(choosing)
             rule = choose(goal.on(choosing), response.on(choosing), MOST_CALLS // 2)
             scores[:, judged] += rule(response.on(judged))
         return self._replace(scores=scores)

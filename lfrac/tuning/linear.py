@@ -157,7 +157,7 @@ class MetricClassifier(LinearClassifier, TunedClassifier):
         if goal.metric.ranks:
             self._apply_rule(self._ranking_rule(X, folds, blend.scores))
 
-        def chosen_by(rows: Array) -> Response:
+        def refitted_on(rows: Array) -> Response:
             """Blend the candidates again, with the weights that these rows alone would give them."""
             if not self._binary:  # The offsets make the optimism, and every candidate has them folded in.
                 return Response(logistic.scores, "log-odds")
@@ -165,11 +165,11 @@ class MetricClassifier(LinearClassifier, TunedClassifier):
             errors = np.array([record["gain_error"] for record in self.candidates_])
             weights = candidates.blend_weights(goal, list(found), values - values[0], errors, feasible)
             mixed = (weights * scales @ scores[:, 0])[None]
-            if goal.grouped:
+            if goal.bounds_groups:
                 return Response(scores[0], "log-odds", corrections=mixed - scores[0])
             return Response(mixed, "margins" if goal.metric.ranks else "log-odds")
 
-        return Response(blend.scores, "margins", chosen_by=chosen_by)
+        return Response(blend.scores, "margins", refitted_on=refitted_on)
 
     def _ranking_rule(self, X: Matrix, folds: Folds, out_of_fold: Array) -> Rule:
         """Cut a ranking on the model's own rows, except at a recall, where those rows would be optimistic."""
@@ -182,14 +182,18 @@ class MetricClassifier(LinearClassifier, TunedClassifier):
         starts = {"threshold" if self._binary else "offsets": logistic}
         if (importance := _importance(folds.goal)) is not None:
             starts["reweighted"] = refinement.reweighted(batch, logistic, importance, self.max_iter)
-        plain = replace(goal, constraints=()) if goal.grouped else goal  # a gap is left to the refinements
+        plain = (
+            replace(goal, constraints=()) if goal.bounds_groups else goal
+        )  # a gap is left to the refinements
         found = {
             name: _with_rule(plain, Candidate(one.model, one.scores, one.converged))
             for name, one in starts.items()
         }
         if not self.refine:
-            return {name: _with_rule(goal, one) for name, one in found.items()} if goal.grouped else found
-        if not (goal.metric.uses_counts or goal.grouped or goal.metric.ranks):
+            return (
+                {name: _with_rule(goal, one) for name, one in found.items()} if goal.bounds_groups else found
+            )
+        if not (goal.metric.uses_counts or goal.bounds_groups or goal.metric.ranks):
             return found | ({"adaptive": self._adapted(X, folds, batch, logistic)} if self._binary else {})
 
         name = max(found, key=lambda name: goal.metric.sign * goal.of_scores(found[name].scores[None])[0])
@@ -259,7 +263,7 @@ def _with_rule(goal: Goal, found: Candidate, origin: Candidate | None = None) ->
     To close a gap between groups, its move away from an unconstrained ``origin`` is stretched.
     """
     response = Response(found.scores, "log-odds")
-    if origin is not None and goal.grouped:
+    if origin is not None and goal.bounds_groups:
         response = Response(origin.scores, "log-odds", found.scores - origin.scores)
     rule, model = choose(goal, response), found.model.copy()
     if origin is not None and rule.weights is not None:

@@ -206,7 +206,7 @@ class PluginClassifier(MetaEstimatorMixin, TunedClassifier):
     def _folds(self, X: Any, goal: Goal, **split_params: Any) -> Folds:
         if self._frozen:  # The model has seen none of these rows, so all of them are held out.
             rows = goal.sample.rows
-            return Folds(goal, rows, [Split(rows, rows)], is_final=True)
+            return Folds(goal, rows, [Split(train=rows[:0], test=rows)], is_final=True)
         folds = super()._folds(X, goal, **split_params)
         if not self.refit and len(folds.splits) > 1:
             raise ValueError(
@@ -266,9 +266,9 @@ class PluginClassifier(MetaEstimatorMixin, TunedClassifier):
             self.response_method_ = "decision_function"
             p = out_of_fold()
         self.calibration_ = None
-        if goal.metric.priced and folds.holds_out:
+        if goal.metric.priced and folds.tests_new_rows:
             self.calibration_ = np.concatenate(blend(folds.held_out.sample, fitting.log_odds(p, False)[None]))
-        q = self._fit_groups(X, folds) if folds.goal.grouped else None
+        q = self._fit_groups(X, folds) if folds.goal.bounds_groups else None
         prices = take(X, folds.tested) if goal.metric.priced else None
         response = self._response_to(prices, self._calibrated(p), q)
         if response.scale == "probabilities":  # An estimator's own need not be calibrated.

@@ -45,8 +45,9 @@ class Response:
     scale: Scale
     corrections: Array | None = None  # of shape (J, n): what may be added to close a gap between groups
     thresholds: Any = None  # the only ones to try, or how many at equal steps
-    # If the held-out rows chose more than the rule: the response to all of them, had only some done so.
-    chosen_by: Callable[[Array], "Response"] | None = None
+    # The held-out rows may also have chosen part of the model, such as the weights of a blend. This function
+    # then repeats that choice on some of them, and returns the response to all.
+    refitted_on: Callable[[Array], "Response"] | None = None
 
     @classmethod
     def of(cls, metric: Metric, target: Target, X: Any, p: Array, q: Array | None = None) -> "Response":
@@ -83,10 +84,6 @@ class Rule:
         scores = response.scores if self.weights is None else (self.weights @ response.terms)[None]
         return scores + self.offsets[:, None]
 
-    def moved(self, offset: float | Array) -> "Rule":
-        """Return the rule with this added to its offsets."""
-        return replace(self, offsets=self.offsets + offset)
-
 
 def choose(goal: Goal, response: Response, max_calls: int = MOST_CALLS) -> Rule:
     """The best rule for a response on held-out rows, among those that meet the constraints."""
@@ -115,6 +112,16 @@ def choose(goal: Goal, response: Response, max_calls: int = MOST_CALLS) -> Rule:
     return _or_constant(goal, scores, _at(curve, curve.choose()))
 
 
+def feasible_rule(goal: Goal, response: Response) -> Rule:
+    """`choose` a rule, and refuse it if it does not meet the constraints."""
+    rule = choose(goal, response)
+    if goal.constraints:
+        Curve(goal, rule(response)[0]).require_feasible()
+    if not rule.feasible:
+        raise ValueError("No model meets the constraints at the given thresholds, though others would.")
+    return rule
+
+
 def _of_probabilities(goal: Goal, p: Array, max_calls: int) -> Rule:
     """Return the best rule for the log-odds of calibrated probabilities."""
     scores = log_odds(p, exclusive=False, least=1e-15)
@@ -132,7 +139,7 @@ def _smoothed(goal: Goal, scores: Array, max_calls: int) -> tuple[float, Rule]:
         thresholds, utility = utility_by_threshold(goal, scores)
         best = int(middle(best_cuts(utility, rounding=1e-12)))
         return float(utility[best]), Rule(-thresholds[[best]])
-    is_coarse = goal.grouped and not goal.confident  # a confidence level tests the cut-offs in sequence
+    is_coarse = goal.bounds_groups and not goal.confident  # a confidence level tests the cut-offs in sequence
     curve = Curve(goal, scores, max_calls, MOST_CELLS // len(goal.sensitive) if is_coarse else None)
     if goal.metric.uses_counts:
         utility = np.interp(curve.thresholds, *utility_by_threshold(goal, scores))
@@ -168,7 +175,9 @@ def _among(thresholds: Any, curve: Curve) -> Rule:
 def _closing_gaps(goal: Goal, response: Response, max_calls: int) -> Rule:
     """No threshold closes a gap between groups, but a longer or shorter move along a correction does."""
     terms = np.vstack([response.terms, np.ones(len(goal.y))])
-    origin, move = np.eye(2, 3) if len(terms) == 3 else _best_correction(goal, terms)
+    # A rule is a weight for each term. A single correction is itself the move, and more have to be combined.
+    is_single = len(terms) == 3
+    origin, move = np.array([[1, 0, 0], [0, 1, 0]]) if is_single else _best_correction(goal, terms)
     tried = []
     for stretch in STRETCHES:
         theta = origin + stretch * move
