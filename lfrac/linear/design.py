@@ -85,16 +85,12 @@ def distinct_rows(X: Matrix, cell: Array) -> tuple[Array, Array]:
     # Different rows can have the same projection, so neighbours with equal keys are compared in full.
     for block in blocks(len(repeats), ENTRIES_AT_ONCE * X.shape[0] // max(X.size, 1)):
         at = repeats[block]
-        differing, _ = (_take(X, order[at]) != _take(X, order[at + 1])).nonzero()
+        differing, _ = (X[order[at]] != X[order[at + 1]]).nonzero()
         is_first[at + 1] = False
         is_first[at[differing] + 1] = True
     inverse = np.empty(len(order), np.intp)
     inverse[order] = np.cumsum(is_first) - 1
     return order[is_first], inverse
-
-
-def _take(X: Matrix, rows: Array) -> Matrix:
-    return X.take(rows, axis=0) if isinstance(X, np.ndarray) and X.flags.c_contiguous else X[rows]
 
 
 def _dense(X: Array, rows: Array, weight: Array, centre: bool, scale: bool) -> tuple[Features, Array, Array]:
@@ -104,7 +100,7 @@ def _dense(X: Array, rows: Array, weight: Array, centre: bool, scale: bool) -> t
     Z = matrix[:, :d]
     mean, std = np.zeros(d), np.ones(d)
     for block in blocks(n, ENTRIES_AT_ONCE // d):
-        Z[block] = _take(X, rows[block])
+        Z[block] = X[rows[block]]
     matrix[:, d] = 1
     if centre:
         mean = (weight @ matrix)[:d]

@@ -107,9 +107,7 @@ class Features:
 
     @cached_property
     def _squares(self) -> Matrix:
-        return sparse.csr_array(
-            (self.matrix.data**2, self.matrix.indices, self.matrix.indptr), self.matrix.shape
-        )
+        return self.matrix.power(2)
 
     @cached_property
     def _norms(self) -> Array:

@@ -7,7 +7,7 @@ from typing import Any, NamedTuple, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
-from scipy import sparse
+from sklearn.utils import check_array
 
 from lfrac import _checks as checks
 from lfrac._arrays import Array, Matrix, blocks, with_weight
@@ -177,11 +177,7 @@ class SurrogateProfile(SmoothProfile):
         pos_label: Any = None,
     ) -> None:
         checks.same_rows(X=X, y=y, groups=groups, sample_weight=sample_weight)
-        X = sparse.csr_array(X) if sparse.issparse(X) else np.asarray(X, float)
-        if X.ndim != 2 or not X.shape[1]:
-            raise ValueError(f"X must have rows and columns, but has shape {X.shape}.")
-        if not np.isfinite(X.data if sparse.issparse(X) else X).all():
-            raise ValueError("X contains NaN or infinite values.")
+        X = check_array(X, accept_sparse="csr", dtype=float, input_name="X")
         checks.within(alpha, "alpha", 0, ends="[)")
         target = Target.of(checks.vector(y, "y", X.shape[0]), F1, pos_label)
         weight = checks.weights(sample_weight, X.shape[0])
