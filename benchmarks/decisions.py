@@ -1,9 +1,12 @@
 """Prices and groups on the bundled credit and income data, beside the usual recipes, on test rows.
 
-python benchmarks/decisions.py prices   earn the most, and decline at most 5%
-python benchmarks/decisions.py parity   the best F1 with the sexes' flag rates within 0.02, beside fairlearn
+python benchmarks/decisions.py prices     earn the most, and decline at most 5%
+python benchmarks/decisions.py parity     the best F1 with the sexes' flag rates within 0.02, beside fairlearn
+python benchmarks/decisions.py campaign   a mailing whose gifts are known only afterwards, on made-up
+populations
 
-Each split trains on 10,000 rows and tests on the others. fairlearn comes with the extra `benchmarks`.
+Each split of the real data trains on 10,000 rows and tests on the others. fairlearn comes with the extra
+`benchmarks`.
 """
 
 from argparse import Namespace
@@ -12,8 +15,10 @@ from typing import Any
 import numpy as np
 import pandas as pd
 from common import Row, grid, main, run, show
-from sklearn.ensemble import HistGradientBoostingClassifier
-from sklearn.linear_model import LogisticRegression
+from scipy.special import expit
+from sklearn.dummy import DummyRegressor
+from sklearn.ensemble import HistGradientBoostingClassifier, HistGradientBoostingRegressor
+from sklearn.linear_model import LinearRegression, LogisticRegression
 from sklearn.model_selection import cross_val_predict, train_test_split
 from sklearn.preprocessing import StandardScaler
 
@@ -32,6 +37,20 @@ OURS = {
 RECIPES = {
     "expected saving, logistic": logistic,
     "expected saving, boosting": lambda: HistGradientBoostingClassifier(random_state=0),
+}
+
+LETTER, BUDGET = 5, 0.2  # the cost of a letter, and the fraction of the people that a budget allows
+USUAL_GIFTS = {
+    "linear": lambda X: np.maximum(25 + 8 * X[:, 3] - 6 * X[:, 0], 3),
+    "exponential": lambda X: np.exp(3 + 0.6 * X[:, 3] - 0.4 * X[:, 0]),
+    "far from linear": lambda X: 8 + 70 * (abs(X[:, 3]) > 1) * (X[:, 4] > 0) + 15 * np.sin(2 * X[:, 5]) ** 2,
+}
+REGRESSIONS = {
+    "probability × the mean gift": DummyRegressor,
+    "probability × linear regression": LinearRegression,
+    "probability × boosted regression": lambda: HistGradientBoostingRegressor(
+        max_depth=4, early_stopping=True, random_state=0
+    ),
 }
 
 
@@ -122,5 +141,45 @@ def parity(options: Namespace) -> None:
         show(column, studies.table(found, of=column).T.rename_axis("method"))
 
 
+def donors(population: str, n: int, rng: np.random.Generator) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """Return eight columns, who gave, and how much."""
+    X = rng.normal(size=(n, 8))
+    gave = rng.random(n) < expit(-1.8 + X[:, 0] + 0.6 * X[:, 1] - 0.5 * X[:, 2])
+    return X, 1 * gave, gave * USUAL_GIFTS[population](X) * rng.lognormal(-0.125, 0.5, n)
+
+
+def campaign(options: Namespace) -> None:
+    money = lfrac.metrics.profit(tp="net", fp=-LETTER)
+
+    def measure(population: str, seed: int) -> Row:
+        rng = np.random.default_rng([seed, list(USUAL_GIFTS).index(population)])
+        (X, y, gifts), (X_new, _, new_gifts) = (donors(population, n, rng) for n in (5000, 30_000))
+        promises, row = {}, {}
+        for name, kind in OURS.items():
+            model = kind(metric=money).fit(X, y, prices={"net": gifts - LETTER})
+            promises[name], row[f"reported: {name}"] = model.decision_function(X_new), model.best_score_
+        chance = model.predict_proba(X_new)[:, 1]  # The recipes get the ensemble's own probabilities.
+        for name, kind in REGRESSIONS.items():
+            promises[name] = chance * kind().fit(X[y == 1], gifts[y == 1]).predict(X_new) - LETTER
+        for name, promise in promises.items():
+            within_budget = promise > max(0, np.quantile(promise, 1 - BUDGET))
+            row[f"earned: {name}"] = np.mean((promise > 0) * (new_gifts - LETTER))
+            row[f"within the budget: {name}"] = np.mean(within_budget * (new_gifts - LETTER))
+        return row
+
+    trials = grid(seed=range(options.splits or 10), population=USUAL_GIFTS)
+    found = run("decisions-campaign", trials, measure, options).set_index("population")
+
+    def figures(kind: str) -> pd.DataFrame:
+        return found.filter(like=f"{kind}: ").rename(columns=lambda name: name.partition(": ")[2])
+
+    for kind in ("earned", "within the budget"):
+        means = figures(kind).groupby("population", sort=False).mean()
+        show(f"Money a person, {kind}", means.T.map("{:.2f}".format).rename_axis("method"))
+    excess = (figures("reported") - figures("earned")[list(OURS)]).groupby("population", sort=False)
+    text = excess.mean().map("{:+.2f}".format) + excess.sem().map(" ± {:.2f}".format)
+    show("best_score_ minus the money on new rows", text.T.rename_axis("method"))
+
+
 if __name__ == "__main__":
-    main(__doc__, {"prices": prices, "parity": parity})
+    main(__doc__, {"prices": prices, "parity": parity, "campaign": campaign})

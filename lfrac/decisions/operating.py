@@ -26,17 +26,38 @@ BLOCK = 2**21  # so many numbers hold the weights of the resamples that are coun
 
 @dataclass(frozen=True, repr=False)
 class OperatingPoint:
-    """The rule ``scores > threshold``. What cannot be estimated is NaN."""
+    """The rule ``scores > threshold``. What cannot be estimated is NaN. It prints as a few plain lines.
+
+    Attributes
+    ----------
+    threshold : float
+    value : float
+        The metric to expect on new rows.
+    apparent_value : float
+        The metric on the rows that chose the threshold, which is optimistic.
+    counts : dict
+        ``tp``, ``fp``, ``fn`` and ``tn`` on those rows.
+    threshold_interval : pair of floats
+        The range of the thresholds that the resamples chose.
+    value_interval : pair of floats
+        A confidence interval for the population's metric at ``threshold``.
+    feasible_share : float
+        The fraction of the resamples that had both classes, and a rule that meets the constraints.
+    constraints : list of dict
+        As an estimator's ``constraints_``, with each one's ``value`` and confidence ``limit`` on these rows.
+    metric : str
+        The name of the metric.
+    """
 
     threshold: float
-    value: float  # to expect on new rows
-    apparent_value: float  # on the rows that chose the threshold
-    counts: dict[str, float]  # tp, fp, fn and tn on those rows
-    threshold_interval: tuple[float, float]  # of the thresholds that the resamples chose
-    value_interval: tuple[float, float]  # for the population's value at ``threshold``
-    feasible_share: float  # of the resamples: those with both classes and a rule that meets the constraints
-    constraints: Sequence[dict[str, Any]] = ()  # as an estimator's ``constraints_``, on these rows
-    metric: str = "the metric"  # its name
+    value: float
+    apparent_value: float
+    counts: dict[str, float]
+    threshold_interval: tuple[float, float]
+    value_interval: tuple[float, float]
+    feasible_share: float
+    constraints: Sequence[dict[str, Any]] = ()
+    metric: str = "the metric"
 
     def __repr__(self) -> str:
         flagged, rows = self.counts["tp"] + self.counts["fp"], sum(self.counts.values())

@@ -48,12 +48,13 @@ class MetricEnsembleClassifier(TunedClassifier):
 
     Parameters
     ----------
-    metric : any metric
+    metric : str, metric object, function or scorer
     estimators : list of classifiers, or of (name, classifier), optional
         By default logistic regression and three kinds of boosted trees. Each of your own is given the table
         as numbers, unless it is a pipeline that begins with ``"passthrough"``, a ``ColumnTransformer`` or a
         step of skrub: that one is given the table itself.
-    pos_label : the positive class; see the rules for labels in the manual
+    pos_label : label, optional
+        The positive class. By default it is 1, True or "yes", or else the rarer class.
     constraint : Constraint or list of them, optional
         For two classes. If no rule meets them, ``fit`` raises a ValueError with bounds that it can meet.
     cv : int, fraction or splitter
@@ -61,7 +62,8 @@ class MetricEnsembleClassifier(TunedClassifier):
         rows train no fold, as the newest then do not, each member is fitted once more, on all rows.
     random_state : int, generator or None
         For the folds and the default members. Your own members need their own seeds.
-    n_jobs : int, optional; the folds run through joblib, and give the same numbers on any number of workers
+    n_jobs : int, optional
+        The folds run through joblib, and give the same numbers on any number of workers.
     verbose : bool
         Show a progress bar.
 
@@ -325,7 +327,7 @@ class MetricEnsembleClassifier(TunedClassifier):
         return replace(response, scores=p * if_positive + (1 - p) * if_negative, scale="gains")
 
     def predict_proba(self, X: Any) -> Array:
-        """The blend's calibrated probabilities. ``predict`` does not cut them at one half."""
+        """Return the blend's calibrated probabilities. ``predict`` has a threshold of its own."""
         check_is_fitted(self)
         p, _ = self._predicted(self._input(X), groups=False)
         return np.vstack([1 - p, p])[:: self._orientation].T if self._binary else p.T

@@ -52,11 +52,11 @@ class Basis:
     For a wide Z the axes stay as they are, and the diagonal stands in for the covariance.
     """
 
-    def __init__(self, Z: Features, share: Array, ridge: Array) -> None:
+    def __init__(self, Z: Features, weight: Array, ridge: Array) -> None:
         self.axes = self.inverse = None
         variance = np.ones(len(ridge) + 1)
         if Z.narrow:
-            covariance = Z.gram(share.astype(np.float32)).astype(float)[:-1, :-1]
+            covariance = Z.gram(weight.astype(np.float32)).astype(float)[:-1, :-1]
             unit = 1 / np.sqrt(1 + ridge)
             if np.ptp(ridge):
                 scaled = covariance * unit * unit[:, None]
@@ -202,24 +202,27 @@ class Batch:
         sum over labels, ``start`` may be of shape ((folds + 1)·K, 1, d + 1), with a ``tol`` for each problem.
         """
         start = self.basis.coordinates(start)
-        kind, fold = np.divmod(np.arange(len(penalties) * len(start)), len(start))
+        # Each problem is one penalty on one fold.
+        penalty, fold = np.divmod(np.arange(len(penalties) * len(start)), len(start))
         curvature = np.broadcast_to(curvature, start.shape)
-        weights = [np.broadcast_to(penalty.weights, start.shape) for penalty in penalties]
-        anchored = np.array([penalty.anchored for penalty in penalties])
+        weights = [np.broadcast_to(one.weights, start.shape) for one in penalties]
+        anchored = np.array([one.anchored for one in penalties])
         theta = np.empty((len(fold), *start.shape[1:]), np.float32)
         converged = np.empty(len(fold), bool)
         at_once = min(MOST_PARAMETERS // start[0].size, MOST_SCORES // (start.shape[1] * len(self.design.y)))
         for part in blocks(len(fold), at_once):
-            pull = np.array([weights[k][f] for k, f in zip(kind[part], fold[part], strict=True)], np.float32)
+            pull = np.array(
+                [weights[k][f] for k, f in zip(penalty[part], fold[part], strict=True)], np.float32
+            )
             stride = 1 / np.sqrt(curvature[fold[part]].astype(np.float32) + pull + 1e-12)
             origin = start[fold[part]]
-            anchor = origin * anchored[kind[part], None, None]
+            anchor = origin * anchored[penalty[part], None, None]
             scaled = self._scaled(objective, fold[part], stride, pull, anchor)
             x = (origin / stride).reshape(len(origin), -1)
             x, converged[part] = lbfgs(scaled, x, np.broadcast_to(tol, len(start))[fold[part]], max_iter)
             theta[part] = self.basis.theta(x.reshape(origin.shape) * stride)
         on_all_rows = converged.reshape(len(penalties), len(self.sizes), -1)[:, -1]
-        return [Fitted(theta[kind == k], bool(done.all())) for k, done in enumerate(on_all_rows)]
+        return [Fitted(theta[penalty == k], bool(done.all())) for k, done in enumerate(on_all_rows)]
 
     def _scaled(
         self, objective: Objective, fold: Array, stride: Array, weights: Array, anchor: Array
@@ -241,7 +244,7 @@ class Batch:
 
 
 def _indicator_variances(design: Design, scale: Array) -> Array:
-    """4p(1 - p) for a standardised column of two values, one of which has the share p; 1 for any other.
+    """4p(1 - p) for a standardised column of two values, one of which has the frequency p; 1 for any other.
 
     Standardising would let a rare indicator move the score far more cheaply than a common one. With these
     variances, the ridge asks the same price of every indicator's jump.

@@ -17,7 +17,7 @@ ALIKE_FOR_A_BOUND = 3.0
 # No threshold can narrow a gap between groups afterwards, so the model is trained for this fraction of the
 # bound.
 GAP_AIMED_AT = 0.25
-# Once a rule has been applied, scores of these scales are best cut as those. Any others are cut as "any".
+# Once a rule has been applied, scores of these scales are treated as those, and any others as "any".
 SCALES_AFTER_A_RULE: dict[Scale, Scale] = {"margins": "log-odds", "gains": "gains"}
 
 

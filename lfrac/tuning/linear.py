@@ -50,17 +50,19 @@ class MetricClassifier(LinearClassifier, TunedClassifier):
 
     Parameters
     ----------
-    metric : any metric
-    pos_label : the positive class; see the rules for labels in the manual
+    metric : str, metric object, function or scorer
+    pos_label : label, optional
+        The positive class. By default it is 1, True or "yes", or else the rarer class.
     constraint : Constraint or list of them, optional
-        For two classes. If no model meets them, ``fit`` raises a ValueError with the closest values.
+        For two classes. If no model meets them, ``fit`` raises a ValueError with bounds that it can meet.
     cv : int, fraction or splitter
         An integer means so many stratified folds, which are shuffled or, with ``time``, go forward.
     standardize : bool
         If False, the penalties fall on the weights of the columns as they are. If True, the columns are
         standardised, except the mostly empty ones of a wide sparse matrix, as of text: those share a unit.
     random_state : int, generator or None
-    max_iter : int; for each fit
+    max_iter : int
+        The most iterations of each fit.
     n_jobs : int, optional
         The numbers do not depend on it. It spreads the folds of "adaptive". The other candidates share their
         passes over X, which are split among threads only from about 200,000 distinct rows on.
@@ -172,7 +174,7 @@ class MetricClassifier(LinearClassifier, TunedClassifier):
         return Response(blend.scores, "margins", refitted_on=refitted_on)
 
     def _ranking_rule(self, X: Matrix, folds: Folds, out_of_fold: Array) -> Rule:
-        """Cut a ranking on the model's own rows, except at a recall, where those rows would be optimistic."""
+        """Place a ranking's threshold on the model's own rows, or for a recall on held-out ones."""
         if folds.goal.metric.recall is not None:
             return choose(folds.held_out, Response(out_of_fold, "any"))
         return choose(folds.goal.on(folds.rows), Response(self._scores(X)[:, folds.rows], "any"))
@@ -182,9 +184,8 @@ class MetricClassifier(LinearClassifier, TunedClassifier):
         starts = {"threshold" if self._binary else "offsets": logistic}
         if (importance := _importance(folds.goal)) is not None:
             starts["reweighted"] = refinement.reweighted(batch, logistic, importance, self.max_iter)
-        plain = (
-            replace(goal, constraints=()) if goal.bounds_groups else goal
-        )  # a gap is left to the refinements
+        # No threshold meets a bound on groups, so that is left to the refinements.
+        plain = replace(goal, constraints=()) if goal.bounds_groups else goal
         found = {
             name: _with_rule(plain, Candidate(one.model, one.scores, one.converged))
             for name, one in starts.items()
@@ -200,12 +201,12 @@ class MetricClassifier(LinearClassifier, TunedClassifier):
         origin, hessian = found[name], refinement.relative_hessian(batch, starts[name])
         stretch = max(LEAST_SPREAD / bulk(goal, origin.scores[0])[1], 1) if self._binary else 1.0
         origin = origin._replace(model=np.float32(stretch) * origin.model, scores=stretch * origin.scores)
-        for kinds, quotas in _refinements(folds.goal, origin.model[0].size):
-            fits = refinement.refine(batch, origin.model, hessian, [*kinds.values()], self.max_iter, quotas)
+        for named, quotas in _refinements(folds.goal, origin.model[0].size):
+            fits = refinement.refine(batch, origin.model, hessian, [*named.values()], self.max_iter, quotas)
             scores = batch.out_of_fold(np.array([fit.model for fit in fits]))
             found |= {
-                kind: Candidate(fit.model, row, fit.converged)
-                for kind, fit, row in zip(kinds, fits, scores, strict=True)
+                label: Candidate(fit.model, row, fit.converged)
+                for label, fit, row in zip(named, fits, scores, strict=True)
             }
         if goal.constraints:  # smoothed counts meet a bound only roughly
             found = {

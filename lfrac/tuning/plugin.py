@@ -55,24 +55,27 @@ class PluginClassifier(MetaEstimatorMixin, TunedClassifier):
     """Put the threshold of any classifier where the metric of its out-of-fold scores is best.
 
     Every cut-off is tried. (A metric that is a Python function is tried at 1,000 at most: a grid of ranks,
-    then a finer one.) A ranking metric is cut where it cuts itself, or else at the best F1. With prices, a
-    row is flagged if that promises a saving. More classes, or a matrix of labels, get an offset each.
+    then a finer one.) A ranking metric gets its own threshold, such as that of the top k, or else that of the
+    best F1. With prices, a row is flagged if that promises a saving. More classes, or a matrix of labels, get
+    an offset each.
 
     Parameters
     ----------
     estimator : classifier, optional
         By default logistic regression on scaled features. A ``FrozenEstimator`` is not refitted: its
         threshold is tuned on all the rows given to ``fit``, which it should not have been trained on.
-    metric : any metric
-    pos_label : the positive class; see the rules for labels in the manual
+    metric : str, metric object, function or scorer
+    pos_label : label, optional
+        The positive class. By default it is 1, True or "yes", or else the rarer class.
     constraint : Constraint or list of them, optional
-        For two classes. If no threshold meets them, ``fit`` raises a ValueError with the closest values.
+        For two classes. If no threshold meets them, ``fit`` raises a ValueError with bounds that it can meet.
     cv : int, fraction, splitter or "prefit"
         An integer means so many stratified folds, and a fraction one such split. They are shuffled or, with
         ``time``, go forward. "prefit" treats the estimator as frozen.
     random_state : int, generator or None
         For the folds alone. An estimator that is random needs a seed of its own.
-    n_jobs : int, optional; the folds run through joblib
+    n_jobs : int, optional
+        The folds run through joblib.
     response_method : {"auto", "predict_proba", "decision_function"}
         "auto" takes probabilities, unless there are none, or both classes have some that round to 0 or 1.
     thresholds : int or array, optional
@@ -86,8 +89,8 @@ class PluginClassifier(MetaEstimatorMixin, TunedClassifier):
         For a matrix of labels that the estimator cannot take, ``estimator_`` is a list with one for each.
     threshold_ : float
         Rows above it are positive. It is a probability of the positive class, or a decision value that rises
-        towards it; with prices, an expected saving. Under a constraint on groups it cuts a weighted sum of
-        that and of each group's probability, by ``group_weights_`` and ``group_estimator_``.
+        towards it; with prices, an expected saving. Under a constraint on groups it applies to a weighted sum
+        of that and of each group's probability, by ``group_weights_`` and ``group_estimator_``.
     calibration_ : array or None
         With a price for each row: the slope and the intercept that calibrate the estimator's log-odds.
     offsets_ : array
@@ -98,7 +101,8 @@ class PluginClassifier(MetaEstimatorMixin, TunedClassifier):
     constraints_ : list of dict
         Likewise each ``constraint``'s ``value``, ``standard_error`` and confidence ``limit``, on all
         ``rows`` and in each ``group``; for a ``max_gap``, also the ``gap`` and its ``gap_error``.
-    n_copies_ : int; how many rows were taken for copies of others
+    n_copies_ : int
+        How many rows were taken for copies of others.
     curve_ : dict of arrays
         ``threshold``, ``value``, ``tp``, ``fp``, ``fn``, ``tn`` and ``feasible``, for every cut-off.
     fold_thresholds_, threshold_std_
@@ -351,7 +355,7 @@ class PluginClassifier(MetaEstimatorMixin, TunedClassifier):
         return q[:, own.tested.argsort()] if self._frozen else q
 
     def _input(self, X: Any, reset: bool = False) -> Any:
-        """The default estimator takes numbers. Any other gets X as it is: text, gaps and all."""
+        """The default estimator takes numbers. Any other gets X as it is: with any text or missing values."""
         if self.estimator is None:
             numbers = self._numbers(X, reset)
             return X if is_table(X) and resolve(self.metric).priced else numbers

@@ -33,10 +33,10 @@ Scale = Literal["any", "probabilities", "log-odds", "gains", "margins"]
 
 @dataclass(frozen=True)
 class Response:
-    """What a model says of some rows. Its ``scale`` tells how it is best cut.
+    """What a model says of some rows. Its ``scale`` tells how to choose the threshold.
 
-    any: scores that only rise with the positive class, and are cut where the crisp metric is best
-    probabilities, log-odds: calibrated, and cut where the smoothed metric is best
+    any: scores that only rise with the positive class, whose threshold maximises the metric of the counts
+    probabilities, log-odds: calibrated scores, whose threshold maximises the smoothed metric
     gains: what each decision promises, which is followed as far as the constraints allow
     margins: trained for the metric, with a rule folded in
     """
@@ -134,7 +134,7 @@ def _at(curve: Curve, cut: int) -> Rule:
 
 
 def _smoothed(goal: Goal, scores: Array, max_calls: int) -> tuple[float, Rule]:
-    """The crisp counts decide which cut-offs meet the constraints. The smoothed metric picks one."""
+    """The exact counts decide which cut-offs meet the constraints. The smoothed metric picks one."""
     if goal.metric.uses_counts and not goal.constraints:
         thresholds, utility = utility_by_threshold(goal, scores)
         best = int(middle(best_cuts(utility, rounding=1e-12)))
