@@ -1,5 +1,6 @@
 """MetricClassifier and PluginClassifier: folds, candidates, thresholds and constraints."""
 
+import joblib
 import numpy as np
 import pandas as pd
 import pytest
@@ -228,3 +229,10 @@ def test_a_year_beside_sparse_flags_counts_as_it_does_in_a_dense_matrix():
 def test_a_booster_is_told_what_to_use():
     with pytest.raises(ValueError, match="LGBMClassifier or XGBClassifier"):
         PluginClassifier(object()).fit([[0], [1]], [0, 1])
+
+
+def test_a_large_fit_shares_its_memory_even_where_joblib_prefers_processes(phoneme, monkeypatch):
+    monkeypatch.setattr("lfrac.tuning.batch.BLOCKS_IN_A_JOB", 1)
+    monkeypatch.setattr("lfrac.tuning.batch.CACHED_CELLS", 2**17)
+    with joblib.parallel_config(prefer="processes"):
+        assert MetricClassifier(refine=False).fit(*phoneme).best_score_ > 0.6

@@ -175,7 +175,7 @@ class Batch:
         if len(self.blocks) <= BLOCKS_IN_A_JOB:
             return job(slice(None))
         parts = blocks(len(self.blocks), BLOCKS_IN_A_JOB)
-        return sum(Parallel(self.n_jobs, require="sharedmem")(map(delayed(job), parts)))
+        return sum(Parallel(self.n_jobs, prefer="threads", require="sharedmem")(map(delayed(job), parts)))
 
     def out_of_fold(self, models: Array) -> Array:
         """Return the out-of-fold scores of one model or of several, in the shape (..., K, tested rows)."""
