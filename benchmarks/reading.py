@@ -3,7 +3,8 @@
     python benchmarks/reading.py [--repeats N]
 
 Each reading runs in a process of its own, after its imports. The time is the best of the repeats, and the
-memory is what the reading adds to the process's peak. It needs Linux or macOS, and 400 MB in the temporary folder.
+memory is what the reading adds to the process's peak. It needs Linux or macOS, and 400 MB in the
+temporary folder.
 """
 
 import argparse

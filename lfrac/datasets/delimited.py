@@ -45,7 +45,7 @@ def read_delimited(data: bytes, options: Options) -> pd.DataFrame:
     check_size(cells=len(lines) * len(names))
     below = memoryview(data)[sum(map(len, islice(io.BytesIO(data), start - 1))) :]
     table = None
-    if b'"' not in data or b' "' not in data:
+    if b'"' not in data or b' "' not in data:  # Arrow would keep a quote that follows a space
         with suppress(ValueError):  # of rows of other lengths, or fewer rows than lines
             table = _parse(below, sep, len(names), nulls).set_axis(lines)
     if table is None:
@@ -61,7 +61,7 @@ def _parse(data: bytes | memoryview, sep: str, width: int, nulls: list[str]) -> 
     names = list(map(str, range(width)))
     table = pyarrow.csv.read_csv(
         pa.BufferReader(data),
-        pyarrow.csv.ReadOptions(use_threads=False, block_size=16 * BLOCK, column_names=names),
+        pyarrow.csv.ReadOptions(use_threads=False, block_size=4 * BLOCK, column_names=names),
         pyarrow.csv.ParseOptions(delimiter=sep, newlines_in_values=True),
         pyarrow.csv.ConvertOptions(
             column_types=dict.fromkeys(names, "large_string"),

@@ -65,25 +65,30 @@ def _drain(file: IO[bytes]) -> io.BufferedReader:
 
 def decode(file: IO[bytes], encoding: str | None = None, legacy: str | None = None) -> bytes:
     """Return the text as UTF-8 with plain line endings. ``legacy`` is the encoding to try after UTF-8."""
+    data = file.read()
+    if encoding or not data.isascii():
+        data = _text(data, encoding, legacy).replace("\ufeff", "").encode()
+    if b"\r" in data:
+        data = data.replace(b"\r\n", b"\n").replace(b"\r", b"\n")
+    if b"\0" in data:
+        line = data.count(b"\n", 0, data.index(0)) + 1
+        raise ValueError(f"line {line} has a NUL byte; if the file is text, set encoding=")
+    return data.rstrip(b"\x1a")
+
+
+def _text(data: bytes, encoding: str | None, legacy: str | None) -> str:
     if encoding:
         try:
-            text = file.read().decode(encoding)
+            return data.decode(encoding)
         except UnicodeDecodeError as error:
-            line = error.object.count(b"\n", 0, error.start) + 1
+            line = data.count(b"\n", 0, error.start) + 1
             raise ValueError(
                 f"line {line} has a byte that is not {encoding}; correct it or encoding="
             ) from None
-    else:
-        found = UnicodeDammit(file.read() or b"\n", user_encodings=["utf-8", legacy or "windows-1252"])
-        text, used = found.unicode_markup or "", found.original_encoding or ""
-        # It goes on guessing where it should stop: after a byte-order mark's encoding, or after those two.
-        if len(found.tried_encodings) > (1 if found.detector.sniffed_encoding else 2):
-            raise ValueError("it does not read as UTF-8, UTF-16 or Windows-1252; set encoding=")
-        if not used.startswith("utf"):
-            note(f"read the text as {used}; encoding= names another")
-    text = text.replace("\r\n", "\n").replace("\r", "\n") if "\r" in text else text
-    text = text.replace("\ufeff", "").rstrip("\x1a")
-    if "\0" in text:
-        line = text.count("\n", 0, text.index("\0")) + 1
-        raise ValueError(f"line {line} has a NUL byte; if the file is text, set encoding=")
-    return text.encode()
+    found: Any = UnicodeDammit(data, user_encodings=["utf-8", legacy or "windows-1252"])
+    # It goes on guessing where it should stop: after a byte-order mark's encoding, or after those two.
+    if len(found.tried_encodings) > (1 if found.detector.sniffed_encoding else 2):
+        raise ValueError("it does not read as UTF-8, UTF-16 or Windows-1252; set encoding=")
+    if "utf" not in found.original_encoding:
+        note(f"read the text as {found.original_encoding}; encoding= names another")
+    return found.unicode_markup

@@ -20,11 +20,11 @@ def with_usual_values(column: Column, values: Array) -> Column:
     """Remember what `describe_drift` must know of the training values. Later times are meant to be new."""
     known = values[pd.notna(values)]
     column = replace(column, is_full=len(known) >= FULL * len(values))
-    if column.kind != "number" or are_times(low := known.min(), high := known.max()):
+    if column.kind != "number" or are_times(known):
         return column
     nonzero = known[known != 0]
     size = np.median(abs(nonzero[:: len(nonzero) // 1000 + 1])) if len(nonzero) else 0
-    return replace(column, limits=(float(low), float(high), float(size)))
+    return replace(column, limits=tuple(map(float, (known.min(), known.max(), size))))
 
 
 def describe_drift(column: Column, values: Array) -> str:

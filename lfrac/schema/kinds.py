@@ -99,7 +99,8 @@ def word_column(name: Any, cells: Cells) -> Column:
     return Column(name, "category", format, seen=seen, is_closed=is_closed)
 
 
-def are_times(low: float, high: float) -> bool:
+def are_times(values: Any) -> bool:
+    low, high = values.min(), values.max()
     return any(first <= low and high <= last for first, last in TIMES)
 
 
@@ -115,16 +116,16 @@ def numbers_rows(column: Column, values: Array, y: Array) -> bool:
     head = values[:100]
     if len(set(head[head % 1 == 0])) < max(2 * FEWEST_TIES, len(head) / 2):  # which rules out most columns
         return False
-    known = np.flatnonzero(values % 1 == 0)
-    serial, first = np.unique(values[known], return_index=True)
+    known = pd.Series(values)[values % 1 == 0]
+    serial = known.drop_duplicates().sort_values()
     if len(serial) < MOSTLY * len(values):
         return False
-    rows, steps, ties = known[first], np.diff(serial), len(known) - len(serial)
+    rows, steps = serial.index, serial.diff()
     expected_ties = len(serial) * steps.min() / steps.mean() / 2
-    are_close = expected_ties >= FEWEST_TIES + 4 * ties and not are_times(serial[0], serial[-1])
-    classes = pd.factorize(y[rows])[0] if y.ndim == 1 else np.zeros(1, int)
+    are_close = expected_ties >= FEWEST_TIES + 4 * known.duplicated().sum() and not are_times(known)
+    classes = pd.factorize(y[rows])[0] if y.ndim == 1 else np.zeros(1)
     sorts_classes = 0 < np.count_nonzero(np.diff(classes)) == classes.max()
-    are_in_order = sorts_classes or len(set(np.sign(np.diff(rows)))) == 1
+    are_in_order = sorts_classes or rows.is_monotonic_increasing or rows.is_monotonic_decreasing
     is_named = bool(ID_NAME.search(str(column.name)))
     return is_named + int(are_close) + int(are_in_order) >= 2
 

@@ -108,11 +108,8 @@ def _numbers(places: Array, dated: Array, columns: list[Array]) -> list[Array]:
 
 def _date_parts(seconds: Array) -> list[Array]:
     """The seconds since 1970, the month, the day of the month, the weekday and the time of day."""
-    days, time = np.divmod(np.nan_to_num(seconds), 86_400)
-    dates = days.astype(np.int64).astype("datetime64[D]")
-    months = dates.astype("datetime64[M]")
-    calendar = [months.astype(np.int64) % 12, (dates - months).astype(np.int64), (days + 3) % 7, time]
-    return [seconds, *np.where(np.isnan(seconds), np.nan, calendar)]
+    dates = pd.DatetimeIndex(np.floor(seconds).astype("M8[s]"))
+    return [seconds, *np.array([dates.month - 1, dates.day - 1, dates.day_of_week, seconds % 86_400])]
 
 
 def _summary(values: Array) -> tuple[float, float, bool]:
@@ -142,9 +139,8 @@ class Category:
         return np.array([self.values.ranks.get(_term(cell), -1) for cell in columns[self.place]], np.int32)
 
     def linear(self, ranks: Array) -> list[View]:
-        seen = ranks[ranks >= 0]
-        starts = np.cumsum(np.append(0, ranks >= 0), dtype=np.int32)
-        entries = np.full(len(seen), FLAG_SCALE, np.float32), seen, starts
+        flags = np.float32(FLAG_SCALE) * (ranks >= 0)
+        entries = flags, ranks.clip(0), np.arange(len(ranks) + 1, dtype=np.int32)
         return [View(sparse.csr_array(entries, (len(ranks), len(self.values.shares))), self.place)]
 
     def dense(self, ranks: Array) -> list[View]:
@@ -223,6 +219,9 @@ def _ngrams(texts: list[str], split: Iterable[list[str]], short: bool) -> Iterab
         return ([word[:5] for word in words] for words in split)
     padded = map(" {} ".format, texts)
     return ([text[i : i + size] for size in (3, 4) for i in range(len(text) - size + 1)] for text in padded)
+
+
+WORD_ENCODERS: dict[str, Any] = {"category": Category, "text": Text}
 
 
 @dataclass(eq=False)
@@ -307,13 +306,13 @@ class Views:
             return cls(None, [Sparse.of(table[rows])])
         columns, kinds = _columns(schema, table), np.array([column.kind for column in schema.columns])
         rows = _distinct(columns, rows)
-        numeric = np.flatnonzero(~np.isin(kinds, ["category", "text"]))
-        numbers = (
-            [Numbers.of(numeric, kinds[numeric] == "date", columns, rows, rescale)] if len(numeric) else []
-        )
-        categories = [Category.of(j, columns[j][rows]) for j, kind in enumerate(kinds) if kind == "category"]
-        texts = [Text.of(j, columns[j][rows]) for j, kind in enumerate(kinds) if kind == "text"]
-        return cls(schema, [*numbers, *categories, *texts])
+        numeric = np.flatnonzero(~np.isin(kinds, list(WORD_ENCODERS)))
+        encoders: list[Any] = []
+        if len(numeric):
+            encoders.append(Numbers.of(numeric, kinds[numeric] == "date", columns, rows, rescale))
+        for kind, encoder in WORD_ENCODERS.items():
+            encoders += [encoder.of(j, columns[j][rows]) for j in np.flatnonzero(kinds == kind).tolist()]
+        return cls(schema, encoders)
 
     def __call__(self, table: Any) -> Encoded:
         columns = table if self.schema is None else _columns(self.schema, table)
@@ -329,10 +328,5 @@ def _columns(schema: Schema, table: Any) -> list[Array]:
 
 def _distinct(columns: list[Array], rows: Array) -> Array:
     """One of each set of equal rows."""
-    sets = np.zeros(len(rows), np.int64)
-    for column in columns:
-        codes, values = pd.factorize(column[rows], use_na_sentinel=False)
-        sets = pd.factorize(sets * len(values) + codes)[0]
-        if sets.max() + 1 == len(rows):
-            break
-    return rows[np.unique(sets, return_index=True)[1]]
+    table = pd.DataFrame(dict(enumerate(columns)), copy=False)
+    return rows[~pd.util.hash_pandas_object(table, index=False).iloc[rows].duplicated()]

@@ -10,6 +10,7 @@ from typing import Any, Self
 
 import numpy as np
 from scipy import sparse
+from sklearn.preprocessing import normalize
 
 from lfrac._arrays import Array
 
@@ -67,6 +68,4 @@ class Vocabulary:
         matrix = sparse.csr_array(entries, (len(starts) - 1, len(self.shares)))
         matrix.sum_duplicates()
         matrix.data = (1 + np.log(matrix.data)) * (1 - np.log(self.shares[matrix.indices]))
-        rows = np.arange(matrix.shape[0]).repeat(np.diff(matrix.indptr))
-        matrix.data /= np.sqrt(np.bincount(rows, matrix.data**2))[rows]
-        return matrix
+        return normalize(matrix, copy=False) if matrix.nnz else matrix
