@@ -34,23 +34,23 @@ pytestmark = pytest.mark.filterwarnings("error")
 
 
 def orders(n, seed=0):
-    """Each of a category, a text, a date and a gap makes an order late."""
+    """Each of a category, a text, a date and a missing value makes an order late."""
     rng = np.random.default_rng(seed)
     city, day = (
         rng.choice(["Oslo", "Köln", "Lyon"], n),
         pd.Timestamp("2024") + pd.to_timedelta(rng.integers(700, size=n), "D"),
     )
-    urgent, gap = rng.random((2, n)) < 0.08
+    urgent, missing = rng.random((2, n)) < 0.08
     frame = pd.DataFrame(
         {
             "city": pd.Categorical(city),
             "note": [f"{'urgent complaint' if u else 'thank you'} no. {k}" for k, u in enumerate(urgent)],
             "day": day,
-            "size": np.where(gap, np.nan, rng.normal(size=n)),
+            "size": np.where(missing, np.nan, rng.normal(size=n)),
             "gift": rng.random(n) < 0.5,
         }
     )
-    return frame, np.where(urgent | gap | ((city == "Oslo") & (day.year == 2025)), "late", "on time")
+    return frame, np.where(urgent | missing | ((city == "Oslo") & (day.year == 2025)), "late", "on time")
 
 
 @pytest.mark.parametrize("library", [pd.DataFrame, pl.from_pandas], ids=["pandas", "polars"])
@@ -90,7 +90,7 @@ def test_it_beats_the_linear_model_and_says_so(fitted):
     assert model.best_score_ == pytest.approx(model.score(*test), abs=0.03)
 
 
-def test_probabilities_are_calibrated_and_predict_keeps_the_tuned_cut(fitted):
+def test_probabilities_are_calibrated_and_predict_keeps_the_tuned_threshold(fitted):
     model, _, (X, y) = fitted
     p = model.predict_proba(X)[:, 1]
     bins = pd.DataFrame({"p": p, "y": y}).groupby(pd.qcut(p, 6), observed=True).mean()
@@ -120,7 +120,7 @@ def test_a_wide_sparse_matrix_is_never_densified():
     assert peak < n * d * 8 / 2 and model.best_score_ > 0.85
 
 
-def test_own_members_get_numbers_without_gaps_or_else_the_table_itself():
+def test_own_members_get_numbers_without_missing_values_or_else_the_table_itself():
     X, y = orders(200)
     by_name = make_pipeline(make_column_transformer((OneHotEncoder(), ["city"])), LogisticRegression())
     members = [GaussianNB(), ("svm", LinearSVC()), ("city", by_name)]
@@ -157,7 +157,7 @@ any_metric = pytest.mark.parametrize(
 
 @any_metric
 def test_best_score_is_true_of_fresh_rows_for_any_metric(metric):
-    """With so many idle columns, the training rows flatter the model by more than the tolerance."""
+    """With so many idle columns, the training rows' score is optimistic by more than the tolerance."""
     rng = np.random.default_rng(0)
     y = rng.random(12_000) < 0.4
     X = rng.normal(size=(12_000, 300))
@@ -188,7 +188,7 @@ def test_workers_change_no_number_and_a_bar_is_shown_on_request(heart, capfd):
     [
         ({"estimators": []}, 0, "a list of classifiers"),
         ({"estimators": [OneHotEncoder()]}, 0, "cannot be blended"),
-        ({}, np.inf, "infinity in 'size'"),
+        ({}, np.inf, "'size'.*infinity"),
     ],
 )
 def test_bad_input_names_its_cause(options, cell, cause):
@@ -275,11 +275,11 @@ def test_a_member_after_passthrough_or_skrub_is_given_the_table_itself():
     assert model.predict(X[["city", "size", "gift"]]).shape == (200,)
 
 
-@pytest.mark.filterwarnings("ignore:.*gives the label away")
 def test_own_members_find_the_columns_of_a_matrix_in_their_places_and_as_they_are():
     X = np.random.default_rng(0).random((100, 3)) * [0, 1, 1000]
     member = make_pipeline(FunctionTransformer(lambda X: X[:, [2]] - 500), LinearSVC(fit_intercept=False))
-    assert Ensemble(estimators=[member], cv=2).fit(X, X[:, 2] > 500).best_score_ > 0.95
+    with pytest.warns(UserWarning, match="gives the label away"):
+        assert Ensemble(estimators=[member], cv=2).fit(X, X[:, 2] > 500).best_score_ > 0.95
 
 
 def problem(kind):
@@ -293,15 +293,15 @@ def problem(kind):
 
 @pytest.mark.parametrize("container", [np.array, sparse.csr_array])
 @pytest.mark.parametrize("kind", ["binary", "classes", "labels"])
-def test_the_shares_add_up_to_the_log_odds_and_point_to_the_columns_that_matter(kind, container):
+def test_the_contributions_add_up_to_the_log_odds_and_point_to_the_columns_that_matter(kind, container):
     X, y = problem(kind)
-    model = Ensemble("f1" if kind == "binary" else "f1_macro", cv=2).fit(container(X), y)
-    shares = model.explain(container(X))
-    sums = shares.sum(axis=1).to_numpy().reshape(300, -1)
+    model = Ensemble("f1" if kind == "binary" else "f1_macro").fit(container(X), y)
+    contributions = model.explain(container(X))
+    sums = contributions.sum(axis=1).to_numpy().reshape(300, -1)
     p = softmax(sums, axis=1) if kind == "classes" else expit(sums)
     assert p == pytest.approx(model.predict_proba(container(X))[:, -p.shape[1] :], abs=1e-9)
-    assert shares.columns.tolist() == [0, 1, 2, 3, "base"]
-    sizes = shares.drop(columns="base").abs().mean().to_numpy()
+    assert contributions.columns.tolist() == [0, 1, 2, 3, "base"]
+    sizes = contributions.drop(columns="base").abs().mean().to_numpy()
     assert model.feature_importances_ == pytest.approx(sizes / sizes.sum(), abs=0.08)
     assert np.argsort(-sizes)[:2].tolist() == [0, 2]
 
@@ -310,15 +310,17 @@ def test_a_table_is_explained_by_its_own_columns_and_index_for_the_positive_clas
     X, y = orders(400)
     model = Ensemble(cv=2).fit(X, y)
     rows = X[100:200].set_axis([f"order {k}" for k in range(100)])
-    shares = model.explain(rows)
-    assert shares.index.equals(rows.index) and shares.columns.tolist() == [*X, "base"]
-    assert expit(shares.sum(axis=1).to_numpy()) == pytest.approx(model.predict_proba(rows)[:, 0], abs=1e-9)
+    contributions = model.explain(rows)
+    assert contributions.index.equals(rows.index) and contributions.columns.tolist() == [*X, "base"]
+    assert expit(contributions.sum(axis=1).to_numpy()) == pytest.approx(
+        model.predict_proba(rows)[:, 0], abs=1e-9
+    )
     urgent = rows["note"].str.contains("urgent")
-    assert (shares[urgent].drop(columns="base").idxmax(axis=1) == "note").mean() > 0.7
+    assert (contributions[urgent].drop(columns="base").idxmax(axis=1) == "note").mean() > 0.7
     assert X.columns[model.feature_importances_.argmin()] == "gift"
 
 
-def test_with_members_of_your_own_there_are_no_shares(heart):
+def test_with_members_of_your_own_there_are_no_contributions(heart):
     model = Ensemble(estimators=[LogisticRegression()], cv=2).fit(*heart)
     with pytest.raises(ValueError, match="members of your own"):
         model.explain(heart[0])
@@ -362,13 +364,13 @@ def test_on_noise_f1_flags_every_row_and_a_metric_that_needs_both_classes_does_n
     assert 0.05 < Ensemble("gmean", cv=3).fit(X, y).predict(X).mean() < 0.95
 
 
-@pytest.mark.filterwarnings("ignore:.*gives the label away")
 def test_the_trees_learn_from_positives_that_weigh_little():
     rng = np.random.default_rng(0)
     X = rng.normal(size=(1200, 2))
     y = np.abs(X[:, 0]) > 1
     weight = np.where(y, 1, 3000)  # as if one negative in 3,000 had been kept
-    model = Ensemble(cv=2).fit(X[:600], y[:600], weight[:600])
+    with pytest.warns(UserWarning, match="gives the label away"):
+        model = Ensemble(cv=2).fit(X[:600], y[:600], weight[:600])
     assert np.median(model.predict_proba(X[600:][y[600:]])[:, 1]) > 0.05  # the prior is 0.0002
 
 

@@ -135,8 +135,6 @@ def late_class(n, start, seed):
 @pytest.mark.parametrize("start", [7 / 8, 0.82], ids=["in no fold", "a few rows in the last"])
 @pytest.mark.parametrize("as_labels", [False, True], ids=["classes", "labels"])
 def test_a_class_that_comes_late_is_learnt_and_does_not_take_over(kind, start, as_labels):
-    if kind is MetricEnsembleClassifier and as_labels and start == 7 / 8:
-        pytest.xfail("No fold can tell how long to boost for the late label.")
     (X, y), (X_fresh, y_fresh) = late_class(2400, start, 0), late_class(5000, 0, 1)
     y, y_fresh = (np.eye(3, dtype=int)[one] if as_labels else one for one in (y, y_fresh))
     model = kind(metric="f1_macro", cv=TimeSeriesSplit(5)).fit(X, y)

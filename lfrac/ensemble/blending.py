@@ -18,7 +18,7 @@ def leaning_on(member: int, every: Blend, folds: Folds, log_odds: Array) -> Blen
     scale, intercepts = blend(folds.held_out.sample, log_odds[[member]])
     alone = Blend(scale * (np.arange(len(log_odds)) == member), intercepts)
     rivals = [Response(one(log_odds), "log-odds") for one in (every, alone)]
-    cut = np.array([choose(folds.held_out, rival)(rival) for rival in rivals])
-    records = candidates.weigh(["every", "alone"], folds, cut, feasible=np.ones(2, bool))
-    shares = np.array([record["weight"] for record in records])
-    return Blend(shares @ [every.weights, alone.weights], shares @ [every.intercepts, alone.intercepts])
+    margins = np.array([choose(folds.held_out, rival)(rival) for rival in rivals])
+    records = candidates.weigh(["every", "alone"], folds, margins, feasible=np.ones(2, bool))
+    weights = np.array([record["weight"] for record in records])
+    return Blend(weights @ [every.weights, alone.weights], weights @ [every.intercepts, alone.intercepts])

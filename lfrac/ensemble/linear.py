@@ -41,7 +41,7 @@ class Linear:
         return parts, self.intercepts + self.weights @ self.centre
 
 
-def regress(table: Encoded, folds: Folds, n_jobs: int | None) -> tuple[list[Linear], Array]:
+def regress(table: Encoded, folds: Folds, n_jobs: int | None, errors: Array) -> tuple[list[Linear], Array]:
     """The mean of the folds' fits, at the ridge of least out-of-fold loss; and the out-of-fold log-odds."""
     batch = Batch(table.linear.matrix, folds, False, n_jobs)
     del table.linear  # the batch has its own copy, and the other members need the memory

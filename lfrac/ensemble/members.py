@@ -2,7 +2,7 @@
 
 import sys
 from collections.abc import Callable
-from functools import partial
+from functools import cache, partial
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -17,10 +17,11 @@ from tqdm import tqdm
 
 from lfrac._arrays import Array
 from lfrac.ensemble.linear import Linear, regress
-from lfrac.ensemble.trees import Trees, boost
+from lfrac.ensemble.trees import Trees, bin_rows, boost
 from lfrac.schema.views import Encoded
 from lfrac.tuning import fitting
 from lfrac.tuning.folds import Folds
+from lfrac.tuning.smoothing import soft_flags
 
 # Three unlike kinds of boosting, in LightGBM's words. The out-of-fold loss may stop each one sooner.
 BOOSTING: dict[str, dict[str, Any]] = {
@@ -44,7 +45,7 @@ BOOSTING: dict[str, dict[str, Any]] = {
         "lambda_l2": 1.0,
         "max_bin": 127,
     },
-    # Cuts at random places make a smooth boundary.
+    # Splits at random places make a smooth boundary.
     "random trees": {
         "num_iterations": 200,
         "learning_rate": 0.14,
@@ -56,37 +57,47 @@ BOOSTING: dict[str, dict[str, Any]] = {
         "max_bin": 63,
     },
 }
-# A class of a few rows needs more rounds, finer cuts and less shrinkage.
-FOR_CLASSES = {"num_iterations": 200, "max_bin": 255, "lambda_l2": 1.0}
-MANY_ROWS = 100_000  # with more, the deep trees alone earn their time,
-MANY_LABELS = 15  # and with more of these, the shallow ones
+# A class of a few rows needs more rounds, finer bins and less shrinkage. A full Newton step may overshoot.
+FOR_CLASSES = {"num_iterations": 200, "max_bin": 255, "max_delta_step": 3.0}
+FOR_CLASSES_BY_MEMBER: dict[str, dict[str, Any]] = {
+    # A class may be set apart by several columns together, which a tree of few columns seldom has.
+    "shallow trees": {
+        "num_leaves": 8,
+        "feature_fraction": 1.0,
+        "feature_fraction_bynode": 0.7,
+        "lambda_l2": 0.1,
+    },
+    # The common classes' loss would stop these before they know the rare ones. The blend mends their scale.
+    "deep trees": {"min_rounds": 80, "lambda_l2": 0.3},
+    "random trees": {},
+}
+MANY_LABELS = 15  # with more, the shallow trees alone earn their time
 FOREST_RESOLUTION = 0.002  # a forest's vote of 0 or 1 is no certainty
 
 Fit = Any  # Linear or Trees; or the user's classifier, or a list with one for each label
 
 
 class Member(NamedTuple):
-    """``fit(table, folds, n_jobs)`` gives the fits whose mean predicts, and the out-of-fold log-odds.
+    """``fit(table, folds, n_jobs, errors)`` gives the fits whose mean predicts, and the out-of-fold log-odds.
 
-    Those are the folds' fits. If some rows train no fold, as under time splits, it is one fit to all rows.
+    ``errors`` says how far the earlier members' probability is from each row's label. The fits are those of
+    the folds or, if some rows train no fold, as under time splits, one fit to all rows.
     """
 
     name: str
-    fit: Callable[[Encoded, Folds, int | None], tuple[list[Fit], Array]]
+    fit: Callable[[Encoded, Folds, int | None, Array], tuple[list[Fit], Array]]
 
 
 def default_members(folds: Folds, seed: int) -> list[Member]:
     """The linear member comes first."""
-    goal, names = folds.goal, list(BOOSTING)
-    if goal.target.kind == "labels" and len(goal.sample.priors) > MANY_LABELS:
-        names = ["shallow trees"]
-    elif goal.sample.normalised_weight[folds.rows].sum() > MANY_ROWS:
-        names = ["deep trees"]
-    changes = {"seed": seed} | (FOR_CLASSES if goal.target.exclusive else {})
-    return [
-        Member("linear", regress),
-        *(Member(name, partial(boost, BOOSTING[name] | changes)) for name in names),
-    ]
+    goal, members = folds.goal, [Member("linear", regress)]
+    binner = cache(partial(bin_rows, folds))  # members with as many bins share them
+    many_labels = goal.target.kind == "labels" and len(goal.sample.priors) > MANY_LABELS
+    for place, name in enumerate(["shallow trees"] if many_labels else BOOSTING):
+        changes = FOR_CLASSES | FOR_CLASSES_BY_MEMBER[name] if goal.target.exclusive else {}
+        settings = BOOSTING[name] | changes | {"seed": seed ^ place}
+        members.append(Member(name, partial(boost, settings, binner)))
+    return members
 
 
 def given_members(estimators: Any, weighted: bool = True) -> list[Member]:
@@ -98,6 +109,7 @@ def given_members(estimators: Any, weighted: bool = True) -> list[Member]:
     members = []
     for given in estimators:
         name, model = given if isinstance(given, list | tuple) else (None, given)
+        fitting.require_classifier(model)
         if not hasattr(model, "predict_proba") and not hasattr(model, "decision_function"):
             raise ValueError(
                 f"{model!r} has neither predict_proba nor decision_function, so it cannot be blended."
@@ -110,11 +122,15 @@ def fit_members(
     members: list[Member], table: Encoded, folds: Folds, n_jobs: int | None = None, verbose: bool = False
 ) -> tuple[list[list[Fit]], Array]:
     """Each member's fits to the folds' rows, and its out-of-fold log-odds: of shape (members, K, tested)."""
-    found = []
+    fits, scores, sample = [], [], folds.goal.sample
+    p = sample.priors[:, None].repeat(len(sample), axis=1)  # by the members so far, or else the prior
     for member in (bar := tqdm(members, disable=not verbose, unit="member")):
         bar.set_postfix_str(member.name)
-        found.append(member.fit(table, folds, n_jobs))
-    return [fits for fits, _ in found], np.array([scores for _, scores in found])
+        own, out_of_fold = member.fit(table, folds, n_jobs, np.abs(sample.target.truth - p).max(axis=0))
+        fits.append(own)
+        scores.append(out_of_fold)
+        p[:, folds.tested] = soft_flags(np.mean(scores, axis=0), sample.target.exclusive)
+    return fits, np.array(scores)
 
 
 def log_odds(members: list[list[Fit]], table: Encoded, flags: int, multilabel: bool) -> Array:
@@ -129,7 +145,7 @@ def log_odds(members: list[list[Fit]], table: Encoded, flags: int, multilabel: b
 
 
 def _cross_fit(
-    model: Any, weighted: bool, table: Encoded, folds: Folds, n_jobs: int | None
+    model: Any, weighted: bool, table: Encoded, folds: Folds, n_jobs: int | None, errors: Array
 ) -> tuple[list[Fit], Array]:
     X, goal = _input(model, table), folds.goal
     if not (reads_tables(model) or sparse.issparse(X) or get_tags(model).input_tags.allow_nan):
