@@ -23,8 +23,8 @@ def as_pandas(X: Any) -> Any:
     # On the usual way, integers beside a missing value are rounded to floats, and those of 128 bits fail.
     exact = [
         name
-        for name, dtype in table.schema.items()
-        if dtype in (nw.Int128, nw.UInt128) or (dtype in (nw.Int64, nw.UInt64) and table[name].null_count())
+        for (name, dtype), missing in zip(table.schema.items(), *table.null_count().rows(), strict=True)
+        if dtype in (nw.Int128, nw.UInt128) or (dtype in (nw.Int64, nw.UInt64) and missing)
     ]
     frame = (table.with_columns(nw.col(*exact).is_null()) if exact else table).to_pandas()
     for name in exact:

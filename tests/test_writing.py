@@ -39,3 +39,9 @@ def test_numbers_and_ordinary_text_are_unchanged(tmp_path):
     frame = pd.DataFrame({"method": ["U-GD", "a, b"], "value": [-0.25, None], "label": ["-1", "x"]})
     write_csv(frame, tmp_path / "new" / "out.csv")
     pd.testing.assert_frame_equal(pd.read_csv(tmp_path / "new" / "out.csv"), frame)
+
+
+def test_negative_numbers_that_are_text_stay_as_written(tmp_path):
+    texts = ["-1,5", "-1e-05", "-.5", "-3%", "-1,234.50"]
+    write_csv(pd.DataFrame({"x": texts}), tmp_path / "out.csv", sep=";")
+    assert (tmp_path / "out.csv").read_text().split() == ["x", *texts]

@@ -8,11 +8,12 @@ import tempfile
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
+from typing import Any
 
 import pandas as pd
 
 # Where a formula could begin. Depending on its locale, a spreadsheet also starts a cell after ; or a tab.
-FORMULA = re.compile(r"""(^|[;\t\r\n])(?=[\s"]*[=+\-@])(?![+-]\d+(?:\.\d+)?\Z)""")
+FORMULA = re.compile(r"""(^|[;\t\r\n])(?=[\s"]*[=+\-@])(?![+-][\d.,]*\d(?:[eE][+-]?\d+)?%?\Z)""")
 
 
 @contextmanager
@@ -61,14 +62,14 @@ def check_writable(path: str | os.PathLike[str]) -> None:
         raise ValueError(f"cannot write {path}: {cause}") from None
 
 
-def write_csv(frame: pd.DataFrame, path: str | os.PathLike[str]) -> None:
+def write_csv(frame: pd.DataFrame, path: str | os.PathLike[str], **options: Any) -> None:
     """Write ``frame`` without its index. An apostrophe goes before text that would be run as a formula."""
     safe = frame.rename(columns=_defuse)
     for j, dtype in enumerate(frame.dtypes):
         if not pd.api.types.is_numeric_dtype(dtype):
             safe.isetitem(j, pd.Series(map(_defuse, frame.iloc[:, j]), index=frame.index, dtype=object))
     with atomic_path(path) as draft:
-        safe.to_csv(draft, index=False, lineterminator="\n")
+        safe.to_csv(draft, index=False, lineterminator="\n", **options)
 
 
 def _defuse(cell: object) -> object:

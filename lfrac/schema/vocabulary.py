@@ -10,7 +10,6 @@ from typing import Any, Self
 
 import numpy as np
 from scipy import sparse
-from sklearn.preprocessing import normalize
 
 from lfrac._arrays import Array
 
@@ -68,4 +67,7 @@ class Vocabulary:
         matrix = sparse.csr_array(entries, (len(starts) - 1, len(self.shares)))
         matrix.sum_duplicates()
         matrix.data = (1 + np.log(matrix.data)) * (1 - np.log(self.shares[matrix.indices]))
-        return normalize(matrix, copy=False) if matrix.nnz else matrix
+        # scikit-learn's `normalize` would add a quarter to the time in which one row is predicted.
+        rows = np.arange(matrix.shape[0]).repeat(np.diff(matrix.indptr))
+        matrix.data /= np.sqrt(np.bincount(rows, matrix.data**2))[rows]
+        return matrix
