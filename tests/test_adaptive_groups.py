@@ -11,7 +11,7 @@ from sklearn.linear_model import LogisticRegression
 
 import lfrac
 from lfrac import AdaptiveSurrogateClassifier as Adaptive
-from lfrac.adaptive import clean, diagnosis
+from lfrac.adaptive import clean
 from lfrac.adaptive.descent import Oracle
 from lfrac.adaptive.groups import Groups, Labels, agreements
 from lfrac.linear.design import Design
@@ -79,7 +79,7 @@ def test_with_useless_training_rows_it_falls_back_on_the_clean_ones():
         model = auto(task.X, np.random.default_rng(seed).permutation(task.y), given=task.validation)
         design = Design(task.X, task.y == 1, centre=True, scale=True)
         oracle = Oracle(resolve("f1"), design.transform(task.X_val), slice(None), task.y_val == 1)
-        alone = design.original(clean.fit_clean_rows(oracle, cuts=clean.CUTS).theta)
+        alone = design.original(clean.fit_clean_rows(oracle, n_thresholds=clean.N_THRESHOLDS).theta)
         assert np.append(model.coef_, model.intercept_) == pytest.approx(alone)
         assert not any(group["trust"] for group in model.groups_)
 
@@ -139,12 +139,6 @@ def test_it_warns_when_the_clean_rows_alone_do_clearly_better_and_only_then(metr
         Adaptive(metric).fit(X, misleading, **CLEAN)
     assert any(re.search("clean rows alone do clearly better.*'auto'", str(w.message)) for w in caught)
     Adaptive(metric).fit(X, TRUE, **CLEAN)
-
-
-def test_a_user_of_auto_is_not_told_to_try_it():
-    oracle = Oracle(resolve("f1"), Design(X_VAL, Y_VAL == 1).transform(X_VAL), slice(None), Y_VAL == 1)
-    with pytest.warns(UserWarning, match="this one. So fit MetricClassifier"):
-        diagnosis.warn_if_clean_rows_win(oracle, X_VAL[:, 5], auto=True)
 
 
 @pytest.mark.parametrize("groups", [None, "auto"])

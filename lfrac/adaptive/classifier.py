@@ -1,5 +1,6 @@
 """The method of Jiang et al. as an estimator."""
 
+import sys
 from collections.abc import Callable, Sequence
 from functools import partial
 from typing import Any, Self
@@ -16,7 +17,7 @@ from lfrac._arrays import Array, Matrix, generator, with_weight
 from lfrac._base import LINEAR_INPUT, LinearClassifier
 from lfrac._threads import one_thread
 from lfrac.adaptive import diagnosis, gradients
-from lfrac.adaptive.clean import CUTS, fit_clean_rows, logistic_fit
+from lfrac.adaptive.clean import N_THRESHOLDS, fit_clean_rows, logistic_fit
 from lfrac.adaptive.descent import Iterate, Oracle, descend, next_iterate, starting_point
 from lfrac.adaptive.groups import Groups, Labels, agreements, find_groups, sides
 from lfrac.adaptive.projection import SOLVERS
@@ -30,11 +31,11 @@ from lfrac.linear.profile import Profile, SmoothProfile, SurrogateProfile, group
 from lfrac.metrics.base import Metric
 from lfrac.metrics.names import MetricLike
 
-RIDGE = 15  # α times the number of rows
-MOST_REPEATS = 4  # weights that average more, or less than 1, do not make the rows more or fewer
-GAUSSIAN_PERTURBATIONS = 100  # a step, as in the authors' code
-FRONTIER_PERTURBATIONS = 4  # a step, for each loss
-FEWEST_STEPS = 10  # that a budget of calls should leave room for
+RIDGE = 15  # the default α, times the number of rows
+MAX_MEAN_WEIGHT = 4  # for that number, weights count as repeated rows only if their mean is from 1 to this
+GAUSSIAN_PERTURBATIONS = 100  # for each step, as in the authors' code
+FRONTIER_PERTURBATIONS = 4  # for each step and each loss
+MIN_STEPS = 10  # a budget of calls should leave room for this many
 
 
 class AdaptiveSurrogateClassifier(LinearClassifier):
@@ -46,15 +47,20 @@ class AdaptiveSurrogateClassifier(LinearClassifier):
 
     Parameters
     ----------
-    metric : any metric, a ``BlackBox``, or a function(y_true, y_pred)
+    metric : str, metric object, callable or scorer
+        The metric to train for. It may be a ``BlackBox``, or any ``function(y_true, y_pred)``.
     surrogates : {"logistic", "hinge", "sigmoid", "precision_at_recall"} or list of functions
         The first three give one loss for each class and surrogate group. A function takes ``(scores, y)``,
         with y in {0, 1}, and returns a convex cvxpy expression. All are convex, and so carry the paper's
         guarantee, but for "sigmoid" and for "precision_at_recall" with a ``window``.
     projection : {"auto", "newton", "cvxpy"}
-    pos_label : the positive class; see the rules for labels in the manual
+        The solver of the projection. "auto" is Newton's method, except for a list of functions.
+    pos_label : int, str or bool, optional
+        The positive class. By default it is 1, True or "yes", and otherwise the rarer class.
     standardize : bool
+        Whether to centre and scale the columns for the fit. ``coef_`` is for X as it is given.
     random_state : int, generator or None
+        The seed of the perturbations.
     alpha : float, optional
         Each loss includes (α/2)‖w‖². By default 15/n, for n training rows.
     gradient : {"auto", "frontier", "interpolation", "finite_differences"}
@@ -66,24 +72,34 @@ class AdaptiveSurrogateClassifier(LinearClassifier):
     perturbation_scale : float, optional
         The typical change that a perturbation makes to a score. By default it adapts.
     n_perturbations : int, optional
-        For each step. By default 4K for "frontier" and 100 otherwise, or fewer to fit ``max_calls``.
+        The number for each step. By default it is 4K for "frontier" and 100 otherwise, or fewer if
+        ``max_calls`` demands it.
     max_iter : int
+        The descent takes at most this many steps.
     max_calls : int, optional
         The metric is evaluated for at most this many models.
     recalls : sequence of float
-        For "precision_at_recall".
+        With "precision_at_recall", there is one loss for each of these recalls.
     window : float, optional
-        For "precision_at_recall": estimate each quantile from the positives within this share of it, and
-        not from the whole tail below it.
+        For "precision_at_recall": estimate each quantile from the positives within this fraction of it,
+        and not from the whole tail below it.
     verbose : bool
         Show a progress bar.
 
     Attributes
     ----------
-    coef_, intercept_, classes_, pos_label_, n_iter_
+    coef_, intercept_ : ndarray
+        The linear model, with the threshold folded in.
+    classes_ : ndarray
+        The two classes, in sorted order.
+    pos_label_ : int, str or bool
+        The class that was taken as positive.
+    n_iter_ : int
+        The number of steps that were taken.
     n_calls_ : int
         How often the metric was evaluated.
     surrogate_names_ : list of str
+        The name of each loss.
     groups_ : list of dict
         For each surrogate group: its name as ``group`` (for "auto", the rule that was found), its ``share``
         of the training rows, and the ``weight`` that the descent gave to its losses. Empty without groups.
@@ -168,36 +184,52 @@ class AdaptiveSurrogateClassifier(LinearClassifier):
         checks.same_rows(X_val=X_val, y_val=y_val, qid_val=qid_val)
         metric, X, positive, weight = self._two_classes(X, y, sample_weight)
         self._check_options()
+        _check_arguments(surrogate_groups, qid, X_val, y_val, qid_val)
         validated = X_val is not None
         auto = isinstance(surrogate_groups, str)
-        _check_arguments(surrogate_groups, qid, X_val, y_val, qid_val)
         names, group = group_codes(None if auto else surrogate_groups, "surrogate_groups", len(positive))
-        queries = None if qid is None else checks.codes(qid, "qid", len(positive))[1]
+        queries = _query_codes(qid, "qid", len(positive))
         weight, X, positive, group, queries = with_weight(weight, X, positive, group, queries)
-        arrange = partial(Design, X, positive, weight, centre=self.standardize, scale=self.standardize)
+        design_for = partial(Design, X, positive, weight, centre=self.standardize, scale=self.standardize)
+        budget = self.max_calls or sys.maxsize
         with one_thread():
-            design = arrange(group)
-            size = np.clip(design.weight.sum(), len(positive), MOST_REPEATS * len(positive))
-            alpha = self.alpha or RIDGE / size
+            design = design_for(group)
+            n_rows = np.clip(design.weight.sum(), len(positive), MAX_MEAN_WEIGHT * len(positive))
+            alpha = self.alpha or RIDGE / n_rows
             if validated:
                 X_val, oracle = self._validation_oracle(metric, X, design, X_val, y_val, qid_val)
             else:
                 oracle = Oracle(metric, design.features, design.inverse, positive, weight, queries)
             metric.check(oracle.weight, oracle.qid)
+
+            n_thresholds = 0  # the calls that are kept back for the threshold of the fit to the clean rows
             if auto:
-                noisy = logistic_fit(design, alpha)
-                found = self._find_groups(X, X_val, design, oracle, noisy, weight)
-                names, design = found.rules, arrange(found.of_training)
+                noisy_fit = logistic_fit(design, alpha)
+                found, agreement = self._find_groups(X, weight, design, noisy_fit, X_val, oracle)
+                names = found.rules
+                design = design_for(found.of_training)
+                n_thresholds = min(N_THRESHOLDS, budget // 2)
+
             profile = self._profile(design, alpha, names, weight is not None)
-            cuts = min(CUTS, (self.max_calls or 2 * CUTS) // 2) if auto else 0
-            best = self._descend(profile, oracle, validated, spare_calls=cuts)
-            theta = best.theta.copy()
+            best = self._descend(profile, oracle, validated, budget - n_thresholds)
+            theta = best.theta
             scores = oracle.features.scores(theta)
             self.groups_ = [] if names is None else _weights_of_groups(design, names, best.weights)
+
+            # A check that calls the metric is made only if the budget has room for it.
+            calls_left = budget - oracle.calls
             if auto:
-                agreement = self._measure_trust(positive, weight, found, design, oracle)
-                theta, scores = fit_clean_rows(oracle, [best.theta, noisy] if agreement.any() else [], cuts)
-            self._compare(oracle, validated, auto, scores, best.value)
+                for record, trust in zip(self.groups_, agreement.clip(0, 1).tolist(), strict=True):
+                    record["trust"] = trust
+                guides = [theta, noisy_fit] if agreement.any() else []
+                theta, scores = fit_clean_rows(oracle, guides, n_thresholds)
+            elif validated and calls_left >= diagnosis.COMPARISON_CALLS:
+                diagnosis.warn_if_clean_rows_win(oracle, scores)
+            if validated:
+                diagnosis.warn_if_near_constant(oracle, scores)
+            elif not metric.ranks and not metric.uses_counts and calls_left >= 2:
+                diagnosis.warn_if_constant_wins(oracle, best.value)
+
             if metric.ranks:
                 ranked = oracle.features.scores(theta)[oracle.rows]
                 theta[-1] -= ranking_threshold(metric, oracle.y, ranked, oracle.weight, oracle.qid)
@@ -258,42 +290,28 @@ class AdaptiveSurrogateClassifier(LinearClassifier):
         checks.both_classes(positive, None, "y_val")
         if diagnosis.is_on_another_scale(X, X_val):
             checks.warn(diagnosis.ANOTHER_SCALE)
-        queries = None if qid_val is None else checks.codes(qid_val, "qid_val", len(positive))[1]
+        queries = _query_codes(qid_val, "qid_val", len(positive))
         return X_val, Oracle(metric, design.transform(X_val), slice(None), positive, None, queries)
 
     def _find_groups(
-        self, X: Matrix, X_val: Matrix, design: Design, clean: Oracle, noisy: Array, weight: Array | None
-    ) -> Groups:
+        self, X: Matrix, weight: Array | None, design: Design, noisy_fit: Array, X_val: Matrix, clean: Oracle
+    ) -> tuple[Groups, Array]:
+        """Return the groups of the training rows, and how well each group agrees with the clean rows."""
         if np.bincount(clean.y).min() < 2:
             raise ValueError("surrogate_groups='auto' needs at least two rows of each class in y_val.")
-        p = expit(design.features.scores(fit_clean_rows(clean, [noisy]).theta))
+        # The guided model is the better one, so it finds the groups. But it has seen the training labels,
+        # and so only the other can judge them.
+        guided = fit_clean_rows(clean, [noisy_fit])
+        unguided = fit_clean_rows(clean)
+        scores = design.features.scores(np.array([guided.theta, unguided.theta]))
+        p_guided, p_unguided = expit(scores[:, None, design.inverse])
+        y = design.y[None, design.inverse]
         columns = getattr(self, "feature_names_in_", [f"x{j}" for j in range(X.shape[1])])
-        y, p = design.y[None, design.inverse], p[None, design.inverse]
-        return find_groups(X, y, weight, p, X_val, lambda j, cut: sides(columns[j], cut))
+        found = find_groups(X, y, weight, p_guided, X_val, lambda j, threshold: sides(columns[j], threshold))
 
-    def _measure_trust(
-        self, y: Array, weight: Array | None, found: Groups, design: Design, clean: Oracle
-    ) -> Array:
-        """Record each group's trust. Return its agreement, which may also be negative."""
-        alone = fit_clean_rows(clean)
-        p = expit(design.features.scores(alone.theta))[design.inverse]
-        weight = np.ones(len(y)) if weight is None else weight / weight.mean()  # Weights add no evidence.
-        checked = Labels(clean.y[None], expit(alone.held_out)[None], np.ones(len(clean.y)))
-        agreement = agreements(found, Labels(y[None], p[None], weight), checked)
-        for record, trust in zip(self.groups_, agreement.clip(0, 1).tolist(), strict=True):
-            record["trust"] = trust
-        return agreement
-
-    def _compare(self, oracle: Oracle, validated: bool, auto: bool, scores: Array, value: float) -> None:
-        """Warn if a simpler model does better, provided that ``max_calls`` leaves room to find out."""
-        room = (self.max_calls or np.inf) - oracle.calls
-        opaque = not oracle.metric.ranks and not oracle.metric.uses_counts
-        if validated:
-            diagnosis.warn_if_near_constant(oracle, scores)
-        if validated and room >= diagnosis.COMPARISON_CALLS:
-            diagnosis.warn_if_clean_rows_win(oracle, scores, auto)
-        elif opaque and not validated and room >= 2:
-            diagnosis.warn_if_constant_wins(oracle, value)
+        weight = np.ones(X.shape[0]) if weight is None else weight / weight.mean()  # Weights add no evidence.
+        clean_labels = Labels(clean.y[None], expit(unguided.held_out)[None], np.ones(len(clean.y)))
+        return found, agreements(found, Labels(y, p_unguided, weight), clean_labels)
 
     def _gradient_method(self, profile: Profile, validated: bool) -> str:
         has_frontier = isinstance(profile, SmoothProfile) and len(profile) > 1
@@ -307,63 +325,69 @@ class AdaptiveSurrogateClassifier(LinearClassifier):
             )
         return self.gradient
 
-    def _budget(self, method: str, n_losses: int, spare_calls: int) -> tuple[int, int]:
-        """The perturbations of a step, and the most steps. A step also costs a call for its new model."""
-        usual = FRONTIER_PERTURBATIONS * n_losses if method == "frontier" else GAUSSIAN_PERTURBATIONS
-        count = self.n_perturbations or usual
-        if self.max_calls is None:
-            return count, self.max_iter
-        calls = self.max_calls - spare_calls
-        if self.n_perturbations is None:
-            affordable_pairs = (calls // FEWEST_STEPS - 1) // 2
-            count = min(usual, 2 * max(affordable_pairs, n_losses - 1, 1))
-        return count, min(self.max_iter, (calls - 1) // (count + 1))
+    def _plan(self, method: str, n_losses: int, budget: int) -> tuple[int, int]:
+        """Return the number of perturbations for each step, and the most steps that the budget allows.
 
-    def _descend(self, profile: Profile, oracle: Oracle, validated: bool, spare_calls: int) -> Iterate:
+        The starting model costs one call. A step costs one for each perturbation, and one for its new model.
+        """
+        usual = FRONTIER_PERTURBATIONS * n_losses if method == "frontier" else GAUSSIAN_PERTURBATIONS
+        affordable_pairs = (budget // MIN_STEPS - 1) // 2
+        pairs = max(affordable_pairs, n_losses - 1, 1)
+        count = self.n_perturbations or min(usual, 2 * pairs)
+        affordable_steps = (budget - 1) // (count + 1)
+        return count, min(self.max_iter, affordable_steps)
+
+    def _descend(self, profile: Any, oracle: Oracle, validated: bool, budget: int) -> Iterate:
         """Run the descent, record it, and return the best iterate."""
         method = self._gradient_method(profile, validated)
         if method == "interpolation":
             diagnosis.warn_of_dominant_column(profile.design)
-        count, max_iter = self._budget(method, len(profile), spare_calls)
+        count, max_iter = self._plan(method, len(profile), budget)
         rng = generator(self.random_state)
 
         def estimate(here: Iterate, width: float) -> gradients.GradientEstimate:
-            if method == "frontier" and isinstance(profile, SmoothProfile):
+            if method == "frontier":
                 return gradients.along_frontier(profile, oracle, here.theta, width, count, rng, here.weights)
-            if method == "finite_differences" and isinstance(profile, SurrogateProfile):
+            if method == "finite_differences":
                 return gradients.finite_differences(profile, oracle.of_scores, here.theta, width, count, rng)
             return gradients.interpolation(profile, oracle, here.theta, width, count, rng)
 
         width = self.perturbation_scale
         rule = StepRule(width) if self.step_size is None else ConstantEta(self.step_size, width)
         project = partial(next_iterate, profile, oracle, self.projection)
-        steps = descend(starting_point(profile, oracle), estimate, rule, project, max_iter)
+        start = best = starting_point(profile, oracle)
+        steps = descend(start, estimate, rule, project, max_iter)
+        if self.verbose:
+            steps = tqdm(steps, total=max_iter + 1, unit="step")
         self.history_: list[dict[str, Any]] = []
-        for here, gradient, target in tqdm(steps, total=max_iter + 1, unit="step") if self.verbose else steps:
-            if not self.history_:
-                best = here
+        for iteration, (here, gradient, target) in enumerate(steps):
             if here.value <= best.value:
                 best = here
-                self.best_iter_ = len(self.history_)
-            record = {"profile": here.losses, "weights": here.weights, "gradient": gradient, "target": target}
-            self.history_.append(record | {"metric": float(-oracle.metric.sign * here.value)})
-        self.n_iter_ = len(self.history_) - 1
+                self.best_iter_ = iteration
+            self.history_.append(
+                {
+                    "profile": here.losses,
+                    "weights": here.weights,
+                    "gradient": gradient,
+                    "target": target,
+                    "metric": float(-oracle.metric.sign * here.value),
+                }
+            )
+        self.n_iter_ = iteration
         if self.n_iter_ and not rule.metric_varied:
-            message = f"The metric {oracle.metric.name} never changed, so the starting model is returned."
-            checks.warn(message)
-        elif stall := self._stall(rule, max_iter, best):
-            checks.warn(stall, ConvergenceWarning)
+            checks.warn(f"The metric {oracle.metric.name} never changed, so the starting model is returned.")
+        elif reason := self._why_not_converged(rule, max_iter, start, best):
+            checks.warn(reason, ConvergenceWarning)
         return best
 
-    def _stall(self, rule: StepRule, max_iter: int, best: Iterate) -> str | None:
-        """Why the descent cannot be taken to have converged."""
+    def _why_not_converged(self, rule: StepRule, max_iter: int, start: Iterate, best: Iterate) -> str | None:
+        """Return the reason why the descent cannot be taken to have converged, if there is one."""
         if not rule.settled and max_iter < self.max_iter:
             return "The descent had not settled. Raise max_calls."
         if not rule.settled and self.step_size is None:
             return "The descent had not settled. Raise max_iter."
-        improved = self.history_[self.best_iter_]["metric"] != self.history_[0]["metric"]
         for option in ("step_size", "perturbation_scale"):
-            if not improved and getattr(self, option) is not None:
+            if best.value == start.value and getattr(self, option):
                 return f"No step improved on the starting model. Change {option}, or leave it to adapt."
         if not best.converged:
             return "The fit of the model returned stopped early. Raise alpha, or set standardize=True."
@@ -371,7 +395,7 @@ class AdaptiveSurrogateClassifier(LinearClassifier):
 
 
 def default_adaptive(metric: Metric, **options: Any) -> AdaptiveSurrogateClassifier:
-    """The estimator with the surrogates that suit the metric: for a ranking, precision at recall."""
+    """Return the estimator with the surrogates that suit the metric: for a ranking, precision at recall."""
     if metric.ranks:
         options = {"surrogates": "precision_at_recall", "window": 0.15} | options
     return AdaptiveSurrogateClassifier(metric, **options)
@@ -388,8 +412,13 @@ def _check_arguments(groups: object, qid: object, X_val: object, y_val: object, 
         raise ValueError("surrogate_groups='auto' finds the groups from clean rows: pass X_val and y_val.")
 
 
+def _query_codes(qid: ArrayLike | None, name: str, n_rows: int) -> Array | None:
+    return None if qid is None else checks.codes(qid, name, n_rows)[1]
+
+
 def _weights_of_groups(design: Design, names: Array, weights: Array) -> list[dict[str, Any]]:
-    shares = np.bincount(design.cell // 2, design.share, len(names))
+    """Return the records of ``groups_``. Group g has the cells 2g and 2g + 1, one for each class."""
+    fractions = np.bincount(design.cell // 2, design.share, len(names))
     totals = np.bincount(np.unique(design.cell) // 2, weights, len(names))
-    rows = zip(names.tolist(), shares.tolist(), totals.tolist(), strict=True)
-    return [{"group": name, "share": share, "weight": total} for name, share, total in rows]
+    rows = zip(names.tolist(), fractions.tolist(), totals.tolist(), strict=True)
+    return [{"group": name, "share": fraction, "weight": total} for name, fraction, total in rows]

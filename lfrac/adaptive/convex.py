@@ -52,17 +52,17 @@ def _risks(profile: Profile, f: cp.Expression) -> list[cp.Expression]:
     if isinstance(profile, RecallProfile):
         positives, negatives = profile.positives, profile.negatives
         risks = []
-        for share in profile.high:
+        for fraction in profile.high:
             c = cp.Variable()  # at the optimum, the positives' quantile
-            tail_mean = c - profile.mass[positives] @ cp.pos(c - f[positives]) / share
-            risks.append(profile.mass[negatives] @ cp.logistic(f[negatives] - tail_mean) / LN2)
+            tail_mean = c - profile.weight[positives] @ cp.pos(c - f[positives]) / fraction
+            risks.append(profile.weight[negatives] @ cp.logistic(f[negatives] - tail_mean) / LN2)
         return risks
     assert isinstance(profile, CustomProfile)
     return profile.expressions(f)
 
 
 class Projector:
-    """argmin ‖(ℓ(θ) - t)₊‖, compiled once and solved again for each target t."""
+    """The problem argmin ‖(ℓ(θ) - t)₊‖, which is compiled once and solved again for each target t."""
 
     def __init__(self, profile: Profile) -> None:
         self.formulation = Formulation(profile, _risks)

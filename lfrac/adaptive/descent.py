@@ -17,7 +17,7 @@ from lfrac.linear.newton import weighted_fit
 from lfrac.linear.profile import Profile, SmoothProfile, SurrogateProfile
 from lfrac.metrics.base import Metric
 
-# The gradient is itself rough, so a projection need only be right to this share of the step's length.
+# The gradient is itself rough, so a projection need only be right to this fraction of the step's length.
 PROJECTION_ACCURACY = 0.01
 PROJECTION_STEPS = 30
 
@@ -88,7 +88,7 @@ class Oracle:
         return -self.metric.sign * self.metric.evaluate(self.y, scores[:, self.rows], self.weight, self.qid)
 
     def where_defined(self, scores: Array) -> Array:
-        """NaN where a black box fails, as it may for a model that flags next to nothing."""
+        """Return M for each row of scores, or NaN if a black box fails, as it may when no row is flagged."""
         values = np.full(len(scores), np.nan)
         for k, row in enumerate(scores):
             with suppress(ValueError, ArithmeticError), np.errstate(all="ignore"):
@@ -97,11 +97,11 @@ class Oracle:
 
 
 def starting_point(profile: Profile, oracle: Oracle) -> Iterate:
-    """The fit that gives the classes equal weight."""
+    """Return the fit that gives the classes equal weight."""
     design = profile.design
     logistic = SurrogateProfile.on(design, LOSSES["logistic"], profile.alpha)
-    class_shares = np.where(design.y[logistic.starts], design.prior, 1 - design.prior)
-    balanced = logistic.masses / (2 * class_shares)
+    class_fractions = np.where(design.y[logistic.starts], design.prior, 1 - design.prior)
+    balanced = logistic.masses / (2 * class_fractions)
     fit = weighted_fit(logistic, balanced, tol=1e-6)
     weights = balanced if isinstance(profile, SurrogateProfile) else np.full(len(profile), 1 / len(profile))
     if isinstance(profile, SmoothProfile) and profile.kind != "logistic":
@@ -111,9 +111,9 @@ def starting_point(profile: Profile, oracle: Oracle) -> Iterate:
 
 
 def next_iterate(profile: Profile, oracle: Oracle, solver: str, target: Array, here: Iterate) -> Iterate:
-    """The projection of a target. It minimises the sum of the losses, each weighted by its excess."""
+    """Return the projection of a target. It minimises the sum of the losses, each weighted by its excess."""
     tol = PROJECTION_ACCURACY * float(np.linalg.norm(here.losses - target)) + 1e-12
-    (theta, _), converged = projection.solve(profile, target, solver, here.theta, tol, PROJECTION_STEPS)
+    theta, converged = projection.solve(profile, target, solver, here.theta, tol, PROJECTION_STEPS)
     losses = profile(theta)
     excess = np.maximum(losses - target, 0)
     weights = excess / excess.sum() if excess.sum() > tol else here.weights

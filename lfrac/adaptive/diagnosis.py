@@ -7,7 +7,7 @@ from sklearn.preprocessing import StandardScaler
 
 from lfrac._arrays import Array, Matrix
 from lfrac._checks import warn
-from lfrac.adaptive.clean import CUTS, FOLDS, fit_clean_rows
+from lfrac.adaptive.clean import FOLDS, N_THRESHOLDS, fit_clean_rows
 from lfrac.adaptive.descent import Oracle
 from lfrac.linear.design import Design
 from lfrac.linear.diagnosis import near_constant
@@ -15,7 +15,7 @@ from lfrac.metrics.tables import Tables
 
 SWAPS = 30  # random exchanges of two models' predictions, which give the noise of their difference
 CLEARLY = 1.28  # standard errors: one-sided at 10%, and less in fact, as the model was chosen on these rows
-COMPARISON_CALLS = CUTS + 2 + 2 * SWAPS
+COMPARISON_CALLS = N_THRESHOLDS + 2 + 2 * SWAPS
 WIDER, NARROWER = 5, 30  # how much a column's spread must differ; few rows often miss a long tail
 UNLIKE_FRACTION = 0.3  # of the columns
 FAR_AWAY = 100  # standard deviations, at which one column is enough
@@ -23,37 +23,37 @@ ANOTHER_SCALE = (
     "X_val is on a very different scale from X. A Pipeline does not transform X_val unless told to: "
     "pass transform_input=['X_val'], with metadata routing enabled."
 )
-DOMINANT = 0.99  # one column's share of the squared size of a row
+DOMINANT = 0.99  # one column's fraction of the squared size of a row
 
 
-def warn_if_clean_rows_win(clean: Oracle, scores: Array, auto: bool) -> None:
+def warn_if_clean_rows_win(clean: Oracle, scores: Array) -> None:
     """Compare a model's scores on the clean rows with those of a cross-validated fit to these rows alone.
 
     The metric always sees all rows in their order, since a black box may hold other facts about them.
     """
     if np.bincount(clean.y).min() < FOLDS:
         return
-    pair = np.array([scores, fit_clean_rows(clean, cuts=CUTS).held_out])
-    model, alone = clean.where_defined(pair)
-    if not alone < model:
+    rival = fit_clean_rows(clean, n_thresholds=N_THRESHOLDS).held_out
+    loss, rival_loss = clean.where_defined(np.array([scores, rival]))
+    if not rival_loss < loss:
         return
-    if clean.metric.ranks:  # give both the same values, each in its own order
-        pair[1] = np.sort(scores)[rankdata(pair[1], "min").astype(int) - 1]
-    swaps = np.random.default_rng(0).random((SWAPS, 1, len(scores))) < 0.5
-    noise = np.array([np.subtract(*clean.where_defined(np.where(s, pair[::-1], pair))) for s in swaps])
-    noise = noise[np.isfinite(noise)]
-    if len(noise) and model - alone > CLEARLY * np.sqrt(np.mean(noise**2)):
+    if clean.metric.ranks:  # Scores can be exchanged only on one scale, so the rival gets the model's.
+        rival = np.sort(scores)[rankdata(rival, "min").astype(int) - 1]
+    is_swapped = np.random.default_rng(0).random((SWAPS, len(scores))) < 0.5
+    first = clean.where_defined(np.where(is_swapped, rival, scores))
+    second = clean.where_defined(np.where(is_swapped, scores, rival))
+    standard_error = np.sqrt(np.nansum((first - second) ** 2) / SWAPS)
+    if loss - rival_loss > CLEARLY * standard_error:
         sign = -clean.metric.sign
-        other_groups = "" if auto else "try surrogate_groups='auto', or "
         warn(
-            f"The clean rows alone do clearly better: {clean.metric.name} is {sign * alone:.3g} for a model "
-            f"cross-validated on X_val, and {sign * model:.3g} for this one. So {other_groups}"
-            "fit MetricClassifier to X_val and y_val."
+            f"The clean rows alone do clearly better: {clean.metric.name} is {sign * rival_loss:.3g} for a "
+            f"model cross-validated on X_val, and {sign * loss:.3g} for this one. So try "
+            "surrogate_groups='auto', or fit MetricClassifier to X_val and y_val."
         )
 
 
 def warn_if_near_constant(clean: Oracle, scores: Array) -> None:
-    """The clean rows are few and the model was chosen on them, so a narrow lead there may be none."""
+    """Warn even of a narrow win over a constant, as the clean rows are few and chose the model."""
     counts = Tables.of(clean.y[None]).counts(scores[None] > 0, None)[:, 0]
     if near_constant(clean.metric, counts):
         warn(
@@ -63,7 +63,7 @@ def warn_if_near_constant(clean: Oracle, scores: Array) -> None:
 
 
 def warn_if_constant_wins(oracle: Oracle, value: float) -> None:
-    """Two calls of a metric of labels: for flagging every row, and for flagging none."""
+    """Call a metric of labels twice, to see whether flagging every row, or none, is as good as ``value``."""
     constants = np.outer([1.0, -1.0], np.ones(oracle.features.matrix.shape[0]))
     if (oracle.where_defined(constants) <= value).any():
         warn(
@@ -73,23 +73,24 @@ def warn_if_constant_wins(oracle: Oracle, value: float) -> None:
 
 
 def warn_of_dominant_column(design: Design) -> None:
-    """Gaussian perturbations are as large on every weight, so the largest column has all the effect."""
+    """Warn if one column gets all the effect of Gaussian perturbations, which treat all weights alike."""
     sizes = design.features.gram_diagonal(design.share)
     if sizes[:-1].max() > DOMINANT * sizes.sum():
-        message = "One column is so large that the perturbations explore no other. Set standardize=True."
-        warn(message)
+        warn("One column is so large that the perturbations explore no other. Set standardize=True.")
 
 
 def is_on_another_scale(X: Matrix, X_val: Matrix, far: float = 1.0) -> bool:
     """Tell whether many columns of X_val lie ``far`` standard deviations off X's, or differ in spread."""
     n = X_val.shape[0]
-    (mean, spread), (mean_val, spread_val) = _moments(X), _moments(X_val)
+    mean, spread = _moments(X)
+    mean_val, spread_val = _moments(X_val)
     varies = (spread > 1e-6 * np.abs(mean)) & (spread_val > 1e-6 * np.abs(mean_val))
     if sparse.issparse(X_val):  # The moments of a column that is nearly empty are mostly noise.
         varies &= (sparse.csr_array(X_val) != 0).sum(axis=0) > min(5, n / 2)
     shift = np.abs(mean_val - mean)[varies] / spread[varies]
     ratio = spread_val[varies] / spread[varies]
-    unlike = (shift > far + 4 / np.sqrt(n)) | (ratio > WIDER) | (ratio < 1 / NARROWER)
+    is_shifted = shift > far + 4 / np.sqrt(n)  # four standard errors of the mean allow for chance
+    unlike = is_shifted | (ratio > WIDER) | (ratio < 1 / NARROWER)
     return bool(varies.any() and (unlike.mean() > UNLIKE_FRACTION or shift.max() > FAR_AWAY))
 
 

@@ -91,7 +91,7 @@ def along_frontier(
     rng: Generator,
     weights: Array,
 ) -> GradientEstimate:
-    """Linear interpolation from perturbations in the K - 1 directions in which a projection can move θ.
+    """Interpolate linearly from perturbations in the K - 1 directions in which a projection can move θ.
 
     θ minimises ``weights @ ℓ``, and other weights would move it along H⁻¹∇ℓ_k. Perturbing only there finds
     the slope of ψ along the frontier with a number of calls that does not grow with the number of features.
@@ -104,9 +104,9 @@ def along_frontier(
     pulls = tangent.T @ (jacobian[:-1] + jacobian[-1])
     moves = hessian.solve(pulls)
     # Whiten by the change in the scores, weighted by curvature: the rows near the boundary count.
-    energy, axes = np.linalg.eigh(pulls @ moves.T / (hessian.h.sum() + 1e-12))
-    energy = np.maximum(energy, 1e-8 * energy.max() + 1e-300)
-    moves = (axes / np.sqrt(energy)).T @ moves
+    variances, axes = np.linalg.eigh(pulls @ moves.T / (hessian.h.sum() + 1e-12))
+    variances = np.maximum(variances, 1e-8 * variances.max() + 1e-300)
+    moves = (axes / np.sqrt(variances)).T @ moves
     draws = rng.standard_normal((count // 2, len(moves))) * scale / np.sqrt(len(moves))
     draws = np.concatenate([draws, -draws])
     losses, values = _probe(profile, measure, len(draws), lambda part: theta + draws[part] @ moves)
@@ -117,16 +117,16 @@ def along_frontier(
 
 
 def tangential(gradient: Array, weights: Array) -> Array:
-    """The part of a gradient that runs along the frontier. A loss without weight cannot be given less."""
+    """Return the part of a gradient along the frontier. A loss without weight cannot be given less."""
     normal = weights / np.linalg.norm(weights)
     allowed = np.where(weights > 0, gradient, np.maximum(gradient, 0))
     return allowed - (allowed @ normal) * normal
 
 
 def regress(losses: Array, values: Array, increasing: bool) -> Array:
-    """The slope of ``values`` on ``losses``, whose rows are differences.
+    """Return the slope of ``values`` on ``losses``, whose rows are differences.
 
-    Nearly collinear losses leave a direction undetermined. A ridge in proportion to the unexplained share
+    Nearly collinear losses leave a direction undetermined. A ridge in proportion to the unexplained fraction
     of the values keeps the slope there near zero, and vanishes when the fit is exact.
     """
     spread = np.linalg.norm(losses, axis=0)
@@ -145,7 +145,7 @@ def regress(losses: Array, values: Array, increasing: bool) -> Array:
 def _probe(
     profile: Profile, measure: Measure, count: int, models: Callable[[range], Array]
 ) -> tuple[Array, Array]:
-    """The profile and the metric of ``count`` models, made as many at a time as fit in memory."""
+    """Return the profile and the metric of ``count`` models, of which only some are in memory at a time."""
     losses = np.empty((count, len(profile)))
     values = np.empty(count)
     for part in blocks(count, SCORES_AT_ONCE // max(profile.design.features.matrix.shape)):
@@ -156,6 +156,6 @@ def _probe(
 
 
 def _differences(found: Array) -> Array:
-    """Between each perturbation in the first half and its opposite in the second."""
+    """Subtract from each perturbation in the first half its opposite, which is in the second."""
     forward, backward = np.split(found, 2)
     return forward - backward

@@ -1,6 +1,7 @@
 """Projection onto the profiles that some model attains or beats: {u : u ≥ ℓ(θ) for some θ}."""
 
 from collections.abc import Callable
+from functools import partial
 from typing import NamedTuple
 from weakref import WeakKeyDictionary
 
@@ -32,21 +33,28 @@ def project(
     tol: float = 1e-7,
     max_iter: int = 1000,
 ) -> Projection:
-    """The model whose losses exceed the target least: argmin ‖(ℓ(θ) - t)₊‖.
+    """Find the model whose losses exceed the target least: argmin ‖(ℓ(θ) - t)₊‖.
 
     Parameters
     ----------
     profile : SurrogateProfile
-    target : one number for each loss
+        The losses ℓ, as a function of θ.
+    target : array-like
+        The target t, with one number for each loss.
     solver : {"auto", "newton", "cvxpy"}
         Both give the same distance; "auto" is the much faster "newton". If the losses are not convex it
         finds a local minimum near ``start``, and "cvxpy" refuses them.
-    start : the θ from which Newton's method sets out; zero by default
-    tol, max_iter : the accuracy of the distance, and the most steps, for Newton's method
+    start : array-like, optional
+        The θ from which Newton's method sets out. By default it is zero.
+    tol : float
+        The accuracy of the distance, for Newton's method.
+    max_iter : int
+        Newton's method takes at most this many steps.
 
     Returns
     -------
-    A named tuple: ``theta``, and ``distance``, which is 0 if the target can be reached.
+    Projection
+        A named tuple of ``theta`` and ``distance``, which is 0 if the target can be reached.
 
     Examples
     --------
@@ -62,36 +70,38 @@ def project(
     if len(target) != len(profile):
         raise ValueError(f"target has length {len(target)}, but the profile has {len(profile)} losses.")
     origin = np.zeros(len(profile.design.mean) + 1)
-    theta = origin if start is None else profile.checked(np.ravel(start), "start")
+    start = origin if start is None else profile.checked(np.ravel(start), "start")
     with one_thread():
-        projection, converged = solve(profile, target, solver, theta.copy(), tol, max_iter)
+        theta, converged = solve(profile, target, solver, start.copy(), tol, max_iter)
     if not converged:
         checks.warn("The projection stopped early. Raise max_iter or tol.", ConvergenceWarning)
-    return projection
+    return Projection(theta, _distance(profile, target, theta))
 
 
 def solve(
     profile: Profile, target: Array, solver: str, start: Array, tol: float, max_iter: int
-) -> tuple[Projection, bool]:
-    """The projection for checked arguments, and whether it converged."""
-
-    def distance(theta: Array) -> float:
-        return float(np.linalg.norm(np.maximum(profile(theta) - target, 0)))
-
+) -> tuple[Array, bool]:
+    """Return the θ of the projection, and whether the solver converged. The arguments are not checked."""
     if solver != "cvxpy" and isinstance(profile, SmoothProfile):
         # Convex losses approach a reachable target from above and never arrive, so aim a hair beyond it.
         descent = anneal(profile, _excess(target - tol / 100), start, tol, max_iter)
-        return Projection(descent.point.theta, distance(descent.point.theta)), descent.converged
+        return descent.point.theta, descent.converged
     if profile not in _compiled:
         from lfrac.adaptive.convex import Projector
 
         _compiled[profile] = Projector(profile)
-    theta = _compiled[profile](target, distance)
-    return Projection(theta, distance(theta)), True
+    return _compiled[profile](target, partial(_distance, profile, target)), True
+
+
+def _distance(profile: Profile, target: Array, theta: Array) -> float:
+    return float(np.linalg.norm(np.maximum(profile(theta) - target, 0)))
 
 
 def _excess(target: Array) -> Link:
-    """‖r‖ for r = (ℓ - t)₊. Its Hessian is that of ½‖r‖² divided by ‖r‖, so the steps are the same."""
+    """Return the link ‖r‖, where r = (ℓ - t)₊.
+
+    It reports the Hessian of ½‖r‖² divided by ‖r‖, so Newton's steps are those for ½‖r‖².
+    """
     to_losses = np.hstack([np.eye(len(target)), np.ones((len(target), 1))])  # each risk, plus the ridge term
 
     def link(values: Array) -> tuple[float, Array, Array]:

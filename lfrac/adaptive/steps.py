@@ -43,7 +43,7 @@ class StepRule:
         return self.settled
 
     def size(self, estimate: GradientEstimate, losses: Array, value: float, weights: Array) -> float:
-        """η, for an estimate made at the model with these losses, metric and weights of the losses."""
+        """Return η, for an estimate made at the model with these losses, metric and weights of the losses."""
         varied = bool((estimate.values != value).any())
         self.metric_varied |= varied
         if not estimate.gradient.any():
