@@ -41,7 +41,7 @@ class Classifier(ClassifierMixin, BaseEstimator):
         super().__setstate__(migrated(self, state))
 
     def get_params(self, deep: bool = True) -> dict[str, Any]:
-        """The parameters. Those of a list of constraints go by its places: ``constraint__0__at_least``."""
+        """Return the parameters. Those of a list of constraints are numbered: ``constraint__0__at_least``."""
         params = super().get_params(deep)
         if deep and isinstance(listed := params.get("constraint"), list | tuple):
             for place, constraint in enumerate(listed):
@@ -77,7 +77,7 @@ class Classifier(ClassifierMixin, BaseEstimator):
         return metric
 
     def _numbers(self, X: Any, reset: bool = False) -> Matrix:
-        """X as numbers. The error for text, dates or missing values says what does take them."""
+        """Return X as numbers. The error for text, dates or missing values says what does take them."""
         X = as_pandas(X)
         dtypes = X.dtypes.items() if is_table(X) else ()
         if dates := [name for name, dtype in dtypes if dtype.kind in "mM"]:  # They would pass as numbers.
@@ -101,8 +101,10 @@ class Classifier(ClassifierMixin, BaseEstimator):
     def _target(self, metric: Metric, y: Any, weight: Array | None, n: int) -> Target:
         """Set ``classes_``, ``pos_label_``, ``multilabel_`` and ``label_names_``."""
         target = Target.of(training_labels(y, n), metric, self.pos_label, weight=weight, guess=True)
-        self.classes_, self.pos_label_ = target.classes, None
-        self.multilabel_, self.label_names_ = target.kind == "labels", column_names(y)
+        self.classes_ = target.classes
+        self.pos_label_ = None
+        self.multilabel_ = target.kind == "labels"
+        self.label_names_ = column_names(y)
         if target.kind == "binary":
             checks.both_classes(target.truth[0], weight, "y")
             self.pos_label_ = self.classes_[self.classes_.tolist().index(target.positive)]
@@ -111,7 +113,7 @@ class Classifier(ClassifierMixin, BaseEstimator):
         return target
 
     def _two_classes(self, X: Any, y: Any, sample_weight: Any) -> tuple[Metric, Matrix, Array, Array | None]:
-        """How a fit for two classes begins: the bound metric, X, which rows are positive, and the weights."""
+        """Begin a fit for two classes. Return the bound metric, X, the positive rows and the weights."""
         metric = self._start_fit()
         if metric.priced:
             raise ValueError(
@@ -199,7 +201,7 @@ class LinearClassifier(Classifier):
         self.coef_, self.intercept_ = theta[:, :-1], theta[:, -1]
 
     def decision_function(self, X: Any) -> Array:
-        """``X @ coef_.T + intercept_``. With two classes, above zero means ``classes_[1]``."""
+        """Return ``X @ coef_.T + intercept_``. With two classes, above zero means ``classes_[1]``."""
         check_is_fitted(self)
         X = self._numbers(X)
         return X @ self.coef_[0] + self.intercept_[0] if self._binary else X @ self.coef_.T + self.intercept_
@@ -210,7 +212,7 @@ def _within(name: str, params: dict[str, Any]) -> dict[str, Any]:
 
 
 def _changed(part: Any, params: dict[str, Any]) -> Any:
-    """A metric, a constraint or a list of them, with other parameters."""
+    """Return a metric, a constraint or a list of them, with other parameters."""
     if isinstance(part, Immutable):
         return part.set_params(**params)
     places = list(map(str, range(len(part)))) if isinstance(part, list | tuple) else []

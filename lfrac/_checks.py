@@ -10,11 +10,13 @@ from numbers import Integral, Real
 from typing import Any
 
 import numpy as np
+import pandas as pd
 from numpy.typing import ArrayLike
 
 from lfrac._arrays import Array
 
 TRUTH = dict.fromkeys(["yes", "y", "true", "t", "1"], 1) | dict.fromkeys(["no", "n", "false", "f", "0"], 0)
+CLOSED = {"()": "neither", "[)": "left", "(]": "right", "[]": "both"}  # pandas's names for an interval's ends
 
 _hushed: ContextVar[type[Warning] | tuple[()]] = ContextVar("hushed", default=())
 
@@ -44,6 +46,7 @@ def same_rows(**given: Any) -> None:
     for (name, index), (other_name, other) in combinations(indexes.items(), 2):
         if len(index) != len(other) or index.equals(other):
             continue
+        # An index of 0, 1, 2, ... may only number the rows, so a few labels in common say nothing.
         shared = index.isin(other)
         numbered = any(np.array_equal(one, np.arange(len(one))) for one in (index, other))
         if shared.all() if numbered else shared.any():
@@ -54,7 +57,7 @@ def same_rows(**given: Any) -> None:
 
 
 def vector(values: ArrayLike, name: str, length: int | None = None) -> Array:
-    """One value a row, none of them missing."""
+    """Return one value for each row, none of them missing."""
     array = np.asarray(values)
     if array.ndim == 2 and array.shape[1] == 1:
         array = array[:, 0]
@@ -64,28 +67,23 @@ def vector(values: ArrayLike, name: str, length: int | None = None) -> Array:
         raise ValueError(f"Inconsistent lengths: {name} has {len(array)} values for {length} rows.")
     if array.dtype.kind == "f" and not np.isfinite(array).all():
         raise ValueError(f"{name} contains NaN or infinite values.")
-    if array.dtype.kind == "O":
-        try:
-            missing = any(value is None or value != value for value in set(array))
-        except TypeError:  # pandas.NA has no truth value
-            missing = True
-        if missing:
-            raise ValueError(f"{name} contains missing values (None or NaN).")
+    if array.dtype == object and pd.isna(array).any():
+        raise ValueError(f"{name} contains missing values (None or NaN).")
     return array
 
 
 def numbers(values: ArrayLike, name: str, length: int | None = None) -> Array:
-    """One finite float a row. Floats keep their precision."""
+    """Return one finite float for each row. Floats keep their precision."""
     array = vector(values, name, length)
     try:
         floats = array if array.dtype.kind == "f" else array.astype(float)
     except (TypeError, ValueError):
         raise ValueError(f"{name} must be numbers, but starts with {array[:3].tolist()}.") from None
-    return floats if array.dtype.kind in "fiub" else vector(floats, name)
+    return vector(floats, name)  # Text such as "inf" has only now become a number.
 
 
 def weights(sample_weight: ArrayLike | None, length: int) -> Array | None:
-    """Sample weights as floats, or None if there are none."""
+    """Return the sample weights as floats, or None if there are none."""
     if sample_weight is None:
         return None
     weight = numbers(sample_weight, "sample_weight", length).astype(float, copy=False)
@@ -97,7 +95,7 @@ def weights(sample_weight: ArrayLike | None, length: int) -> Array | None:
 
 
 def codes(ids: ArrayLike, name: str, length: int) -> tuple[Array, Array]:
-    """The distinct ids of groups or queries, and each row's place among them."""
+    """Return the distinct ids of groups or queries, and each row's place among them."""
     array = vector(ids, name, length)
     try:
         return np.unique(array, return_inverse=True)
@@ -106,22 +104,26 @@ def codes(ids: ArrayLike, name: str, length: int) -> tuple[Array, Array]:
 
 
 def distinct(labels: Array) -> list[Any]:
-    """The distinct labels; without a sort in the usual case of two numbers."""
-    if labels.dtype.kind in "biuf":
-        low, high = labels[labels.argmin()], labels[labels.argmax()]  # of a few rows, quicker than min
-        are_neighbours = labels.dtype.kind != "f" and int(high) - int(low) <= 1
-        if are_neighbours or ((labels == low) | (labels == high)).all():
-            return sorted({low.item(), high.item()})
-        return np.unique(labels).tolist()
-    return sorted(set(labels.tolist()), key=str)
+    """Return the distinct labels in order, also if they mix text and numbers."""
+    if labels.dtype.kind in "biu":  # The usual labels are 0 and 1, and these need no hashing.
+        low, high = labels[[labels.argmin(), labels.argmax()]].tolist()
+        if high - low <= 1:
+            return sorted({low, high})
+    try:
+        found = pd.unique(labels).tolist()
+    except TypeError as error:
+        raise ValueError(f"Each label must be one number or one text ({error}).") from None
+    return sorted(found, key=str if labels.dtype == object else None)
 
 
 def truth_of(label: Any) -> int | None:
-    """What a label such as "Yes" or "0" says; None for any other word."""
-    return TRUTH.get(str(label).strip().rstrip(".").casefold().removesuffix(".0").lstrip("+"))
+    """Return 1 or 0 for a label such as "Yes" or "0", and None for any other word."""
+    word = str(label).strip().casefold().rstrip(".")
+    return TRUTH.get(word.removeprefix("+").removesuffix(".0"))
 
 
 def listing(names: Iterable[Any], most: int = 8) -> str:
+    """Write the first few names for a message."""
     shown = [repr(name[:80] if isinstance(name, str) else name) for name in names]
     return ", ".join(shown[:most]) + (f" and {len(shown) - most} more" if len(shown) > most else "")
 
@@ -140,9 +142,7 @@ def choice(value: Any, name: str, known: Collection[str]) -> None:
 
 def within(value: Any, name: str, low: float = -np.inf, high: float = np.inf, ends: str = "()") -> None:
     """Require a number in an interval; ``ends`` holds its brackets."""
-    if not isinstance(value, Real) or not (
-        low < float(value) < high or (value == low and ends[0] == "[") or (value == high and ends[1] == "]")
-    ):
+    if not isinstance(value, Real) or float(value) not in pd.Interval(low, high, CLOSED[ends]):
         raise ValueError(f"{name} must be a number in {ends[0]}{low:g}, {high:g}{ends[1]}, not {value!r}.")
 
 

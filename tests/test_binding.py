@@ -122,6 +122,14 @@ def test_columns_of_labels_are_matched_by_name(kind):
         model.score(X, Y.set_axis(["a", "c"], axis=1))
 
 
+def test_a_search_over_a_model_of_queries_is_not_scored_without_them():
+    X, y = gauss()
+    model = PluginClassifier(metric=metrics.precision_at_k(3), cv=2)
+    search = GridSearchCV(model, {}, scoring="accuracy", cv=2).fit(X, y, qid=np.arange(400) // 20)
+    with pytest.raises(ValueError, match="fitted with qid"):
+        lfrac.scorer(model.metric)(search, X, y)
+
+
 def test_a_table_of_costs_names_its_classes():
     costs = pd.DataFrame({"bad": {"good": 1, "bad": 0}, "good": {"good": 0, "bad": 5}})
     assert score(metrics.cost_matrix(costs), ["bad", "good"], ["good", "good"]) == 2.5

@@ -159,6 +159,7 @@ def test_scorers_follow_the_positive_class_and_negate_losses(heart, model):
         (lambda: score("f1", ["a", "b"], ["a", "b"], pos_label="c"), "not one of the labels"),
         (lambda: score("f1", [0, np.nan], [0, 1]), "NaN"),
         (lambda: score("f1", pd.array(["a", None]), ["a", "a"], pos_label="a"), "missing"),
+        (lambda: score("f1", pd.Series([["a"], ["a", "b"]]), ["a", "a"]), "one number or one text"),
         (lambda: score("prbep", [0, 1], [0, np.inf]), "infinite"),
         (lambda: score("f1", [0, 1], [0, 1], sample_weight=[1, -1]), "negative"),
         (lambda: score("f1", [0, 1], [0, 1], qid=[0, 0]), "qid"),

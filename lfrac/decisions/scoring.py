@@ -32,17 +32,25 @@ def score(
     X: Any = None,
     prices: Any = None,
 ) -> float:
-    """The value of a metric, in its natural sign.
+    """Return the value of a metric, in its natural sign.
 
     Parameters
     ----------
-    metric : str, metric object, function(y_true, y_pred) or scorer
-    y_true : labels, or a 0/1 matrix of labels
-    y_pred : the same, predicted; for a ranking metric, scores that rise towards the positive class
-    sample_weight : weight 2 is the row twice
-    pos_label : the positive class; needed if it matters and the labels are not in {0, 1} or {-1, 1}
-    qid : query ids, for a metric that averages over queries
-    X, prices : tables that hold the columns which a cost or a profit names
+    metric : str, metric object, callable or scorer
+        The metric. A callable is a ``function(y_true, y_pred)``.
+    y_true : array-like
+        The true labels, or a 0/1 matrix of labels.
+    y_pred : array-like
+        The predicted labels, in the same form. For a ranking metric, these are scores that rise towards the
+        positive class.
+    sample_weight : array-like, optional
+        How much each row matters. A weight of 2 counts the row twice.
+    pos_label : int, str or bool, optional
+        The positive class. It is needed if it matters, and the labels do not tell it as 1, True or "yes" do.
+    qid : array-like, optional
+        The query of each row, for a metric that averages over queries.
+    X, prices : DataFrame, optional
+        The tables that hold the columns which a cost or a profit names.
 
     Examples
     --------
@@ -72,8 +80,8 @@ def score(
 
 
 def score_model(metric: MetricLike, model: Any, X: Any, y: Any, pos_label: Any, **options: Any) -> float:
-    """`score`, of whatever the metric reads from a fitted classifier."""
-    last = model.steps[-1][1] if isinstance(model, Pipeline) else model
+    """Call `score` on whatever the metric reads from a fitted classifier."""
+    last = _final_estimator(model)
     lacks_queries = getattr(last, "n_queries_", 0) and options.get("qid") is None
     if lacks_queries and (metric is last.metric or resolve(metric).per_query):
         raise ValueError(
@@ -86,7 +94,7 @@ def score_model(metric: MetricLike, model: Any, X: Any, y: Any, pos_label: Any, 
     if method is None:
         raise ValueError(f"{metric.name} needs {' or '.join(methods)} of the estimator.")
     response = getattr(model, method)(X)
-    if (names := _label_names(model)) is not None:
+    if names := getattr(last, "label_names_", None):
         checks.same_rows(X=X, y=y)
         y = labels_or_matrix(y, "y", names=names)
     if metric.ranks and np.ndim(y) == 1 and len(model.classes_) == 2:
@@ -96,10 +104,10 @@ def score_model(metric: MetricLike, model: Any, X: Any, y: Any, pos_label: Any, 
     return score(metric, y, response, pos_label=pos_label, X=X, **options)
 
 
-def _label_names(model: Any) -> list[Any] | None:
-    """Those that our estimator was fitted with, also within a pipeline or a search."""
+def _final_estimator(model: Any) -> Any:
+    """Return the estimator that predicts, also from within a pipeline or a search."""
     inner = model[-1] if isinstance(model, Pipeline) else getattr(model, "best_estimator_", None)
-    return getattr(model, "label_names_", None) if inner is None else _label_names(inner)
+    return model if inner is None else _final_estimator(inner)
 
 
 def lfrac_score(

@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 from typing import Any, Literal
 
 import numpy as np
+import pandas as pd
 from scipy import sparse
 from sklearn.metrics import accuracy_score, zero_one_loss
 from sklearn.utils.validation import column_or_1d
@@ -16,7 +17,7 @@ from lfrac.metrics.base import BlackBox, Metric
 from lfrac.metrics.catalogue import BINARY
 from lfrac.metrics.names import NAMED
 
-FEWEST_IDS = 20  # with more classes than this, and under two rows a class, y is a column of ids
+MIN_IDS = 20  # with more classes than this, and under two rows a class, y is a column of ids
 # With a matrix of labels, a row is right only if all its labels are, which no table of counts can tell.
 OF_WHOLE_ROWS = {
     "accuracy": BlackBox(accuracy_score),
@@ -26,13 +27,13 @@ OF_WHOLE_ROWS = {
 
 @dataclass(frozen=True)
 class Target:
-    """The true flags, of shape (K, n): a row for each class or label, or one row for the positive class."""
+    """The true labels. ``truth`` has a row for each class or label, or one row for the positive class."""
 
     kind: Literal["binary", "classes", "labels"]
     classes: Array  # in order
     truth: Array
     positive: Any = None  # of two classes
-    reason: Literal["user", "metric", "convention", "rarity"] = "convention"  # for which it is positive
+    reason: str = "convention"  # why it is positive; or "user", "metric" or "rarity"
 
     @classmethod
     def of(
@@ -45,7 +46,7 @@ class Target:
         guess: bool = False,
         predicted: Sequence[Array] = (),
     ) -> "Target":
-        """From `labels_or_matrix`. Classes that are only ``predicted`` count too.
+        """Describe a y that `labels_or_matrix` has checked. Classes that are only ``predicted`` count too.
 
         The positive class is the one that is named; else 1, true or yes; else, with ``guess``, the rarer.
         """
@@ -57,19 +58,20 @@ class Target:
         classes = np.array(labels, dtype=None if predicted and y.dtype != object else y.dtype)
         if len(labels) > 2:
             return cls("classes", classes, classes[:, None] == y)
-        named = named_label(metric, pos_label)
-        if named is not None:
-            _check_named(named, labels)
-            return cls("binary", classes, y[None] == named, named, "metric" if pos_label is None else "user")
-        positive = 1 if metric.usual_label in labels else _conventional_label(labels)
+        positive = named_label(metric, pos_label)
         if positive is not None:
-            return cls("binary", classes, y[None] == positive, positive)
-        if not guess and not metric.symmetric:
+            _check_named(positive, labels)
+            reason = "metric" if pos_label is None else "user"
+        elif (positive := _conventional_label(labels, metric)) is not None:
+            reason = "convention"
+        elif guess or metric.symmetric:
+            # Rows are counted, and not weighed, since a rare class is often given large weights.
+            counted = y if weight is None else y[weight > 0]
+            positive = labels[0] if guess and np.mean(counted == labels[-1]) > 0.5 else labels[-1]
+            reason = "rarity"
+        else:
             raise ValueError(f"Pass pos_label to say which label is positive: {checks.listing(labels)}.")
-        # Rows are counted, and not weighed, since a rare class is often given large weights.
-        counted = y if weight is None else y[weight > 0]
-        positive = labels[0] if guess and np.mean(counted == labels[-1]) > 0.5 else labels[-1]
-        return cls("binary", classes, y[None] == positive, positive, "rarity")
+        return cls("binary", classes, y[None] == positive, positive, reason)
 
     @classmethod
     def of_two(cls, positive: Array) -> "Target":
@@ -81,7 +83,7 @@ class Target:
 
     @property
     def exclusive(self) -> bool:
-        """Whether each row has exactly one of the K flags."""
+        """This tells whether each row has exactly one of the K flags."""
         return self.kind == "classes"
 
     @property
@@ -96,26 +98,26 @@ class Target:
         checks.both_classes(self.truth[0], weight, name)
 
     def positive_for(self, metric: Metric) -> Any:
-        """The one of two classes that a metric speaks of, which for a constraint may be the negative one."""
+        """Return the class that a metric speaks of, which for a constraint may be the negative one."""
         if metric.pos_label is not None:
             return metric.pos_label
         is_usual = self.reason != "user" and metric.usual_label in self.classes.tolist()
         return metric.usual_label if is_usual else self.positive
 
     def flags(self, scores: Array) -> Array:
-        """The decisions that scores of shape (..., K, n) make. Of tied classes the first is taken."""
+        """Return the decisions that scores of shape (..., K, n) make. Of tied classes the first is taken."""
         if not self.exclusive:
             return scores > 0
         return scores.argmax(axis=-2)[..., None, :] == np.arange(scores.shape[-2])[:, None]
 
     def flags_of(self, y: Array) -> Array:
-        """The flags of predicted labels."""
+        """Return the flags of predicted labels."""
         if self.kind == "labels":
             return y.T
         return self.classes[:, None] == y if self.exclusive else y[None] == self.positive
 
     def codes(self, flags: Array | None = None) -> Array:
-        """Flags, by default the true ones, as a y whose classes are 0, 1, 2, ..."""
+        """Return flags, by default the true ones, as a y whose classes are 0, 1, 2, ..."""
         flags = self.truth if flags is None else flags
         if self.kind == "labels":
             return flags.T.astype(int)
@@ -129,11 +131,7 @@ class Target:
         if self.kind != "labels" and amounts is None:
             return self.codes()
         traits = np.packbits(self.truth, axis=0) if amounts is None else np.vstack([self.truth, amounts])
-        order = np.lexsort(traits[::-1])
-        differs_from_previous = np.append(False, np.diff(traits[:, order]).any(axis=0))
-        codes = np.empty(len(order), int)
-        codes[order] = np.cumsum(differs_from_previous)
-        return codes
+        return pd.DataFrame(traits.T).groupby(list(range(len(traits)))).ngroup().to_numpy(copy=True)
 
     def labels(self, flags: Array | None = None) -> Array:
         """Return flags, by default the true ones, as a y with the names of the classes."""
@@ -143,7 +141,7 @@ class Target:
         return (self.classes if in_order else self.classes[::-1])[self.codes(flags)]
 
     def bind(self, metric: Metric) -> Metric:
-        """The form of a metric that suits these classes, or an error that suggests one."""
+        """Return the form of a metric that suits these classes, or raise an error that suggests one."""
         if self.kind == "binary":
             return self._bind_to_two(metric)
         if own := metric.for_classes(self.classes.tolist(), self.exclusive):
@@ -162,7 +160,8 @@ class Target:
         )
 
     def _bind_to_two(self, metric: Metric) -> Metric:
-        own, bound = self.positive_for(metric), metric.between(self.negative, self.positive)
+        own = self.positive_for(metric)
+        bound = metric.between(self.negative, self.positive)
         if own == self.positive:
             return bound
         _check_named(own, self.classes.tolist())
@@ -170,12 +169,12 @@ class Target:
 
 
 def known_as(metric: Metric) -> str:
-    """The name of the metric of two classes that has the same formula, if there is one."""
+    """Return the name of the metric of two classes that has the same formula, if there is one."""
     return next((one.name for one in BINARY if metric.equals(one)), "")
 
 
 def named_label(metric: Metric, pos_label: Any) -> Any:
-    """The positive class that the user or the metric names, or None."""
+    """Return the positive class that the user or the metric names, or None."""
     if metric.pos_label is not None and pos_label is not None and metric.pos_label != pos_label:
         raise ValueError(
             f"pos_label is {pos_label!r}, but the metric names {metric.pos_label!r} as positive."
@@ -184,15 +183,15 @@ def named_label(metric: Metric, pos_label: Any) -> Any:
 
 
 def _check_named(label: Any, labels: list[Any]) -> None:
-    """A few rows may lack the positive class, but then they have only one other."""
+    """Refuse an unknown positive class. A few rows may lack it, but then they have only one other."""
     if label not in labels and (len(labels) == 2 or isinstance(label, str) != isinstance(labels[0], str)):
         raise ValueError(f"pos_label={label!r} is not one of the labels: {checks.listing(labels)}.")
 
 
-def _conventional_label(labels: list[Any]) -> Any:
-    """The positive class, if the labels say by themselves which it is."""
-    if set(labels) <= {0, 1} or set(labels) <= {-1, 1}:
-        return next((label for label in labels if label == 1), 1)
+def _conventional_label(labels: list[Any], metric: Metric) -> Any:
+    """Return the positive class if the labels say by themselves which it is, and otherwise None."""
+    if metric.usual_label in labels or set(labels) <= {0, 1} or set(labels) <= {-1, 1}:
+        return labels[labels.index(1)] if 1 in labels else 1  # True stays True
     meanings = [checks.truth_of(label) for label in labels]
     if None in meanings or len(set(meanings)) < len(labels):
         return None
@@ -200,38 +199,41 @@ def _conventional_label(labels: list[Any]) -> Any:
 
 
 def _other(label: Any) -> Any:
-    """A stand-in for a second class that no row has."""
+    """Return a stand-in for a second class that no row has."""
     return f"not {label}" if isinstance(label, str) else int(not label)
 
 
 def sorted_classes(y: Array, *predicted: Array) -> list[Any]:
-    """The classes that are true or predicted for some row."""
+    """Return the classes that are true or predicted for some row."""
     labels = list(dict.fromkeys(label for one in (y, *predicted) for label in checks.distinct(one)))
-    mixed = len({isinstance(label, str) for label in labels}) > 1
-    fractions = len(labels) > 2 and any(isinstance(label, float) and label % 1 for label in labels)
-    if predicted and (mixed or fractions):
+    is_mixed = len({isinstance(label, str) for label in labels}) > 1
+    is_continuous = len(labels) > 2 and _has_fractions(labels)
+    if predicted and (is_mixed or is_continuous):
         raise ValueError(
             "The metric needs true and predicted labels of the same classes, "
             f"but y_true and y_pred hold {checks.listing(labels)}."
         )
-    if mixed:
+    if is_mixed:
         raise ValueError(f"y mixes text and numbers: {checks.listing(labels)}.")
     return sorted(labels)
 
 
+def _has_fractions(labels: list[Any]) -> bool:
+    return any(isinstance(label, float) and label % 1 for label in labels)
+
+
 def column_names(y: Any) -> list[Any] | None:
-    """Those of a table of labels, unless they are mere places."""
+    """Return the column names of a table of labels, unless they merely number the columns."""
     names = list(as_pandas(y).columns) if is_table(y) else []
     return names if len(names) > 1 and names != list(range(len(names))) else None
 
 
 def labels_or_matrix(y: Any, name: str, like: Array | None = None, names: list[Any] | None = None) -> Array:
-    """One label a row, or a boolean matrix with a column for each label, in the order of any ``names``."""
-    if names is not None and (own := column_names(y)) not in (None, names):
-        if set(own or ()) != set(names):
-            raise ValueError(
-                f"{name} has the labels {checks.listing(own or ())}, not {checks.listing(names)}."
-            )
+    """Return one label for each row, or a boolean matrix whose columns are in the order of any ``names``."""
+    own: Any = column_names(y)
+    if names and own not in (None, names):
+        if set(own) != set(names):
+            raise ValueError(f"{name} has the labels {checks.listing(own)}, not {checks.listing(names)}.")
         y = as_pandas(y)[names]
     array = y.toarray() if sparse.issparse(y) else np.asarray(y)
     if array.ndim != 2 or array.shape[1] == 1:
@@ -246,7 +248,7 @@ def labels_or_matrix(y: Any, name: str, like: Array | None = None, names: list[A
 
 
 def training_labels(y: Any, n: int) -> Array:
-    """`labels_or_matrix`, for n rows whose classes can be learnt."""
+    """Return y as `labels_or_matrix` does, provided that it has n rows and classes that can be learnt."""
     if y is None:
         raise ValueError("A classifier requires y to be passed, but the target y is None.")
     name = f"y ({y.name!r})" if isinstance(getattr(y, "name", None), str) and y.name else "y"
@@ -257,10 +259,10 @@ def training_labels(y: Any, n: int) -> Array:
     if y.ndim == 2:
         return y
     labels = sorted_classes(y)
-    if any(isinstance(label, float) and label % 1 for label in labels):
+    if _has_fractions(labels):
         found = f"{name} is continuous, with {checks.listing(labels, 3)}"
         raise ValueError(f"Unknown label type: {found}. It needs two classes or more.")
-    if len(labels) > max(FEWEST_IDS, n / 2):
+    if len(labels) > max(MIN_IDS, n / 2):
         raise ValueError(
             f"{name} has {len(labels):,} distinct values in {n:,} rows, so it holds ids or a continuous "
             "measurement, and not classes."

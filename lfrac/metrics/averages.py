@@ -18,12 +18,13 @@ COST_SHARPNESS = 4.0  # a typical mistake's cost, on the scale of log-odds
 
 
 class TableMetric(CountMetric):
-    """``combine`` of the sums, over the tables, of each table's ``terms``.
+    """A metric that adds up some ``terms`` over its tables, and then applies ``combine`` to the sums.
 
     In that form all 4K slopes cost as much as a few values. Two classes are the case K = 2.
     """
 
     uses_one_table = False
+    symmetric = True  # No class is the positive one.
     advice_for_classes = Metric.advice_for_classes
 
     def __init__(self, name: str, greater_is_better: bool = True) -> None:
@@ -31,10 +32,11 @@ class TableMetric(CountMetric):
 
     @abstractmethod
     def terms(self, counts: Array) -> list[Array]:
-        """What each table adds."""
+        """Return what each table adds."""
 
     @abstractmethod
-    def combine(self, *sums: Array) -> Array: ...
+    def combine(self, *sums: Array) -> Array:
+        """Return the metric, given the sum of each term."""
 
     def of_tables(self, counts: Array) -> Array:
         with np.errstate(divide="ignore", invalid="ignore"):
@@ -74,7 +76,7 @@ class Average(TableMetric):
         return Average(self.metric, self.how, exclusive).having(name=self.name)
 
     def _each(self, counts: Array) -> tuple[Array, Array]:
-        """Each table's value, and whether it counts."""
+        """Return each table's value, and whether it counts."""
         present = np.asarray(counts[:3].any(axis=0) | (not self.exclusive))
         return np.where(present, self.reported(self.metric.of_counts(counts)), 0.0), present
 
@@ -82,7 +84,7 @@ class Average(TableMetric):
         if self.how == "micro":
             return list(counts)
         value, present = self._each(counts)
-        if self.how == "worst":
+        if self.how == "worst":  # A soft minimum has slopes. `of_tables` gives the exact one.
             return [present * np.exp(np.clip(-self.sign * value / SOFT_MINIMUM, -600, 600))]
         weight = 1.0 * present if self.how == "macro" else counts[0] + counts[2]
         return [weight * value, weight]
@@ -125,7 +127,7 @@ class MeanRecall(TableMetric):
         return self.undo(total / classes)
 
 
-class ShareRight(TableMetric):
+class FractionCorrect(TableMetric):
     """Accuracy or, as a loss, the error rate."""
 
     def terms(self, counts: Array) -> list[Array]:
@@ -150,8 +152,8 @@ class Correlation(TableMetric):
 
 # What some metrics of two classes, which go by the same names, mean for more.
 MULTICLASS_FORMS = (
-    ShareRight("accuracy"),
-    ShareRight("error", greater_is_better=False),
+    FractionCorrect("accuracy"),
+    FractionCorrect("error", greater_is_better=False),
     MeanRecall("balanced_accuracy", np.positive, np.positive),
     MeanRecall("ber", lambda recall: 1 - recall, np.positive, greater_is_better=False),
     MeanRecall("gmean", np.log, np.exp),
@@ -174,8 +176,6 @@ class cost_matrix(TableMetric):
     2.0
     """
 
-    symmetric = True  # it names its classes itself
-
     def __init__(self, costs: Any, labels: Sequence[Any] | None = None) -> None:
         if isinstance(costs, pd.DataFrame) and set(costs.index) == set(costs.columns):
             if labels is None and set(costs.index) != set(range(len(costs))):
@@ -186,24 +186,24 @@ class cost_matrix(TableMetric):
             self.costs = np.array(costs, float)
         except (TypeError, ValueError):
             raise ValueError("costs must be a square matrix of numbers.") from None
-        size = len(self.costs) if self.costs.ndim else 0
-        if size < 2 or self.costs.shape != (size, size) or not np.isfinite(self.costs).all():
-            raise ValueError(
-                f"costs must be a square matrix of finite numbers, not of shape {self.costs.shape}."
-            )
+        shape = self.costs.shape
+        is_square = len(shape) == 2 and shape[0] == shape[1] >= 2
+        if not is_square or not np.isfinite(self.costs).all():
+            raise ValueError(f"costs must be a square matrix of finite numbers, not of shape {shape}.")
+        size = shape[0]
         self.labels = None if labels is None else np.asarray(labels).tolist()
         if self.labels is not None and not len(set(self.labels)) == len(self.labels) == size:
             raise ValueError(f"labels must name {size} distinct classes, not {checks.listing(self.labels)}.")
         super().__init__("cost_matrix", greater_is_better=False)
 
     def among(self, classes: list[Any]) -> Array:
-        """The costs between these classes, in their order."""
-        labels = self.labels or (
-            sorted(classes) if len(classes) == len(self.costs) else range(len(self.costs))
-        )
+        """Return the costs between these classes, in their order."""
+        size = len(self.costs)
+        default_labels = sorted(classes) if len(classes) == size else range(size)
+        labels = self.labels or default_labels
         if unknown := [label for label in classes if label not in labels]:
             raise ValueError(
-                f"The cost matrix has {len(self.costs)} classes, and no row for {checks.listing(unknown)}. "
+                f"The cost matrix has {size} classes, and no row for {checks.listing(unknown)}. "
                 "Name its classes with labels=."
             )
         places = [labels.index(label) for label in classes]
@@ -222,8 +222,9 @@ class cost_matrix(TableMetric):
         return np.where(truth, 1.0, self.costs[truth.argmax(axis=0)].T)
 
     def gains(self, p: Array, X: Any) -> Array:
-        """How little each class is expected to cost."""
-        return -COST_SHARPNESS * (self.costs.T @ p) / (np.ptp(self.costs, axis=1).mean() or 1.0)
+        """Return how little each class is expected to cost."""
+        typical_mistake = np.ptp(self.costs, axis=1).mean() or 1.0
+        return -COST_SHARPNESS * (self.costs.T @ p) / typical_mistake
 
     def terms(self, counts: Array) -> list[Array]:
         tp, fp, fn, _ = counts

@@ -40,13 +40,13 @@ class Immutable:
         super().__setattr__(name, value)
 
     def having(self, **traits: Any) -> Self:
-        """A copy with other values for attributes that no argument sets, such as the positive class."""
+        """Return a copy with other values for attributes that no argument sets, such as ``pos_label``."""
         other = copy(self)
         vars(other).update(traits, _traits=self._traits | traits)
         return other
 
     def get_params(self, deep: bool = True) -> dict[str, Any]:
-        """The arguments, as scikit-learn's estimators give theirs."""
+        """Return the arguments, as scikit-learn's estimators give theirs."""
         params = dict(self._arguments)
         for name, value in self._arguments.items():
             if deep and isinstance(value, Immutable):
@@ -54,14 +54,15 @@ class Immutable:
         return params
 
     def set_params(self, **params: Any) -> Self:
-        """A copy with some arguments changed. The object itself stays as it is."""
+        """Return a copy with some arguments changed. The object itself stays as it is."""
         arguments = dict(self._arguments)
         for key in sorted(params):
             name, _, inner = key.partition("__")
             if name not in arguments or (inner and not isinstance(arguments[name], Immutable)):
                 raise ValueError(f"{self!r} has no parameter {key!r}. It has: {', '.join(arguments)}.")
             arguments[name] = arguments[name].set_params(**{inner: params[key]}) if inner else params[key]
-        return type(self)(**arguments).having(**{k: v for k, v in self._traits.items() if k != "name"})
+        traits = {trait: value for trait, value in self._traits.items() if trait != "name"}
+        return type(self)(**arguments).having(**traits)
 
     def __sklearn_clone__(self) -> Self:
         return self
@@ -70,14 +71,15 @@ class Immutable:
         return self._arguments | {"_traits": self._traits}
 
     def __setstate__(self, state: dict[str, Any]) -> None:
-        state, build = migrated(self, state), type(self).__init__
+        state = migrated(self, state)
+        build = type(self).__init__
         build(self, **{name: state[name] for name in signature(build).parameters if name in state})
         traits = state.get("_traits", {})
         vars(self).update(traits, _traits=traits)
 
 
 def _own(argument: Any) -> Any:
-    """A container is copied, since its owner may change it later."""
+    """Copy a container, since its owner may change it later."""
     return deepcopy(argument) if isinstance(argument, dict | list | np.ndarray) else argument
 
 
@@ -110,21 +112,22 @@ class Metric(Immutable, ABC):
 
     @property
     def sign(self) -> float:
-        """The factor that turns the metric into a utility."""
+        """This factor turns the metric into a utility."""
         return 1.0 if self.greater_is_better else -1.0
 
     @property
     def ranks(self) -> bool:
-        """Whether it judges the scores themselves, so that no threshold changes it."""
+        """This tells whether it judges the scores themselves, so that no threshold changes it."""
         return self.response != "labels"
 
     @abstractmethod
     def evaluate(
         self, y: Array, scores: Array, weight: Array | None = None, qid: Array | None = None
     ) -> Array:
-        """The metric of each model, for two classes. ``scores`` has a row for each model; ``y`` is boolean.
+        """Return the metric of each model, for two classes.
 
-        A metric of labels sees ``scores > 0``. Query ids are 0, 1, 2, ...
+        ``scores`` has a row for each model, and ``y`` is boolean. A metric of labels sees ``scores > 0``.
+        Query ids are 0, 1, 2, ...
         """
 
     def check(self, weight: Array | None, qid: Any = None) -> None:
@@ -136,7 +139,7 @@ class Metric(Immutable, ABC):
             )
 
     def between(self, negative: Any, positive: Any) -> "Metric":
-        """The metric for these two classes. Most have no use for their names."""
+        """Return the metric for these two classes. Most have no use for their names."""
         return self
 
     def for_classes(self, classes: list[Any], exclusive: bool) -> "Metric | None":
@@ -200,6 +203,7 @@ class BlackBox(Metric):
         positive class. More classes arrive under their own labels, and many labels as a 0/1 matrix. To be
         used with weights or queries, it must name a parameter ``sample_weight`` or ``qid``.
     greater_is_better : bool
+        Pass False for a loss.
     response : {"labels", "scores"}
         What ``y_pred`` holds.
 
@@ -236,12 +240,12 @@ class BlackBox(Metric):
         return None if self.ranks else self
 
     def call(self, y: Array, scores: Array, weight: Array | None = None, qid: Array | None = None) -> float:
-        """One call for two classes."""
+        """Call the function once, for two classes."""
         response = (scores > 0).astype(int) if self.response == "labels" else scores.astype(float)
         return self.apply(y.astype(int), response, weight, qid)
 
     def apply(self, y: Array, response: Array, weight: Array | None, qid: Array | None = None) -> float:
-        """One call, on copies: the function may do as it likes with its arguments."""
+        """Call the function on copies, so that it may do as it likes with its arguments."""
         given = {"sample_weight": weight, "qid": qid}
         keywords = {key: value.copy() for key, value in given.items() if value is not None}
         value = self.function(y.copy(), response.copy(), **keywords)

@@ -106,13 +106,12 @@ class cost(LinearFractional):
         listed = ", ".join(f"{cell}={price!r}" for cell, price in prices.items() if price)
         name = f"{type(self).__name__}({listed})"
         numbers = {cell: 1.0 if isinstance(price, str) else price for cell, price in prices.items()}
-        super().__init__(
-            numbers, dict.fromkeys(CELLS, 1), greater_is_better=self.greater_is_better, name=name
-        )
+        super().__init__(numbers, _ALL, greater_is_better=self.greater_is_better, name=name)
         self._by_row = MoneyByRow(name, prices, self.greater_is_better)
         if self._by_row.columns:
             self.formula = self._by_row.formula
-            self.priced, self.symmetric, self.uses_one_table = True, False, False
+            self.priced = True
+            self.symmetric = self.uses_one_table = False
 
     def between(self, negative: Any, positive: Any) -> Metric:
         return self._by_row if self.priced else self
@@ -150,7 +149,7 @@ class precision_at_k(RankingMetric):
 
 
 class recall_at_k(RankingMetric):
-    """The share of the positives that are among the k highest scores."""
+    """The fraction of the positives that are among the k highest scores."""
 
     def __init__(self, k: int) -> None:
         checks.whole(k, "k")
@@ -174,7 +173,8 @@ class precision_at_recall(RankingMetric):
         if high is not None:
             checks.within(high, "high", low, 1, "(]")
         name = f"precision_at_recall({low:g})" if high is None else f"precision_at_recall({low:g}, {high:g})"
-        self.low, self.high = low, low if high is None else high
+        self.low = low
+        self.high = high or low
         self.recall = (self.low + self.high) / 2
         super().__init__(name, partial(ranking.precision_between, low=self.low, high=self.high))
 

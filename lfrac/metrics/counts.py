@@ -26,16 +26,16 @@ class CountMetric(Metric):
         self.greater_is_better = greater_is_better
 
     def of_counts(self, counts: Array) -> Array:
-        """The metric of ``counts``, whose first axis is (tp, fp, fn, tn); NaN where it is undefined."""
+        """Return the metric of counts whose first axis is (tp, fp, fn, tn), or NaN where it is undefined."""
         with np.errstate(divide="ignore", invalid="ignore"):
             return self.formula(*counts)
 
     def of_tables(self, counts: Array) -> Array:
-        """The metric of its own tables, which lie along the last axis. Most have one, of all the rows."""
+        """Return the metric of its own tables, which lie along the last axis. Most have only one."""
         return self.of_counts(counts[..., 0])
 
     def with_slopes(self, counts: Array) -> tuple[Array, Array]:
-        """The value to train for and its slope by each count, for counts of shape (4, m, T) above zero."""
+        """Return the value to train for, and its slope by each of some positive counts of shape (4, m, T)."""
         return differentiate(self.of_tables, counts)
 
     def reported(self, values: Array) -> Array:
@@ -50,24 +50,23 @@ class CountMetric(Metric):
 
     @cached_property
     def symmetric(self) -> bool:  # type: ignore[override]
-        return bool(np.allclose(self.of_counts(_UNEVEN), self.of_counts(_UNEVEN[::-1]), rtol=1e-12, atol=0))
+        return self.equals(self.mirrored(self.name))
 
     def equals(self, other: Metric) -> bool:
-        if not (self.uses_one_table and other.uses_one_table):
+        if not (self.uses_one_table and other.uses_one_table and self.sign == other.sign):
             return False
-        values = [metric.sign * metric.of_counts(_UNEVEN) for metric in (self, other)]
-        return self.sign == other.sign and bool(np.allclose(values[0], values[1], rtol=1e-12, atol=0))
+        return np.allclose(self.of_counts(_UNEVEN), other.of_counts(_UNEVEN), rtol=1e-12, atol=0)
 
     def mirrored(self, name: str) -> "CountMetric":
-        """The same metric of the other class."""
+        """Return the same metric of the other class."""
         return CountMetric(name, lambda *counts: self.formula(*counts[::-1]), self.greater_is_better)
 
     def proportion(self) -> Array | None:
-        """Which counts are successes, and which failures, if the metric is a share of successes."""
+        """Return which counts are successes, and which failures, if the metric is a proportion."""
         return None
 
     def coefficients(self, prior: float) -> Array | None:
-        """(a, b, c) of the numerator and the denominator in a·TP + b·FP + c, if the metric has that form."""
+        """Return (a, b, c) of the numerator and the denominator, if both have the form a·TP + b·FP + c."""
         return None
 
 
@@ -117,7 +116,9 @@ class LinearFractional(CountMetric):
     def with_slopes(self, counts: Array) -> tuple[Array, Array]:
         top, bottom = self._factors @ counts[..., 0]
         value = top / bottom
-        return value, ((self._factors[0, :, None] - self._factors[1, :, None] * value) / bottom)[..., None]
+        top_slopes, bottom_slopes = self._factors[..., None]
+        slopes = (top_slopes - value * bottom_slopes) / bottom  # the quotient rule
+        return value, slopes[..., None]
 
     def mirrored(self, name: str) -> CountMetric:
         top, bottom = (dict(zip(CELLS[::-1], row, strict=True)) for row in self._factors.tolist())
@@ -125,8 +126,9 @@ class LinearFractional(CountMetric):
 
     def proportion(self) -> Array | None:
         top, bottom = self._factors / self._factors[1].max()
-        cells = np.array([top, bottom - top])
-        return cells if np.isin([*cells, bottom], (0, 1)).all() and cells[1].any() else None
+        failures = bottom - top
+        is_proportion = np.isin([top, failures, bottom], (0, 1)).all() and failures.any()
+        return np.array([top, failures]) if is_proportion else None
 
     def coefficients(self, prior: float) -> Array | None:
         tp, fp, fn, tn = self._factors.T
@@ -134,7 +136,7 @@ class LinearFractional(CountMetric):
 
 
 class Balanced(CountMetric):
-    """The mean over the classes of the share that is right, or wrong. Linear once the prior is fixed."""
+    """The mean over the classes of the fraction that is right, or wrong. It is linear for a given prior."""
 
     def __init__(self, name: str, greater_is_better: bool) -> None:
         super().__init__(name, self._mean_rate, greater_is_better)

@@ -56,18 +56,17 @@ class ForeignMetric(BlackBox):
             response = self.classes[1 * (scores > 0)]
         else:  # without a pos_label, scikit-learn's scores rise towards the greater label
             response = 1.0 * scores if self.takes_pos_label or positive > negative else -1.0 * scores
-        named = {"pos_label": positive} if self.takes_pos_label and self._is_binary else {}
-        function = BlackBox(partial(self.function, **named)) if named else self
-        response = expit(response) if self.response == "probabilities" else response
+        if self.response == "probabilities":
+            response = expit(response)
+        function: BlackBox = self
+        is_binary = self.ranks or self._arguments["keywords"].get("average", "binary") == "binary"
+        if self.takes_pos_label and is_binary:
+            function = BlackBox(partial(self.function, pos_label=positive))
         return function.apply(self.classes[1 * y], response, weight, qid)
-
-    @property
-    def _is_binary(self) -> bool:
-        return self.ranks or self._arguments["keywords"].get("average", "binary") == "binary"
 
 
 def from_scorer(scorer: Any, negated: bool = False) -> Metric:
-    """The metric of a ``make_scorer`` object. Under a name such as "neg_log_loss" it is ``negated``."""
+    """Return the metric of a scorer. Under a name such as "neg_log_loss" it is ``negated``."""
     function, keywords = _unwrapped(scorer._score_func, scorer._kwargs)
     methods = scorer._response_method
     method = methods if isinstance(methods, str) else min(methods)  # a choice of two means any scores
@@ -77,7 +76,7 @@ def from_scorer(scorer: Any, negated: bool = False) -> Metric:
 
 
 def from_function(given: Callable[..., Any]) -> Metric:
-    """scikit-learn's functions say by their names and signatures what they read, and which way is up."""
+    """Return the metric of a function. scikit-learn's own tell by name and signature what they are."""
     function, keywords = _unwrapped(given, {})
     if not _is_scikit_learns(function):
         _refuse_a_scoring_callable(given)
@@ -91,7 +90,10 @@ def from_function(given: Callable[..., Any]) -> Metric:
 
 
 class Negated:
-    """No subclass of ``partial``: from Python 3.14, a partial of one would drop its ``__call__``."""
+    """A function with its sign changed.
+
+    It is no subclass of ``partial``, because from Python 3.14 a partial of one would drop its ``__call__``.
+    """
 
     def __init__(self, function: Callable[..., Any]) -> None:
         self.__wrapped__ = function  # so that it has the function's signature
@@ -115,7 +117,7 @@ def _metric(function: Callable[..., Any], keywords: dict[str, Any], greater: boo
 
 
 def _own(function: Callable[..., Any], options: dict[str, Any]) -> Metric | None:
-    """The metric of ours that equals the function with these options, if there is one."""
+    """Return the metric of ours that equals the function with these options, if there is one."""
     name = function.__name__
     how = options.pop("average", "binary")
     if options.get("zero_division") in (0, "warn"):

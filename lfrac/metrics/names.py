@@ -17,7 +17,7 @@ _ALIASES = {"average_precision": "auc_pr", "matthews_corrcoef": "mcc"}
 
 
 def resolve(metric: MetricLike) -> Metric:
-    """The metric object for a name, a function(y_true, y_pred), or a scorer of ours or scikit-learn's.
+    """Return the metric object for a name, a function(y_true, y_pred), or a scorer of ours or scikit-learn's.
 
     It has a ``name``, and says whether ``greater_is_better``.
     """
@@ -47,11 +47,14 @@ class average(Average):
 
     Parameters
     ----------
-    metric : a metric of the four counts
+    metric : str or metric object
+        Any metric of the four counts.
     how : {"macro", "micro", "weighted", "worst"}
         The plain mean; the metric of the summed counts; the mean weighted by each class's true rows; or the
         value of the worst class.
 
+    Notes
+    -----
     As in scikit-learn, 0/0 is 0, a class that is neither true nor predicted for any row is left out, and
     every column of a matrix of labels counts, even an empty one.
 

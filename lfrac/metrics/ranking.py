@@ -8,14 +8,15 @@ from collections.abc import Callable
 from typing import Any, NamedTuple
 
 import numpy as np
-from scipy.special import digamma, gammaln
+import pandas as pd
+from scipy.special import betaln, digamma
 
-from lfrac._arrays import Array
+from lfrac._arrays import Array, blocks
 from lfrac.metrics.base import Metric
 
 _SCORES_AT_ONCE = 2**18
 STEPS = 6  # recalls whose mean stands for that of all from 0 to 1, in training
-LEAST_STEPS = 3  # the same for a narrow range
+MIN_STEPS = 3  # the same for a narrow range
 ROUNDING = 1e-9
 
 
@@ -28,14 +29,16 @@ class Quotas(NamedTuple):
 
     @classmethod
     def breaking_even(cls, y: Array, weight: Array, qid: Array | None) -> "Quotas":
-        """Each query flags as many rows as it has positives."""
-        qid = np.zeros(len(y), int) if qid is None else qid
-        return cls(np.bincount(qid, weight * y)[None] / np.maximum(np.bincount(qid, weight), 1e-300), False)
+        """Let each query flag as many rows as it has positives."""
+        sizes = np.maximum(_sums_by_query(weight, qid), 1e-300)
+        return cls(_sums_by_query(weight * y, qid)[None] / sizes, False)
 
     @classmethod
     def of_recalls(cls, low: float, high: float, rate: str = "precision") -> "Quotas":
-        steps = 1 if low == high else max(LEAST_STEPS, round(STEPS * (high - low)))
-        return cls(low + (high - low) * (np.arange(steps)[:, None] + 0.5) / steps, True, rate)
+        """Put a threshold at the middle of each of a few equal parts of a range of recalls."""
+        steps = 1 if low == high else max(MIN_STEPS, round(STEPS * (high - low)))
+        middles = np.arange(steps)[:, None] + 0.5
+        return cls(low + (high - low) * middles / steps, True, rate)
 
 
 class Runs(NamedTuple):
@@ -49,32 +52,44 @@ class Runs(NamedTuple):
     length: Array  # rows in its list
 
     def within(self, k: Array | float) -> Array:
-        """The positives that fall in the top k places."""
+        """Return the positives that fall in the top k places."""
         return self.hits * np.clip((k - self.above) / self.size, 0, 1)
 
 
 def _runs(y: Array, scores: Array, weight: Array, qid: Array) -> tuple[Array, Runs]:
-    """Each run's model, and the runs."""
+    """Return the model to which each run belongs, and the runs."""
     order = np.argsort(-scores, axis=1)
     if qid.any():
-        order = np.take_along_axis(order, np.argsort(qid[order], axis=1, kind="stable"), axis=1)
-    ranked, query = np.take_along_axis(scores, order, axis=1), qid[order[0]]
-    opens = np.ones(scores.shape, bool)
-    opens[:, 1:] = (ranked[:, 1:] != ranked[:, :-1]) | (query[1:] != query[:-1])
-    edges = np.append(np.flatnonzero(opens), opens.size)
+        by_query = np.argsort(qid[order], axis=1, kind="stable")
+        order = np.take_along_axis(order, by_query, axis=1)
+    ranked = np.take_along_axis(scores, order, axis=1)
+    query = qid[order[0]]  # the same for every model
+
+    # With the models' rankings laid end to end, a run reaches from one edge to the next.
+    starts_run = np.ones(scores.shape, bool)
+    starts_run[:, 1:] = (ranked[:, 1:] != ranked[:, :-1]) | (query[1:] != query[:-1])
+    edges = np.append(np.flatnonzero(starts_run), starts_run.size)
     run = np.unique(np.searchsorted(edges, np.flatnonzero(y[order]), side="right"))
     model, start = np.divmod(edges[run - 1], len(y))
     stop = start + edges[run] - edges[run - 1]
-    first = np.searchsorted(query, query[start])
+    query_of_run = query[start]
+    query_start = np.searchsorted(query, query_of_run)
 
-    def totals(of: Array) -> tuple[Array, Array]:
+    def within_and_above(values: Array) -> tuple[Array, Array]:
         running = np.zeros((len(scores), len(y) + 1))
-        np.cumsum(of[order], axis=1, out=running[:, 1:])
-        return running[model, stop] - running[model, start], running[model, start] - running[model, first]
+        np.cumsum(values[order], axis=1, out=running[:, 1:])
+        before = running[model, start]
+        return running[model, stop] - before, before - running[model, query_start]
 
-    (size, above), (hits, hits_above) = totals(weight), totals(weight * y)
-    relevant = np.bincount(qid, weight * y)[query[start]]
-    return model, Runs(size, hits, above, hits_above, relevant, np.bincount(qid, weight)[query[start]])
+    size, above = within_and_above(weight)
+    hits, hits_above = within_and_above(weight * y)
+    relevant = np.bincount(qid, weight * y)[query_of_run]
+    length = np.bincount(qid, weight)[query_of_run]
+    return model, Runs(size, hits, above, hits_above, relevant, length)
+
+
+def _sums_by_query(values: Array, qid: Array | None) -> Array:
+    return values.sum(keepdims=True) if qid is None else np.bincount(qid, values)
 
 
 class RankingMetric(Metric):
@@ -104,35 +119,33 @@ class RankingMetric(Metric):
         y = y & (weight > 0)
         if self.gain is roc_auc and not 0 < np.count_nonzero(y) < np.count_nonzero(weight):
             return np.full(len(scores), np.nan)
-        queries = np.count_nonzero(np.bincount(qid, weight if self.gain is precision_at else weight * y))
-        values = []
-        for chunk in np.array_split(scores, min(len(scores), 1 + scores.size // _SCORES_AT_ONCE)):
-            model, runs = _runs(y, chunk, weight, qid)
+        counted = weight if self.gain is precision_at else weight * y
+        n_queries = np.count_nonzero(np.bincount(qid, counted))
+        totals = np.empty(len(scores))
+        for block in blocks(len(scores), _SCORES_AT_ONCE // len(y)):
+            model, runs = _runs(y, scores[block], weight, qid)
             gains = self.gain(runs) if self.k is None else self.gain(runs, self.k)
-            values.append(np.bincount(model, gains, minlength=len(chunk)))
-        return np.concatenate(values) / (int(queries) or 1)
+            totals[block] = np.bincount(model, gains, minlength=len(totals[block]))
+        return totals / max(int(n_queries), 1)
 
     def n_flagged(self, y: Array, weight: Array, qid: Array | None) -> float | None:
         if self.k is None:
             return float(weight @ y) if self.gain is prbep else None
-        fractions = self._top_fractions(weight, qid)
-        return float(fractions @ np.bincount(np.zeros(len(y), int) if qid is None else qid, weight))
-
-    def _top_fractions(self, weight: Array, qid: Array | None) -> Array:
-        """Return the fraction of each query that its top k make."""
-        assert self.k is not None
-        rows = in_rows(weight)
-        sizes = rows.sum(keepdims=True) if qid is None else np.bincount(qid, rows)
-        return self.k / np.maximum(sizes, self.k)
+        return float(_top_fractions(self.k, weight, qid) @ _sums_by_query(weight, qid))
 
     def quotas(self, y: Array, weight: Array, qid: Array | None) -> Quotas | None:
         if self.k is not None:
-            return Quotas(self._top_fractions(weight, qid)[None], False)
+            return Quotas(_top_fractions(self.k, weight, qid)[None], False)
         if self.gain is prbep:
             return Quotas.breaking_even(y, weight, qid)
         if self.per_query:
             return None
         return Quotas.of_recalls(0, 1, "specificity" if self.gain is roc_auc else "precision")
+
+
+def _top_fractions(k: int, weight: Array, qid: Array | None) -> Array:
+    """Return the fraction of each query that its top k rows make."""
+    return k / np.maximum(_sums_by_query(in_rows(weight), qid), k)
 
 
 def in_rows(weight: Array) -> Array:
@@ -148,11 +161,8 @@ def in_rows(weight: Array) -> Array:
 
 def top_rows(scores: Array, qid: Array, k: int) -> Array:
     """Mark the k highest rows of each query. Of tied rows, the earlier ones are taken."""
-    order = np.lexsort((-scores, qid))
-    query_starts = np.searchsorted(qid[order], qid[order])
-    place = np.empty(len(qid), int)
-    place[order] = np.arange(len(qid)) - query_starts
-    return place < k
+    ranks = pd.Series(scores).groupby(qid).rank(method="first", ascending=False)
+    return ranks.to_numpy() <= k
 
 
 def prbep(runs: Runs) -> Array:
@@ -168,28 +178,31 @@ def recall_at(runs: Runs, k: int) -> Array:
 
 
 def average_precision(runs: Runs) -> Array:
-    """The area under the precision-recall steps: a run is one step, as in scikit-learn."""
+    """Return the area under the precision-recall steps: a run is one step, as in scikit-learn."""
     return runs.hits / runs.relevant * (runs.hits_above + runs.hits) / (runs.above + runs.size)
 
 
 def precision_between(runs: Runs, low: float, high: float) -> Array:
-    """The mean height of those steps between two recalls or, at one, that of the step which reaches it."""
-    before, after = runs.hits_above / runs.relevant, (runs.hits_above + runs.hits) / runs.relevant
+    """Return the mean precision between two recalls or, at one, that of the step which reaches it."""
+    found = runs.hits_above + runs.hits
+    before = runs.hits_above / runs.relevant  # the recall before the run
+    after = found / runs.relevant
     if low == high:
-        overlap = (before < low * (1 - ROUNDING)) & (low * (1 - ROUNDING) <= after)
+        recall = low * (1 - ROUNDING)
+        overlap = (before < recall) & (recall <= after)
     else:
         overlap = (after.clip(low, high) - before.clip(low, high)) / (high - low)
-    return overlap * (runs.hits_above + runs.hits) / (runs.above + runs.size)
+    return overlap * found / (runs.above + runs.size)
 
 
 def roc_auc(runs: Runs) -> Array:
-    """The fraction of the pairs of a positive and a negative that are in order. A tie counts half."""
+    """Return the fraction of the pairs of a positive and a negative that are in order. A tie counts half."""
     beaten_by = runs.above - runs.hits_above + (runs.size - runs.hits) / 2
     return runs.hits / runs.relevant * (1 - beaten_by / (runs.length - runs.relevant))
 
 
 def expected_precision(runs: Runs) -> Array:
-    """Average precision, averaged over all orders of the ties."""
+    """Return average precision, averaged over all orders of the ties."""
     others = (runs.hits - 1) / np.maximum(runs.size - 1, 1)
     harmonic = digamma(runs.above + runs.size + 1) - digamma(runs.above + 1)
     total = others * runs.size + (runs.hits_above + 1 - others * (runs.above + 1)) * harmonic
@@ -197,19 +210,23 @@ def expected_precision(runs: Runs) -> Array:
 
 
 def ndcg(runs: Runs) -> Array:
-    start, stop, ideal = (a.astype(int) for a in (runs.above, runs.above + runs.size, runs.relevant))
-    discounts = np.append(0, np.cumsum(1 / np.log2(np.arange(stop.max(initial=0)) + 2)))
-    return runs.hits / runs.size * (discounts[stop] - discounts[start]) / discounts[ideal]
+    start = runs.above.astype(int)
+    stop = start + runs.size.astype(int)
+    discounts = 1 / np.log2(np.arange(stop.max(initial=0)) + 2)
+    cumulative = np.append(0, np.cumsum(discounts))
+    ideal = cumulative[runs.relevant.astype(int)]
+    return runs.hits / runs.size * (cumulative[stop] - cumulative[start]) / ideal
 
 
 def reciprocal_rank(runs: Runs) -> Array:
-    """The mean of 1/rank of the first positive, whose place within its run is negative hypergeometric."""
-    places = np.where(runs.hits_above == 0, runs.size - runs.hits + 1, 0).astype(int)
-    run = np.repeat(np.arange(len(places)), places)
-    skipped = np.arange(len(run)) - (np.cumsum(places) - places)[run]
+    """Return the mean of 1/rank of the first positive, over all orders of its run."""
+    # Only a list's first run counts. Its first positive may follow any number of its negatives.
+    n_places = np.where(runs.hits_above == 0, runs.size - runs.hits + 1, 0).astype(int)
+    run = np.repeat(np.arange(len(n_places)), n_places)
+    skipped = np.arange(len(run)) - np.searchsorted(run, run)
     size, hits = runs.size[run], runs.hits[run]
-    log_chance = gammaln(size - skipped) - gammaln(size - skipped - hits + 1)
-    log_chance += gammaln(size - hits + 1) - gammaln(size + 1)
-    return np.bincount(
-        run, hits * np.exp(log_chance) / (runs.above[run] + skipped + 1), minlength=len(places)
-    )
+    # The negative hypergeometric distribution. That of scipy.stats is too slow to train with.
+    probability = np.exp(betaln(size - hits + 1, hits) - betaln(size - hits + 1 - skipped, hits))
+    probability *= hits / (size - skipped)
+    rank = runs.above[run] + skipped + 1
+    return np.bincount(run, probability / rank, minlength=len(n_places))
