@@ -148,11 +148,14 @@ def test_a_saved_model_predicts_and_scores_the_same(case):
 # Release 0.2 did not save the class that a resolved scorer names, so a clone cannot know it.
 @each_saved("models", leave_out=["linear, resolved scorer", "plugin, resolved scorer"])
 def test_a_saved_model_can_be_cloned_and_fitted_again(case):
-    """A better fit may change some predictions. One for the wrong class would change most."""
-    model, rows = clone(pickle.loads(case["bytes"])), case["rows"]
+    """A better fit may change some predictions. The positive class must stay."""
+    saved, rows = pickle.loads(case["bytes"]), case["rows"]
+    model = clone(saved)
     per_row = {name: data(case, name, rows) for name in case["per_row"]}
     model.fit(data(case, case["X"], rows), data(case, case["y"], rows), **per_row)
-    assert np.mean(model.predict(data(case, case["X"])) == case["answers"]["predict"]) > 0.6
+    assert getattr(model, "pos_label_", None) == getattr(saved, "pos_label_", None)
+    if rows > 40:  # Two models of fewer rows agree or not by chance.
+        assert np.mean(model.predict(data(case, case["X"])) == case["answers"]["predict"]) > 0.6
     assert type(model).__name__ in repr(model)
 
 

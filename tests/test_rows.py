@@ -212,6 +212,9 @@ def test_the_rows_of_a_table_of_counts_share_a_fold_and_the_user_is_told_to_repe
     with pytest.warns(UserWarning, match="table of counts.* repeat each row"):
         model = MetricEnsembleClassifier().fit(X_counted, counted["y"], counted["count"])
     assert model.n_copies_ == 0 and model.score(codes, y) > 0.78
+    sample = Sample.of(Target.of_two(counted["y"].to_numpy() == 1), X=X_counted)
+    for train, test in split(sample, 5, 0):
+        assert not set(map(tuple, X_counted[train])) & set(map(tuple, X_counted[test]))
     assert model.best_score_ == pytest.approx(model.score(codes, y), abs=0.04)
 
 
@@ -249,6 +252,10 @@ def test_splits_of_groups_are_stratified(cv):
     for seed in range(30):
         for train, test in split(Sample.of(Target.of_two(y), groups=groups), cv, seed):
             assert y[train].any() and y[test].any() and not set(groups[train]) & set(groups[test])
+
+
+def test_groups_are_split_when_the_classes_are_of_one_size():
+    assert len(split(Sample.of(Target.of_two(np.arange(40) % 2 == 1), groups=np.arange(40) // 10), 5, 0)) == 4
 
 
 def test_a_group_for_each_row_gives_the_splits_of_no_groups():

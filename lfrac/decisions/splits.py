@@ -51,13 +51,13 @@ def stratified_splits(sample: Sample, cv: Any = FOLDS, seed: Any = 0) -> list[Sp
     """
     cluster = pd.factorize(sample.clusters)[0]
     classes = np.zeros(len(sample), int) if sample.target.kind == "labels" else sample.target.codes()
-    class_sizes = np.bincount(classes)
-    # A cluster's stratum is the rarest class among its rows.
-    rarest_row = _row_with_highest_key(cluster, -class_sizes[classes])
+    # A cluster's stratum is the rarest class among its rows. Of classes of one size, the first is the rarer.
+    commonness = np.bincount(classes).argsort(kind="stable").argsort()[classes]
+    rarest_row = _row_with_highest_key(cluster, -commonness)
     strata = classes[rarest_row[first_places(cluster)]]
 
     is_single_split = not isinstance(cv, Integral)
-    holds_rarest_class = strata == classes[class_sizes[classes].argmin()]
+    holds_rarest_class = strata == classes[commonness.argmin()]
     n_folds = min(cv, holds_rarest_class.sum() if sample.target.kind == "binary" else len(strata))
     if n_folds == 1:
         return [Split(np.arange(len(sample)), np.arange(len(sample)))]
