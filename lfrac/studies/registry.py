@@ -12,7 +12,9 @@ STUDIES = {
 }
 
 
-def get_study(name: str) -> Study:
+def get_study(name: str | Study) -> Study:
+    if isinstance(name, Study):
+        return name
     if name not in STUDIES:
         raise ValueError(f"unknown study {name!r}; the known ones are {', '.join(STUDIES)}")
     module, attribute = STUDIES[name].split(":")

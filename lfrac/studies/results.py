@@ -73,7 +73,7 @@ class ResultFile:
         compact = json.dumps(settings, sort_keys=True, separators=(",", ":"))
         self.identity = {"study": study, "revision": str(revision), "settings": compact}
         self.trials = self._stored()
-        self.added = self.unsaved = False
+        self.added = False
 
     def versions(self) -> set[str]:
         return {rows[0]["versions"] for rows in self.trials.values()}
@@ -84,11 +84,11 @@ class ResultFile:
             {key: "" if pd.isna(cell) else str(cell) for key, cell in (row | self.identity | about).items()}
             for row in rows
         ]
-        self.added = self.unsaved = True
+        self.added = True
 
     def save(self, order: Sequence[str] = ()) -> None:
         """Write what is new, keeping what another run has added meanwhile. Trials in ``order`` come last."""
-        if not (self.unsaved or (order and self.added)):
+        if not self.added:
             return
         with _lock(self.path):  # other runs may be saving too
             self.trials = self._stored() | self.trials
@@ -96,7 +96,6 @@ class ResultFile:
                 self.trials[key] = self.trials.pop(key)
             with atomic_path(self.path) as draft:
                 draft.write_text(_text(self.trials), encoding="utf-8", newline="")
-        self.unsaved = False
 
     def _stored(self) -> dict[str, list[Row]]:
         trials = _read(self.path) if self.path.exists() and self.path.stat().st_size else {}

@@ -60,7 +60,7 @@ def reproduce(
 
     ``quick`` runs a few trials on bundled data, and ``sets`` only those of some data sets.
     """
-    study = get_study(name) if isinstance(name, str) else name
+    study = get_study(name)
     if unknown := [chosen for chosen in sets if chosen not in study.sets]:
         raise ValueError(f"{study.name} has no set {unknown[0]!r}; it has {', '.join(study.sets) or 'none'}")
     settings = json.loads(json.dumps(study.settings(quick)))  # as `recompute` will read them back
@@ -97,8 +97,7 @@ def reproduce(
         file.save(order=list(trials))
     if not file.trials:
         return pd.DataFrame()
-    frame = load(file.path)
-    return frame[frame["trial"].isin(trials)].reset_index(drop=True)
+    return _select(load(file.path), {"trial": list(trials)})
 
 
 def in_parallel(tasks: Iterator[Any], jobs: int | None) -> Iterator[Any]:
@@ -154,9 +153,8 @@ def recompute(
     Returns the new rows. Raises AssertionError unless their text equals the stored text and their numbers
     are within ``tolerance``, or if the study's revision or settings are no longer the stored ones.
     """
-    study = get_study(name) if isinstance(name, str) else name
-    for column, values in where.items():
-        stored = stored[stored[column].isin(np.atleast_1d(values))]
+    study = get_study(name)
+    stored = _select(stored, where)
     if stored.empty:
         raise ValueError(f"no stored row of {study.name} has {where}")
     settings = json.loads(stored["settings"].iloc[0])
@@ -170,11 +168,15 @@ def recompute(
         if key not in trials:
             raise AssertionError(f"{study.name} no longer has the trial {key}")
         rows += _run(study.run, trials[key], settings)
-    live = pd.DataFrame(rows)
+    live = _select(pd.DataFrame(rows), where)
+    _assert_agree(live, stored, tolerance)
+    return live.drop(columns="warnings")
+
+
+def _select(frame: pd.DataFrame, where: dict[str, Any]) -> pd.DataFrame:
     for column, values in where.items():
-        live = live[live[column].isin(np.atleast_1d(values))]
-    _assert_agree(live.reset_index(drop=True), stored.reset_index(drop=True), tolerance)
-    return live.drop(columns="warnings").reset_index(drop=True)
+        frame = frame[frame[column].isin(np.atleast_1d(values))]
+    return frame.reset_index(drop=True)
 
 
 def _assert_agree(live: pd.DataFrame, stored: pd.DataFrame, tolerance: float) -> None:

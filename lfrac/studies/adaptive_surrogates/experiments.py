@@ -67,10 +67,10 @@ def _proxy_settings(quick: bool) -> Settings:
 
 
 def _proxy_trials(settings: Settings) -> list[Trial]:
+    ungrouped = (m.LOGISTIC, *SIMPLE, m.PAPER, m.CEILING)
     methods = (m.LOGISTIC, *SIMPLE, m.PAPER, m.NAMED, m.CEILING)
     case = {"income": "hidden", "clean": ONE_PERCENT}
     variations = [case | {"clean": 100}, case | {"clean": 1500}, case | {"income": "feature"}]
-    ungrouped = [name for name in methods if name != m.NAMED]
     trials = [
         *_trials(settings | {"sets": ["adult-raw"]}, [case], methods),
         *_trials({"sets": ["adult-raw"], "seeds": settings["side_seeds"]}, variations, methods),
@@ -215,7 +215,7 @@ def _corruption_summary(frame: pd.DataFrame) -> str:
 CORRUPTIONS = Study(
     "corruptions",
     'surrogate_groups="auto" under five kinds of corruption',
-    2,
+    3,
     lambda quick: {"sets": ["phoneme"], "seeds": 2} if quick else {"sets": list(CORRUPTED_SETS), "seeds": 5},
     _corruption_trials,
     lambda trial, settings: _run(
@@ -236,16 +236,15 @@ def _prbep(trial: Trial, settings: Settings) -> list[Row]:
     window = AdaptiveSurrogateClassifier(
         "prbep", surrogates="precision_at_recall", window=0.15, random_state=seed
     )
-    models = {
-        m.LOGISTIC: m.best_on_clean_rows(task, regressions),
+    models = {  # by the labels that result files began with, which `methods.relabelled` translates
+        "LogReg": m.best_on_clean_rows(task, regressions),
         m.KAR: KarPRBEP(random_state=seed).fit(task.X, task.y),
-        m.PAPER: m.as_published(task, "precision_at_recall", seed, settings["steps"]),
-        m.WINDOW: window.fit(task.X, task.y),
+        "talk": m.as_published(task, "precision_at_recall", seed, settings["steps"]),
+        "ours": window.fit(task.X, task.y),
     }
-    labels = {name: label for label, name in m.FIRST_LABELS.items()}
     return [
-        {"method": labels.get(name, name), "value": task.score(model), "train": task.score(model, "training")}
-        | ({"step_size": model.step_size} if name == m.PAPER else {})
+        {"method": name, "value": task.score(model), "train": task.score(model, "training")}
+        | {"step_size": getattr(model, "step_size", None)}
         for name, model in models.items()
     ]
 

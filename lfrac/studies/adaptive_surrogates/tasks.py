@@ -94,7 +94,7 @@ def wives(seed: int, clean: int = 488, train: int = 20_000, with_income: bool = 
     female = (people["sex"] == "Female").to_numpy(int)
     wife = (people["relationship"] == "Wife").to_numpy(int)
     task = _task("error", X.to_numpy(float), female, rows, people["income"].to_numpy(str))
-    return replace(task, y=wife[rows[0]], columns=tuple(X.columns))
+    return replace(task, y=wife[rows[0]])
 
 
 @lru_cache(maxsize=1)

@@ -43,9 +43,8 @@ class KarPRBEP(Baseline):
             return cost_sensitive_fit(design, "hinge", alpha * design.prior / 2, tol=tol) / 2
 
         values = np.zeros(len(self.alphas))
-        for train, test in (
-            split(Sample(Target.of_two(y)), self.cv, self.random_state, X) if len(values) > 1 else ()
-        ):
+        folds = split(Sample(Target.of_two(y)), self.cv, self.random_state, X) if len(values) > 1 else ()
+        for train, test in folds:
             design = self._design(X[train], y[train])
             models = np.array([solve(design, alpha, 1e-4) for alpha in self.alphas])
             values += metric.sign * metric.evaluate(y[test], linear_scores(X[test], models))

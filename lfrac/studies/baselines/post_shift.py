@@ -29,11 +29,9 @@ class PostShift(Classifier):
         model = logistic(centre=not sparse.issparse(X)) if self.estimator is None else clone(self.estimator)
         plugin = PluginClassifier(FrozenEstimator(model.fit(X, y)), self.metric, pos_label=self.pos_label)
         self.plugin_ = plugin.fit(X, y) if X_val is None else plugin.fit(X_val, y_val)
-        self.classes_, self.pos_label_, self.threshold_ = (
-            plugin.classes_,
-            plugin.pos_label_,
-            plugin.threshold_,
-        )
+        self.classes_ = plugin.classes_
+        self.pos_label_ = plugin.pos_label_
+        self.threshold_ = plugin.threshold_
         return self
 
     def decision_function(self, X: Any) -> Array:

@@ -11,21 +11,20 @@ from matplotlib.patches import Patch
 from lfrac._arrays import Array
 from lfrac.studies.figures import curves
 
-# Each method's name in the stored trials, its name in a legend, and its colour.
-_METHODS = [
-    ("U-GD", "surrogate, gradient ascent (U-GD)", "C1"),
-    ("U-GD, converged start", "U-GD from a converged SVM", "C6"),
-    ("U-BFGS", "surrogate, BFGS (U-BFGS)", "C3"),
-    ("ERM", "plain SVM (ERM)", "C7"),
-    ("W-ERM", "cost-weighted SVM (W-ERM)", "C5"),
-    ("Plug-in", "logistic, held-out threshold (Plug-in)", "C8"),
-    ("tuned SVM", "converged, tuned SVM", "C9"),
-    ("exact", "surrogate, exact maximum", "C4"),
-    ("tuner", "scikit-learn's threshold tuner", "C2"),
-    ("MetricClassifier", "lfrac's MetricClassifier", "C0"),
-]
-LABELS = {method: label for method, label, _ in _METHODS}
-COLOURS = {method: colour for method, _, colour in _METHODS}
+# By each method's name in the stored trials.
+LABELS = {
+    "U-GD": "surrogate, gradient ascent (U-GD)",
+    "U-GD, converged start": "U-GD from a converged SVM",
+    "U-BFGS": "surrogate, BFGS (U-BFGS)",
+    "ERM": "plain SVM (ERM)",
+    "W-ERM": "cost-weighted SVM (W-ERM)",
+    "Plug-in": "logistic, held-out threshold (Plug-in)",
+    "tuned SVM": "converged, tuned SVM",
+    "exact": "surrogate, exact maximum",
+    "tuner": "scikit-learn's threshold tuner",
+    "MetricClassifier": "lfrac's MetricClassifier",
+}
+COLOURS = dict(zip(LABELS, ["C1", "C6", "C3", "C7", "C5", "C8", "C9", "C4", "C2", "C0"], strict=True))
 
 
 def contours(ax: Axes, x: Array, y: Array, heights: Array, levels: Array) -> None:
