@@ -1,6 +1,8 @@
 """A table as numbers."""
 
+import lzma
 import pickle
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
@@ -104,3 +106,14 @@ def test_the_linear_view_does_not_depend_on_units():
 def test_text_in_which_no_word_comes_twice():
     X = pd.DataFrame({"note": [f"a{k * k} b{k * k} c{k * k}" for k in range(60)]})
     assert len(np.unique(learnt(X)(X).linear.matrix.toarray(), axis=0)) == 60
+
+
+def test_views_of_release_0_3_give_the_features_that_they_gave():
+    """`released/make_views_0_3.py` made the file."""
+    file = Path(__file__).parent / "released" / "views-of-0.3.pickle.xz"
+    saved = pickle.loads(lzma.decompress(file.read_bytes()))
+    for views in (saved["views"], pickle.loads(pickle.dumps(saved["views"]))):
+        linear, dense = matrices(views(pd.DataFrame(saved["cells"])[:10]))
+        np.testing.assert_allclose(linear, saved["linear"], atol=1e-6)
+        np.testing.assert_allclose(dense[:, 12:], saved["dense"][:, 12:], atol=1e-6)
+        np.testing.assert_array_equal(dense[:, :12], saved["dense"][:, :12])  # the numbers and the dates
