@@ -378,3 +378,11 @@ def test_a_table_without_rows_is_refused():
     X, y = orders(60)
     with pytest.raises(ValueError, match="must have rows and columns"):
         Ensemble(cv=2).fit(X, y).explain(X[:0])
+
+
+def test_the_scale_of_the_weights_does_not_reach_members_of_your_own(heart):
+    X, y = heart
+    weight = np.random.default_rng(0).uniform(1, 3, len(y))
+    model = Ensemble(estimators=[LogisticRegression()], cv=2)
+    expected = model.fit(X, y, weight).predict_proba(X)
+    assert model.fit(X, y, weight / 2**20).predict_proba(X) == pytest.approx(expected)
