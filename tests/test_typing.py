@@ -12,7 +12,7 @@ import polars as pl
 import pyarrow as pa
 import pytest
 from dateutil import tz
-from hypothesis import given, settings
+from hypothesis import Phase, given, settings
 from hypothesis import strategies as st
 from lightgbm import LGBMClassifier
 from scipy import sparse
@@ -460,12 +460,13 @@ def mixed_table(seed, n):
             "member": rng.random(n) < 0.5,
         }
     )
+    table["amount"] += 0.0  # a workbook may not keep the sign of -0.0
     for name in ("amount", "count", "city", "day"):
         table[name] = table[name].mask(rng.random(n) < rng.choice([0, 0.2]))
     return table, (table["zip"] == "01234").to_numpy() ^ (rng.random(n) < 0.2)
 
 
-@settings(max_examples=3, deadline=None, derandomize=True, database=None)
+@settings(max_examples=3, deadline=None, derandomize=True, database=None, phases=[Phase.generate])
 @given(st.integers(0, 2**31))
 def test_a_table_gives_the_same_predictions_from_any_container(tmp_path_factory, seed):
     table, y = mixed_table(seed, 120)
