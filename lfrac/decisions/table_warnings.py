@@ -11,7 +11,7 @@ import pandas as pd
 from scipy import sparse
 from sklearn.utils import _safe_indexing
 
-from lfrac._arrays import Array, count_rows, first_places
+from lfrac._arrays import Array, count_rows, first_places, is_table
 from lfrac._messages import option
 from lfrac.decisions.copies import has_few_distinct_rows, pair_codes
 from lfrac.decisions.sample import Sample
@@ -43,6 +43,7 @@ def features(X: Any, schema: Schema | None) -> Any:
     if schema is not None:
         columns = {place: cells for place, cells in enumerate(schema.conform(X)) if cells is not None}
         return pd.DataFrame(columns or {0: np.zeros(count_rows(X))}, copy=False)
+    X = np.asarray(X) if is_table(X) else X
     if sparse.issparse(X) or (isinstance(X, np.ndarray) and X.dtype.kind in "biuf"):
         return X
     cells = np.asarray(X, object)

@@ -63,7 +63,7 @@ class MetricEnsembleClassifier(TunedClassifier):
     random_state : int, generator or None
         For the folds and the default members. Your own members need their own seeds.
     n_jobs : int, optional
-        The folds run through joblib, and give the same numbers on any number of workers.
+        The folds run side by side, and give the same numbers on any number of workers.
     verbose : bool
         Show a progress bar.
 

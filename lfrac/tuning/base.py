@@ -34,6 +34,7 @@ from lfrac.tuning.folds import Folds
 from lfrac.tuning.held_out import HeldOut
 from lfrac.tuning.rules import Response, Rule, feasible_rule
 
+MOST_COLUMNS = 300  # To examine more columns one by one would take far longer than a linear fit.
 MOST_FITS = 7  # A refusal takes at most so many fits to find bounds that do succeed.
 
 
@@ -153,7 +154,7 @@ class TunedClassifier(Classifier, ABC):
     def _schema(self, X: Any, target: Target, **train_params: Any) -> Schema | None:
         """Tell what a table's columns are, if we can. A user's own model may read more than we do."""
         with suppress(TypeError, ValueError):
-            return Schema.of(X, target.codes()) if is_table(X) else None
+            return Schema.of(X, target.codes()) if is_table(X) and X.shape[1] <= MOST_COLUMNS else None
         return None
 
     @property
