@@ -1,7 +1,9 @@
-"""Install the package into an empty environment, and run both commands there, outside the checkout."""
+"""Install the package into an empty environment, and run the commands there, outside the checkout."""
 
 import argparse
 import os
+import re
+import shlex
 import subprocess
 import sys
 import tempfile
@@ -18,7 +20,16 @@ assert (package / "py.typed").is_file(), "py.typed is missing"
 assert not any(map(importlib.util.find_spec, ["pytest", "ipykernel", "dask"])), "an extra was installed"
 assert all(len(lfrac.studies.stored(name)) for name in STUDIES), "stored trials are missing"
 heart = lfrac.load_dataset("heart", as_frame=True)
-heart.assign(ward=["east", "west", None] * 90).to_excel("heart.xlsx", index=False)
+heart = heart.assign(ward=["east", "west", None] * 90).rename(columns={"label": "churned"})
+heart.to_excel("heart.xlsx", index=False)
+heart[:200].to_csv("churn.csv", index=False)
+heart[200:].drop(columns="churned").to_csv("next.csv", index=False)
+"""
+SCORED = """
+import pandas as pd
+scored, truth = pd.read_csv("scored.csv"), pd.read_excel("heart.xlsx")["churned"][200:].to_numpy()
+assert list(scored) == [*pd.read_csv("next.csv"), "prediction", "probability"], list(scored)
+assert (scored["prediction"] == truth).mean() > 0.7, "the predictions are poor"
 """
 QUICK_STUDIES = ["rare-positives", "prbep"]  # one of each paper
 
@@ -38,15 +49,18 @@ def check(kind: str, requirement: str | Path, folder: Path) -> Path:
     python, lfrac = scripts / "python", scripts / "lfrac"
     run(python, "-m", "pip", "install", "--no-compile", requirement, cwd=folder)
     run(python, "-c", INSTALLED, cwd=folder)
-    flags = ["--target", "label", "--splits", "2", "--plot", "heart.png"]
-    report = run(lfrac, "compare", "heart.xlsx", *flags, cwd=folder)
-    if "Left out: kar" not in report or "failed" in report or not (folder / "heart.png").is_file():
-        sys.exit(f"{report}\nthe comparison is incomplete")
-    run(python, "-c", report[report.index("# Python") :], cwd=folder)
+    for command in re.findall(r"^lfrac (.*)", (ROOT / "README.md").read_text(encoding="utf-8"), re.M):
+        if "Left out" in (report := run(lfrac, *shlex.split(command), cwd=folder)):
+            sys.exit(f"{report}\nthe comparison is incomplete")
+    run(python, "-c", SCORED, cwd=folder)
+    flags = ["--target", "churned", "--splits", "2", "--method", "cvxpy", "--plot", "heart.png"]
+    run(lfrac, "compare", "heart.xlsx", *flags, cwd=folder)
+    if not (folder / "heart.png").is_file():
+        sys.exit("the comparison left no plot")
     run(lfrac, "reproduce", "--quick", "--jobs", "1", *QUICK_STUDIES, cwd=folder)
     if len(list(folder.glob("results/*-quick.csv"))) != len(QUICK_STUDIES):
         sys.exit("the reproduction left no results")
-    print(f"{kind}: installed; `lfrac compare` and `lfrac reproduce --quick` work", flush=True)
+    print(f"{kind}: installed; the README's commands and `lfrac reproduce --quick` work", flush=True)
     return python
 
 

@@ -1,5 +1,6 @@
 import os
 import re
+import shlex
 import signal
 import subprocess
 import sys
@@ -11,11 +12,11 @@ import pandas as pd
 import pytest
 from scipy import sparse
 from sklearn.datasets import dump_svmlight_file
-from sklearn.model_selection import RepeatedStratifiedKFold, cross_val_score
 
 import lfrac
 from lfrac._cli.main import main
-from lfrac._cli.source import parse_metric
+from lfrac._cli.model_file import SavedModel
+from lfrac._cli.parsing import parse_metric
 
 METHODS = ["ensemble", "metric", "plugin", "adaptive", "newton", "gd", "bfgs", "cvxpy", "erm", "w-erm"]
 METHODS += ["plug-in-20", "logistic", "tuner", "tuner-c", "boosting"]
@@ -49,27 +50,31 @@ def customers(n=120):
     return frame
 
 
-def execute(report):
-    exec(report[report.index("# Python for") :], names := {})
-    return names
+def fit_and_predict(report, *rows):
+    """Run the report's last line, and score a file with the model that it saves."""
+    name, *flags = shlex.split(report.splitlines()[-1])
+    assert name == "lfrac" and main(flags) == 0
+    assert main(["predict", "model.skops", *rows, "--out", "scored.csv"]) == 0
+    return pd.read_csv("scored.csv", sep=":" if ":" in flags else ",")
 
 
 def ranking(report):
     return {name: float(mean) for name, mean in re.findall(r"^(\S+) +(-?[\d.]+) ± ", report, re.MULTILINE)}
 
 
-def test_every_method_runs_or_says_why_not(compare):
+def test_five_methods_run_by_default_and_those_to_use_come_first(compare):
     report = compare("heart", "--splits", "2")
     names, means = list(ranking(report)), list(ranking(report).values())
-    assert set(names) == set(METHODS) and set(names[:3]) == set(METHODS[:3])
+    assert set(names[:3]) == set(METHODS[:3]) and set(names[3:]) == {"tuner", "boosting"}
     assert means == sorted(means[:3], reverse=True) + sorted(means[3:], reverse=True)
-    assert "270 rows, 13 features" in report and "120 rows (44.4%)" in report and "Left out: kar" in report
+    assert "270 rows, 13 features" in report and report.count("120 rows (44.4%)") == 1
+    assert re.fullmatch(r"lfrac fit heart --method \w+ --out model.skops", report.splitlines()[-1])
 
 
 def test_a_ranking_metric_gets_the_ranking_methods(compare):
     report = compare("heart", "--splits", "2", "--metric", "prbep")
-    assert set(ranking(report)) == {"ensemble", "metric", "adaptive", "kar", "logistic", "boosting"}
-    assert "no threshold changes" in report and "does not cover prbep" in report
+    assert set(ranking(report)) == {"ensemble", "metric", "logistic", "boosting"}
+    assert "no threshold changes" in report
 
 
 def test_a_loss_is_ranked_lowest_first(compare):
@@ -81,8 +86,8 @@ def test_a_loss_is_ranked_lowest_first(compare):
     assert "'metric' leads 'logistic'" in report and "lower is better" in report
 
 
-@pytest.mark.parametrize("method", [*METHODS, "kar"])
-def test_the_printed_python_gives_the_printed_figure_whatever_the_names(compare, method):
+@pytest.mark.parametrize("method", [name for name in [*METHODS, "kar"] if name != "tuner-c"])
+def test_the_fit_line_saves_the_compared_method_whatever_the_names(compare, method):
     frame = customers().replace({"left": {"yes": LABEL, "no": "zero"}})
     frame.set_axis(['a"; import os #', "$b^{$\\", TARGET], axis=1).to_csv(
         file := "it's $_{$.csv", index=False
@@ -90,36 +95,32 @@ def test_the_printed_python_gives_the_printed_figure_whatever_the_names(compare,
     metric = "prbep" if method == "kar" else "f_beta(2)"
     flags = ["--target", TARGET, "--positive", LABEL, "--metric", metric, "--splits", "2", "--seed", "3"]
     report = compare(file, *flags, "--method", method, "--out", "out.csv")
-    made, stored = execute(report), pd.read_csv("out.csv")
-    assert set(made["predictions"]) == {LABEL, "zero"} and "lfrac._" not in report
-    cv = list(RepeatedStratifiedKFold(n_repeats=1, random_state=3).split(made["X"], made["y"]))[:1]
-    scoring = lfrac.scorer(parse_metric(metric)[0], pos_label=LABEL)
-    (value,) = cross_val_score(made["model"], made["X"], made["y"], cv=cv, scoring=scoring)
-    assert value == pytest.approx(stored["value"][0])
+    scored, stored = fit_and_predict(report, file), pd.read_csv("out.csv")
+    X, y = lfrac.read_data(file, target=TARGET)
+    options = {"pos_label": LABEL, "splits": 2, "random_state": 3}
+    result = lfrac.compare(X, y, parse_metric(metric), methods=[method], **options)
+    np.testing.assert_allclose(result.trials["value"], stored["value"])
+    assert scored["prediction"].tolist() == result.best_estimator_.predict(X).tolist()
     assert ranking(report)[method] == pytest.approx(stored["value"].mean(), abs=5e-5)
     assert ",".join(stored) == (
         "data,metric,seed,split,method,train_rows,test_rows,value,fit_seconds,error,versions,format"
     )
 
 
-def test_the_printed_python_honours_every_flag_and_scores_new_rows(compare):
+def test_the_fit_line_honours_every_flag_and_scores_new_rows(compare):
     frame = customers(400).assign(who=np.arange(400) // 4, day=np.arange(400) // 4, n=np.arange(400) % 3 + 1)
     frame = frame.assign(sex=["f", "m"] * 200, Bill=[f"${1000 + 7 * i % 900:,}" for i in range(400)], junk=0)
     frame.to_csv("c.csv", index=False, sep=":")
     columns = ["--group", "who", "--time", "day", "--weight", "n", "--sensitive", "SEX", "--drop", "junk"]
     goal = ["--metric", "cost(fp=500, fn='Bill')", "--constraint", "positive_rate<=0.2"]
     goal += ["--constraint", "positive_rate, max_gap=0.1", "--method", "plugin", "--splits", "2"]
-    report = compare("c.csv", "--target", "left", "--sep", ":", *columns, *goal, "--out", "out.csv")
+    flags = ["c.csv", "--target", "left", "--sep", ":", *columns]
+    report = compare(*flags, *goal, "--out", "out.csv")
     frame[["city", "Bill", "age"]][:7].to_csv("new.csv", index=False, sep=":")
-    made = execute(report.replace("new_rows = 'c.csv'", "new_rows = 'new.csv'"))
-    assert list(made["X"]) == ["age", "city", "Bill"] and len(made["predictions"]) == 7
-    fit = re.search(r"model\.fit\(.*?\)", report, re.DOTALL)[0]
-    assert all(f"__{key}={key}" in fit for key in ("groups", "sample_weight", "sensitive_features"))
-    assert len(made["model"][-1].constraint) == 2
-    again = eval(re.search("# The comparison again: (.*)", report)[1], made)
-    stored = pd.read_csv("out.csv")
-    for column in ("value", "positive_rate", "gap in positive_rate"):
-        np.testing.assert_allclose(again.trials[column], stored[column])
+    assert list(fit_and_predict(report, "new.csv")) == ["city", "Bill", "age", "prediction", "probability"]
+    assert report.splitlines()[-1].startswith(shlex.join(["lfrac", "fit", *flags, *goal[:-4]]))
+    assert len(SavedModel.load("model.skops").steps[-1].constraint) == 2
+    assert {"positive_rate", "gap in positive_rate"} < set(pd.read_csv("out.csv"))
 
 
 def test_a_grouped_file_with_random_labels_scores_near_chance_with_group(compare):
@@ -129,7 +130,7 @@ def test_a_grouped_file_with_random_labels_scores_near_chance_with_group(compare
     visits.add_prefix("x").to_csv("c.csv", index=False)
     flags = ["c.csv", "--target", "xy", "--method", "logistic", "--metric", "accuracy", "--splits", "5"]
     report = compare(*flags)
-    assert ranking(report)["logistic"] > 0.99 and re.search("'xcustomer_id'.*repeated id.*--group", report)
+    assert ranking(report)["logistic"] > 0.99 and re.search("'xcustomer_id'.*an id.*--group", report)
     assert ranking(compare(*flags, "--group", "xcustomer_id"))["logistic"] == pytest.approx(0.5, abs=0.15)
 
 
@@ -142,8 +143,6 @@ def test_a_drifting_file_scores_lower_with_time(compare):
     frame.sample(frac=1, random_state=0).to_csv("c.csv", index=False)
     flags = ["c.csv", "--target", "y", "--method", "logistic", "--splits", "4"]
     report, timed = compare(*flags), compare(*flags, "--time", "day")
-    assert "dates in 'day' become their parts" in report and "with --time" in report
-    assert "read as text" not in report + timed and "with --time" not in timed
     assert ranking(timed)["logistic"] < ranking(report)["logistic"] - 0.05
 
 
@@ -152,7 +151,8 @@ def test_more_classes_take_an_average(compare, capsys):
     assert main(["compare", "c.csv", "--target", "city"]) == 2 and "f1_macro" in capsys.readouterr().err
     flags = ["--metric", "average('f1', 'macro')", *QUICK, "--method", "metric"]
     report = compare("c.csv", "--target", "city", *flags)
-    assert "3 classes in 'city'" in report and set(execute(report)["predictions"]) <= {"Oslo", "Köln", "Lyon"}
+    assert "3 classes" in report
+    assert set(fit_and_predict(report, "c.csv")["prediction"]) == {"Oslo", "Köln", "Lyon"}
 
 
 @pytest.mark.parametrize(("typed", "labels"), [("YES", ["no", "yes"]), ("1.0", [-1, 1]), ("no", [1, 0])])
@@ -175,22 +175,15 @@ def test_a_file_name_stays_text_in_the_csv_and_the_plot(compare):
     assert f"<!-- {file} -->" in Path("new/plot.svg").read_text()
 
 
-def test_the_report_says_what_was_read_and_points_at_ids_and_leaks(compare):
+def test_the_report_says_what_was_read_and_points_at_leaks(compare):
     frame = customers().assign(customer_id=np.arange(120) * 7, junk=1, visits=np.arange(120) % 9)
-    frame = frame.assign(
-        outcome=frame["left"].map({"yes": "gone", "no": "here"}), mail=[f"u{i}@x" for i in range(120)]
-    )
-    frame = frame.assign(refund=np.where(frame["left"] == "yes", frame["customer_id"] + 0.5, np.nan))
+    frame = frame.assign(outcome=frame["left"].map({"yes": "gone", "no": "here"}))
     frame.loc[3, "left"] = None
     frame.to_csv("c.csv", index=False, sep=";", decimal=",")
-    report = compare("c.csv", "--target", "left", "--drop", "junk", *QUICK)
-    assert "119 rows, 7 features" in report and "Positive class: 'yes' in 'left'" in report
-    assert "1 row without a label" in report and "dropped 'junk'" in report and "gaps in 'age'" in report
-    assert re.findall(r"'(\w+)' looks like an id", report) == ["mail"]
-    assert "left out the columns 'customer_id', which number the rows" in report
-    assert re.findall(r"'(\w+)' looks like a copy", report) == ["outcome", "refund"]
-    with pytest.warns(UserWarning, match="without a label"):
-        assert "junk" not in execute(report)["X"]
+    report = compare("c.csv", "--target", "left", "--drop", "junk", *QUICK, "--method", "ensemble")
+    assert "119 rows, 5 features" in report and "Positive class: 'yes'" in report
+    assert "1 row without a label" in report and report.count("'customer_id', which number the rows") == 1
+    assert re.findall(r"'(\w+)' alone gives the label away", report) == ["outcome"]
 
 
 def test_a_libsvm_file_with_three_positives_runs(compare):
@@ -199,18 +192,18 @@ def test_a_libsvm_file_with_three_positives_runs(compare):
     methods = [flag for name in ("metric", "tuner", "w-erm", "plugin") for flag in ("--method", name)]
     report = compare("few.svm", "--zero-based", "--n-features", "9", *QUICK, *methods)
     assert len(ranking(report)) == 5 and "only 3 rows" in report
-    assert execute(report)["X"].shape == (60, 9)
+    assert len(fit_and_predict(report, "few.svm", "--zero-based")) == 60
 
 
 def test_a_warning_is_shown_once(compare):
     report = compare(
         "heart", "--metric", "recall", "--splits", "3", "--method", "plugin", "--method", "metric"
     )
-    assert report.count("trivial optimum") == 1 and "Warning from plugin, metric on 3 splits" in report
+    assert report.count("trivial optimum") == 1 and "Warning from plugin, metric on 3 of the splits" in report
 
 
 def test_a_failing_method_is_left_out_with_its_error(compare, monkeypatch):
-    def fail(*_):
+    def fail(*_, **__):
         raise ValueError("no luck")
 
     monkeypatch.setattr(lfrac.PluginClassifier, "fit", fail)
@@ -220,7 +213,7 @@ def test_a_failing_method_is_left_out_with_its_error(compare, monkeypatch):
 
 @pytest.mark.parametrize(
     "text",
-    ["f_beta", "f_beta()", "f_beta(2", "f_beta('2')", "f_beta(1)(2)", "f_beta(2).name", "f_beta(1e999)", "",
+    ["f_beta", "f_beta()", "f_beta(2", "f_beta('2')", "f_beta(1)(2)", "f_beta(2).name", "f_beta(1e200)", "",
      "cost(1, 5)", "cost(fp=1, fp=2, fn=1)", "cost(**{})", "f_beta(open('x', 'w'))", "f_beta(-1)", "f1(2)"],
 )  # fmt: skip
 def test_a_metric_that_is_not_plain_is_refused(text):
@@ -242,14 +235,14 @@ def test_a_metric_that_is_not_plain_is_refused(text):
         (["heart", "--metric", "mcc", "--method", "gd"], "does not cover mcc"),
         (["heart", "--method", "x"], "Unknown method"),
         (["heart", "--splits", "1"], "at least 2"),
-        (["heart", "--jobs", "0"], "workers"),
+        (["heart", "--jobs", "0"], "--jobs"),
         (["heart", "--plot", "a.txt"], ".png"),
         (["heart", "--plot", "c.csv/a.png"], "cannot write"),
         (["heart", "--out", "."], "folder"),
         (["heart", "--nope"], "--nope"),
         (["heart", "--group", "x"], "--group names a column"),
         (["c.csv", "--target", "left", "--weight", "x"], "--weight names 'x', which is no column"),
-        (["c.csv", "--target", "left", "--time", "age"], "--time has 12 gaps"),
+        (["c.csv", "--target", "left", "--time", "age"], "--time"),
         (["c.csv", "--target", "sep= "], "--target names 'sep= '"),
         (["heart", "--constraint", "precision"], "cannot read the constraint"),
         (["heart", "--constraint", "recall,max_gap=0.1"], "--sensitive"),
@@ -265,11 +258,11 @@ def test_bad_input_is_one_line_before_any_fit_and_loses_nothing(capsys, flags, c
     assert Path("old.csv").read_text() == "kept" and sorted(os.listdir()) == ["c.csv", "old.csv"]
 
 
-def test_a_terminal_without_unicode_gets_python_that_runs():
+def test_a_terminal_without_unicode_gets_escapes():
     customers().replace({"left": {"yes": "走é"}}).to_csv("c.csv", index=False)
     command = [sys.executable, "-m", "lfrac", "compare", "c.csv", "--target", "left", *QUICK]
     out = subprocess.check_output(command, env=os.environ | {"PYTHONIOENCODING": "latin-1"})
-    assert execute(out.decode("ascii"))["predictions"].tolist().count("走é") > 20
+    assert "Positive class: '\\u8d70é'" in out.decode("latin-1")
 
 
 @pytest.mark.skipif(os.name == "nt", reason="needs process groups")
@@ -309,13 +302,14 @@ def test_the_queries_of_a_libsvm_file_need_no_flag(compare, metric):
     X = np.random.default_rng(0).normal(size=(120, 3))
     dump_svmlight_file(X[:, :2], 1 * (X.sum(axis=1) > 1), "queue.svm", query_id=np.arange(120) // 10)
     report = compare("queue.svm", "--metric", metric, "--method", "metric", "--splits", "2")
-    flagged = execute(report)["predictions"].reshape(12, 10).sum(axis=1)
+    flagged = fit_and_predict(report, "queue.svm")["prediction"].to_numpy().reshape(12, 10).sum(axis=1)
     assert "grouped splits" in report and (flagged == 3).all() == ("_at_k" in metric)
 
 
-def test_the_code_for_a_queue_flags_k_rows_of_each_query(compare):
+def test_the_model_of_a_queue_flags_k_rows_of_each_query(compare):
     customers().assign(day=np.arange(120) // 10).to_csv("queue.csv", index=False)
     flags = ["--metric", "precision_at_k(3)", "--qid", "day", "--method", "metric", "--splits", "2"]
     report = compare("queue.csv", "--target", "left", *flags)
     assert "2 features" in report and "grouped splits" in report
-    assert (execute(report)["predictions"].reshape(12, 10) == "yes").sum(axis=1).tolist() == [3] * 12
+    scored = fit_and_predict(report, "queue.csv")
+    assert scored[scored["prediction"] == "yes"]["day"].value_counts().tolist() == [3] * 12

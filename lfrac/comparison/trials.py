@@ -1,30 +1,30 @@
-"""Every method that suits a metric, on the same splits of one data set."""
+"""The trials of a comparison: each method on each split."""
 
-from collections.abc import Callable, Iterator
-from functools import partial
+from collections.abc import Iterator
+from numbers import Real
 from threading import RLock
 from time import perf_counter
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 import pandas as pd
 from joblib import delayed
-from sklearn.base import clone
-from sklearn.utils import _safe_indexing
 
 from lfrac._arrays import Array
-from lfrac.comparison.methods import Method, choose_methods, fit_keywords
+from lfrac._checks import hushed
+from lfrac.comparison.fitting import Part
+from lfrac.comparison.methods import Method, choose_methods
 from lfrac.comparison.problem import Problem, make_splits
-from lfrac.comparison.report import Comparison
+from lfrac.comparison.report import Comparison, measure_constraints
 from lfrac.decisions.constraints import Constraint
 from lfrac.decisions.goals import Goal
-from lfrac.decisions.scoring import score_model
 from lfrac.decisions.splits import Split
-from lfrac.decisions.uncertainty import report
+from lfrac.decisions.table_warnings import TableWarning
 from lfrac.metrics.names import MetricLike
 from lfrac.studies.runner import contained, in_parallel, progress_bar
+from lfrac.tuning.base import RowArguments
 
-_recording = RLock()  # warnings are recorded by the whole process's filters, so comparisons take turns
+_recording = RLock()  # Warnings are recorded by the whole process's filters, so comparisons take turns.
 
 
 def compare(
@@ -38,6 +38,7 @@ def compare(
     qid: Any = None,
     time: Any = None,
     sample_weight: Any = None,
+    prices: Any = None,
     sensitive_features: Any = None,
     cv: Any = None,
     splits: int | None = None,
@@ -46,113 +47,117 @@ def compare(
     n_jobs: int | None = None,
     verbose: bool = False,
 ) -> Comparison:
-    """Cross-validate the methods that suit the metric, and judge whether the best leads by more than noise.
+    """Cross-validate some methods on the same splits, and judge whether the best leads by more than noise.
 
     Parameters
     ----------
-    X, y : an array, a sparse matrix, or a pandas or polars DataFrame of any types; and the labels
+    X : array, sparse matrix or DataFrame
+        A DataFrame of pandas or polars may hold numbers, categories, text, dates and missing values.
+    y : array
+        It holds each row's class, or is a 0/1 matrix of labels.
+    metric : str, metric object, function or scorer
+        The methods are tuned for it, and are judged by it.
     methods : list or dict, optional
-        A list of methods' names, estimators and (name, estimator) pairs runs just those. A dict of names and
-        estimators adds them to the usual methods.
-    groups, qid, time, sample_weight, sensitive_features : a value for each row, or the name of a column of X
-        Such a column is no feature. A group or a query is never split, and with ``time`` only later rows are
-        tested. With ``qid`` the metric is a mean over the queries.
-    cv : int or splitter, optional; the number of folds, or any of scikit-learn's ways to split
-    splits : int, optional; how many splits to run, for which the folds are repeated
-    n_jobs : int, optional; the fits run through joblib, and give the same numbers on any number of workers
-    verbose : bool; show a progress bar
+        By default our three estimators run, beside logistic regression and boosting with a tuned threshold.
+        A list of names, estimators and (name, estimator) pairs runs just those. A dict of names and
+        estimators adds to the default.
+    constraint : Constraint or list of them, optional
+        Every method is fitted under it, and one that breaks it on the test rows cannot win.
+    groups, qid, time, sample_weight, sensitive_features : array or str, optional
+        Each is as in the estimators' ``fit``. It may also name a column of X, which then is no feature.
+    prices : table, str or list of str, optional
+        These are the amounts that a cost or a profit names, if they are known only afterwards. They may also
+        be named as columns of X, which then are no features.
+    cv : int or splitter, optional
+        This is the number of folds, or any splitter of scikit-learn.
+    splits : int, optional
+        So many splits are run, for which the folds are repeated.
+    pos_label : label, optional
+        This is the positive class. By default it is 1, true or yes, or else the rarer class.
+    random_state : int
+        It seeds the splits and our methods. Your own estimators need their own seeds.
+    n_jobs : int, optional
+        The fits run through joblib, and give the same numbers on any number of workers.
+    verbose : bool
+        It shows a progress bar.
+
+    Returns
+    -------
+    Comparison
+        It prints as a report, and holds the table, the verdict and the best estimator.
 
     Examples
     --------
     >>> import lfrac
-    >>> result = compare(*lfrac.load_dataset("heart"), "f1", methods=["plugin", "logistic"], cv=3)
+    >>> result = lfrac.compare(*lfrac.load_dataset("heart"), "f1", methods=["plugin", "logistic"], cv=3)
     >>> result.table.index.tolist(), len(result.trials)
     (['plugin', 'logistic'], 6)
     """
-    given = {"groups": groups, "qid": qid, "time": time, "sample_weight": sample_weight}
-    given |= {"sensitive_features": sensitive_features}
-    problem = Problem.of(X, y, metric, constraint, pos_label, random_state, **given)
-    return run(problem, choose_methods(problem, methods), make_splits(problem, cv, splits), n_jobs, verbose)
+    given = RowArguments(sample_weight, groups, time, qid, prices, sensitive_features)
+    problem = Problem.of(X, y, metric, constraint, pos_label, random_state, **given._asdict())
+    problem.warn_of_table(is_shuffled=isinstance(cv, Real | None))
+    selects = np.shape(X) != problem.X.shape
+    return run(problem, methods, cv, splits, n_jobs, verbose, selects)
 
 
 def run(
     problem: Problem,
-    methods: tuple[dict[str, Method], dict[str, str]],
-    splits: tuple[list[Split], str],
+    asked: Any,
+    cv: Any,
+    count: int | None,
     n_jobs: int | None,
     verbose: bool,
+    selects: bool = False,
 ) -> Comparison:
-    """From what `choose_methods` and `make_splits` give."""
-    (chosen, left_out), (made, kind) = methods, splits
-    bar_options = {"total": len(made) * len(chosen), "unit": "fit", "leave": False}
+    """Try the methods that are ``asked`` for on ``count`` splits."""
+    methods, left_out = choose_methods(problem, asked)
+    splits, kind = make_splits(problem, cv, count)
     with _recording:
-        results = in_parallel(_tasks(problem, chosen, made), n_jobs)
-        with progress_bar(verbose, iterable=results, **bar_options) as bar:
-            rows = sorted(bar, key=lambda row: (row["split"], list(chosen).index(row["method"])))
-    return Comparison(problem, chosen, pd.DataFrame(rows), left_out, kind)
-
-
-class Part(NamedTuple):
-    """The training rows or the test rows of one split."""
-
-    X: Any
-    y: Array
-    per_row: dict[str, Array]
+        results = in_parallel(_tasks(problem, methods, splits), n_jobs)
+        total = len(splits) * len(methods)
+        with progress_bar(verbose, iterable=results, total=total, unit="fit", leave=False) as bar:
+            rows = sorted(bar, key=lambda row: (row["split"], list(methods).index(row["method"])))
+    return Comparison(problem, methods, pd.DataFrame(rows), left_out, kind, selects)
 
 
 def _tasks(problem: Problem, methods: dict[str, Method], splits: list[Split]) -> Iterator[Any]:
     """The encoder, like each model, is fitted on training rows alone."""
-    goal, scoring = problem.goal(), partial(score_model, problem.metric, pos_label=problem.pos_label)
     for number, split in enumerate(splits):
-        typed = encoded = [_safe_indexing(problem.table, rows) for rows in split]
-        if problem.encoder is not None and not all(method.takes_tables for method in methods.values()):
-            encoder = clone(problem.encoder)
-            with contained():
-                encoded = [
-                    encoder.fit_transform(typed[0], problem.y[split.train]),
-                    encoder.transform(typed[1]),
-                ]
         for name, method in methods.items():
-            given = typed if method.takes_tables else encoded
-            if method.takes_tables and name != "ensemble":  # a user's own steps expect the user's own types
-                given = [_safe_indexing(problem.X, rows) for rows in split]
-            train, test = (
-                Part(X, problem.y[rows], {key: values[rows] for key, values in problem.per_row.items()})
-                for X, rows in zip(given, split, strict=True)
-            )
+            # A user's own steps expect the user's own types.
+            X = problem.table if name == "ensemble" or method.needs_encoder(problem) else problem.X
+            train, test = (Part.of(problem, X, rows) for rows in split)
             about = {"split": number, "method": name, "train_rows": len(train.y), "test_rows": len(test.y)}
-            yield delayed(_trial)(about, method.model, train, test, scoring, goal.on(split.test))
+            yield delayed(_trial)(about | {"test": split.test}, method.pipeline(problem), train, test)
 
 
-def _trial(about: dict, model: Any, train: Part, test: Part, scoring: Callable, goal: Goal) -> dict[str, Any]:
-    row = about | {"value": np.nan, "fit_seconds": np.nan, "error": ""}
-    with contained() as caught:
+def _trial(about: dict[str, Any], model: Any, train: Part, test: Part) -> dict[str, Any]:
+    row = about | {"value": np.nan, "fit_seconds": np.nan, "error": "", "flags": None}
+    with contained() as caught, hushed(TableWarning):
         try:
-            model, start = clone(model, safe=False), perf_counter()
-            model.fit(train.X, train.y, **fit_keywords(model, train.per_row))
+            start = perf_counter()
+            train.fit(model)
             row["fit_seconds"] = perf_counter() - start
-            row["value"] = scoring(
-                model, test.X, test.y, sample_weight=goal.sample.weight, qid=test.per_row.get("qid")
-            )
-            if goal.constraints:
-                row |= _reached(goal, goal.target.flags_of(np.asarray(model.predict(test.X))))
+            if test.goal.constraints:
+                row["flags"] = test.goal.target.flags_of(np.asarray(model.predict(test.X)))
+                row |= _bounded_values(test.goal, row["flags"])
+            row["value"] = test.score(model)
         except KeyboardInterrupt:
             raise
-        except BaseException as error:  # compiled libraries raise more than Exceptions
-            cause = str(error) if type(error) is ValueError else f"{type(error).__name__}: {error}"
-            row |= {"value": np.nan, "error": cause or "ValueError"}
+        except BaseException as error:  # Compiled libraries raise more than Exceptions.
+            has_own_words = isinstance(error, ValueError) and error.args
+            row["error"] = str(error) if has_own_words else repr(error)
     return row | {"warnings": [str(warning.message) for warning in caught]}
 
 
-def _reached(goal: Goal, flags: Array) -> dict[str, float]:
-    """The values on the test rows that the constraints bound."""
-    values = np.reshape([record["value"] for record in report(goal, flags)], (len(goal.constraints), -1))
+def _bounded_values(goal: Goal, flags: Array) -> dict[str, float]:
+    """Return the values on the test rows that the constraints bound."""
     reached = {}
-    for constraint, (overall, *within) in zip(goal.constraints, values, strict=True):
-        name, low, high = constraint.metric.name, pd.Series(within).min(), pd.Series(within).max()
-        reached[name] = overall
+    for constraint, values, _ in measure_constraints(goal, flags):
+        name, of_groups = constraint.metric.name, pd.Series(values[1:])
+        reached[name] = values[0]
         if constraint.per_group:
-            reached |= {f"lowest {name}": low, f"highest {name}": high}
+            reached |= {f"lowest {name}": of_groups.min(), f"highest {name}": of_groups.max()}
         if constraint.max_gap is not None:
-            reached[f"gap in {name}"] = high - low
+            reached[f"gap in {name}"] = of_groups.max() - of_groups.min()
     return reached
