@@ -8,5 +8,5 @@ import lazy_loader
 
 from lfrac import _migrations  # noqa: F401 (it lets the pickles of earlier releases load)
 
-__version__ = "0.3.0"
+__version__ = "0.4.0"
 __getattr__, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)

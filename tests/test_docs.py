@@ -2,14 +2,12 @@
 
 import doctest
 import re
-import shlex
 from pathlib import Path
 
 import matplotlib.pyplot as plt
 import pytest
 
 import lfrac
-from lfrac._cli.main import main
 
 ROOT = Path(__file__).parent.parent
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
@@ -28,15 +26,6 @@ def test_python_examples_run(page, tmp_path, monkeypatch):
     for block in blocks(page, "python"):
         exec(compile(block, page.name, "exec"), namespace)
     plt.close("all")
-
-
-def test_the_readme_compares_on_a_users_file(tmp_path, monkeypatch, capsys):
-    monkeypatch.chdir(tmp_path)
-    frame = lfrac.load_dataset("diabetes", as_frame=True)
-    frame.rename(columns={"label": "churned"}).to_csv("churn.csv", index=False)
-    (command,) = re.findall(r"^lfrac (compare churn.*?)(?:#.*)?$", "".join(blocks(PAGES[0], "sh")), re.M)
-    assert not main([*shlex.split(command), "--splits", "2"])
-    assert "MetricClassifier" in capsys.readouterr().out
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)

@@ -7,6 +7,7 @@ import pandas as pd
 
 from lfrac import _checks as checks
 from lfrac._arrays import Array, as_pandas, is_table
+from lfrac._messages import option
 from lfrac.metrics.counts import CountMetric
 
 Price = float | str
@@ -49,7 +50,7 @@ class MoneyByRow(CountMetric):
                 found = f"has {checks.listing(known.columns)}" if is_table(X) else "is no DataFrame"
                 raise ValueError(
                     f"The price column {name!r} is not in X, which {found}. If it is known only afterwards, "
-                    "pass it in the table prices=."
+                    f"pass it in {option('prices')}."
                 )
             column = late[name] if name in late else known[name]
             columns[name] = checks.numbers(column, f"The price column {name!r}", n).astype(float)
