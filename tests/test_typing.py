@@ -484,3 +484,11 @@ def test_a_table_gives_the_same_predictions_from_any_container(tmp_path_factory,
         expected = model.decision_function(table) if expected is None else expected
         for later in (*tables, *(lfrac.read_data(path, like=model)[0] for path in files)):
             np.testing.assert_array_equal(model.decision_function(later), expected)
+
+
+def test_a_column_that_training_seldom_saw_filled_is_no_broken_feed():
+    rng = np.random.default_rng(0)
+    losses = np.where(np.arange(3000) % 20 == 0, rng.uniform(100, 4000, 3000), 0)
+    table = pd.DataFrame({"loss": losses, "age": rng.normal(size=3000)})
+    with warnings.catch_warnings(action="error"):
+        Schema.of(table[:15]).conform(table)

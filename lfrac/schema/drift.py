@@ -23,7 +23,9 @@ def with_usual_values(column: Column, values: Array) -> Column:
     if column.kind != "number" or are_times(known):
         return column
     nonzero = known[known != 0]
-    size = np.median(abs(nonzero[:: len(nonzero) // 1000 + 1])) if len(nonzero) else 0
+    if len(nonzero) < FEWEST:  # So few values say nothing of the column's range.
+        return column
+    size = np.median(abs(nonzero[:: len(nonzero) // 1000 + 1]))
     return replace(column, limits=tuple(map(float, (known.min(), known.max(), size))))
 
 
