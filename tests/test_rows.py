@@ -274,6 +274,16 @@ def test_the_scale_of_the_weights_changes_nothing(kind, scale):
     assert scaled.constraints_[0]["standard_error"] == pytest.approx(plain.constraints_[0]["standard_error"])
 
 
+@pytest.mark.parametrize(
+    "model",
+    [PluginClassifier(LogisticRegression()), MetricEnsembleClassifier(estimators=[LogisticRegression()])],
+)
+def test_the_scale_of_the_weights_changes_nothing_for_a_users_own_model(model):
+    X, y = gauss(300)
+    plain, scaled = (model.fit(X, y, np.full(300, weight)).decision_function(X) for weight in (1, 1 / 300))
+    assert scaled == pytest.approx(plain, abs=1e-6)
+
+
 def test_with_one_weight_for_each_class_the_test_is_exact():
     rng = np.random.default_rng(0)
     y = rng.random(1500) < 0.3

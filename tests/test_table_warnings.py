@@ -87,6 +87,7 @@ def test_no_bundled_set_draws_a_false_warning(name):
 def test_clean_rows_that_pass_a_scaler_by_are_refused(scaler):
     X, y = 100 + 10 * NOISE.to_numpy()[:600], 1 * (NOISE["a"] + NOISE["b"] > 1).to_numpy()[:600]
     pipeline = make_pipeline(scaler, MetricEnsembleClassifier(cv=2))
+    pipeline.transform_input = None  # From scikit-learn 1.10 on, the default does transform X_val.
     clean = {"metricensembleclassifier__X_val": X[:100], "metricensembleclassifier__y_val": y[:100]}
     with pytest.raises(ValueError, match="transform_input"):
         pipeline.fit(X[100:], y[100:], **clean)

@@ -31,7 +31,7 @@ def series(n, seed):
     drift = signal.lfilter([0.243], [1, -0.97], np.random.default_rng(seed).normal(size=(7, n))).T
     table = pd.DataFrame(drift[:, :6]).add_prefix("x")
     table["date"] = pd.date_range("2024-01-01", periods=n, freq="h")
-    return table, 1 * (0.5 * drift[:, 0] + drift[:, 6] > 1.1)
+    return table, 1 * (drift[:, 0] + drift[:, 6] > 1.3)
 
 
 @given(st.integers(0, 99), st.integers(8, 200), st.sampled_from([None, 10, 60]), st.sampled_from([2, 5, 0.3]))
@@ -64,9 +64,11 @@ def test_shuffled_rows_of_a_series_report_what_later_rows_give():
         X, y = series(7000, seed)
         rows = np.random.default_rng(seed).permutation(4000)
         model = MetricEnsembleClassifier().fit(X.iloc[rows], y[rows], time=X["date"].iloc[rows])
-        found.append((model.best_score_, model.score(X[4000:], y[4000:])))
-    reported, later = np.mean(found, axis=0)
-    assert reported == pytest.approx(later, abs=0.1) and later > 0.3
+        found.append(
+            (model.best_score_, model.score(X[4000:], y[4000:]), 2 * y[4000:].mean() / (1 + y[4000:].mean()))
+        )
+    reported, later, of_flagging_all = np.mean(found, axis=0)
+    assert reported == pytest.approx(later, abs=0.1) and later > of_flagging_all
     with pytest.warns(UserWarning, match="close in 'date'.* time="):
         assert MetricEnsembleClassifier(cv=2).fit(X.iloc[rows], y[rows]).best_score_ > later + 0.25
 

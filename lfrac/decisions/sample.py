@@ -17,6 +17,7 @@ from lfrac._arrays import Array, quantiles
 from lfrac._messages import option
 from lfrac.decisions.copies import equal_rows, find_copies, pair_codes
 from lfrac.decisions.targets import Target
+from lfrac.metrics.ranking import in_rows
 from lfrac.schema.tables import as_numbers
 
 # So many observations are added to each count, so that an empty one has a slope and an uncertainty.
@@ -113,6 +114,11 @@ class Sample:
     def normalised_weight(self) -> Array:
         """These weights sum to the number of observations, so that their scale adds no evidence."""
         return (np.ones(len(self)) if self.weight is None else self.weight) / self.mean_weight
+
+    @property
+    def weight_in_rows(self) -> Array | None:
+        """These are the weights for a user's model, whose penalty must not depend on their scale."""
+        return None if self.weight is None else in_rows(self.weight)
 
     @cached_property
     def observation_weight(self) -> Array:

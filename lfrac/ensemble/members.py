@@ -151,7 +151,7 @@ def _cross_fit(
     if not (reads_tables(model) or sparse.issparse(X) or get_tags(model).input_tags.allow_nan):
         model = Pipeline([("fill", SimpleImputer(keep_empty_features=True)), ("model", model)])
     parts = folds.training_rows[:-1] if folds.train_on_every_row else folds.training_rows
-    weight = None if goal.sample.weight is None else goal.sample.normalised_weight
+    weight = goal.sample.weight_in_rows
     y, params = goal.target.codes(), fitting.weight_params(model, weight, weighted)
     with config_context(enable_metadata_routing=False):
         models = [fitting.unfitted(model, y) for _ in parts]

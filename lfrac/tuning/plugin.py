@@ -232,7 +232,7 @@ class PluginClassifier(MetaEstimatorMixin, TunedClassifier):
     def _fit_each(self, base: Any, X: Any, goal: Goal, parts: list[Array], params: dict) -> list[Model]:
         """Fit a clone of the base estimator to each part of the rows, for the goal's labels and weights."""
         is_routed = get_config()["enable_metadata_routing"] and base is self.estimator
-        weight = goal.sample.weight
+        weight = goal.sample.weight_in_rows
         # Our own default estimator gets weights of a fixed scale, so that its ridge does not depend on
         # theirs.
         if self.estimator is None and (weight is not None or goal.sample.n_copies):
