@@ -430,3 +430,11 @@ def test_given_thresholds_hold_when_rows_are_set_aside():
         *gauss(1500, shift=1.5)
     )
     assert model.estimator_.n_samples_fit_ < 1500 and round(model.threshold_, 9) in tried
+
+
+def test_one_tiny_weight_does_not_turn_the_others_into_counts():
+    (X, y), weight = gauss(200), np.append(1e-30, np.ones(199))
+    expected = lfrac.score(metrics.precision_at_k(20), y[1:], X[1:, 0])
+    assert lfrac.score(metrics.precision_at_k(20), y, X[:, 0], sample_weight=weight) == pytest.approx(
+        expected, abs=0.01
+    )

@@ -18,6 +18,7 @@ _SCORES_AT_ONCE = 2**18
 STEPS = 6  # recalls whose mean stands for that of all from 0 to 1, in training
 MIN_STEPS = 3  # the same for a narrow range
 ROUNDING = 1e-9
+MOST_ROWS = 10**7  # No weight counts more rows. Far larger multiples are whole by rounding alone.
 
 
 class Quotas(NamedTuple):
@@ -155,7 +156,7 @@ def in_rows(weight: Array) -> Array:
     """
     positive = weight[weight > 0]
     multiples = weight / positive.min()
-    are_counts = np.allclose(multiples, multiples.round(), rtol=0, atol=1e-6)
+    are_counts = multiples.max() <= MOST_ROWS and np.allclose(multiples, multiples.round(), rtol=0, atol=1e-6)
     return multiples.round() if are_counts else weight / positive.mean()
 
 
