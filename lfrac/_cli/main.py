@@ -141,7 +141,7 @@ def _parser() -> argparse.ArgumentParser:
 
     def command(name: str, about: str, *parents: argparse.ArgumentParser) -> Callable[..., Any]:
         return commands.add_parser(
-            name, help=about, description=about, parents=parents, allow_abbrev=False
+            name, help=about, description=about, parents=list(parents), allow_abbrev=False
         ).add_argument
 
     reading, problem = _reading_flags(), _problem_flags()

@@ -132,7 +132,7 @@ def _tasks(problem: Problem, methods: dict[str, Method], splits: list[Split]) ->
 
 
 def _trial(about: dict[str, Any], model: Any, train: Part, test: Part) -> dict[str, Any]:
-    row = about | {"value": np.nan, "fit_seconds": np.nan, "error": "", "flags": None}
+    row: dict[str, Any] = about | {"value": np.nan, "fit_seconds": np.nan, "error": "", "flags": None}
     with contained() as caught, hushed(TableWarning):
         try:
             start = perf_counter()

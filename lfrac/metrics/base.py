@@ -94,6 +94,7 @@ class Metric(Immutable, ABC):
     pos_label: Any = None  # the positive class, if the metric names one itself
     usual_label: Any = None  # the class that it takes as positive if nobody names one
     priced: bool = False  # whether it names columns that hold a price for each row
+    columns: list[str]  # the names of those columns, once the metric is bound to two classes
     uses_counts: bool = False  # whether it is a function of tables of the four counts
     uses_one_table: bool = False  # whether that is the plain table of two classes
     k: int | None = None  # how many of the highest rows it looks at, if it looks at a fixed number
