@@ -251,10 +251,14 @@ class MetricEnsembleClassifier(TunedClassifier):
     def _mixture(self, folds: Folds, scores: Array) -> Blend:
         """Blend for the least log loss. For a plain threshold, also lean on the linear member."""
         goal, scores = folds.held_out.on_learnt_rows(scores)
+        if self.estimators is None and not folds.train_on_every_row:
+            # The members are fitted again, with rows that no fold has learnt from. The folds cannot tell
+            # which member will make the most of those, so all get the same weight.
+            (scale,), intercepts = blend(goal.sample, scores.mean(axis=0, keepdims=True))
+            return Blend(np.full(len(scores), scale / len(scores)), intercepts)
         mixture = blend(goal.sample, scores)
         is_plain_threshold = self._binary and goal.metric.uses_one_table and not goal.constraints
-        # If the newest rows train no fold, the folds cannot show that the linear member is enough for them.
-        if is_plain_threshold and self.estimators is None and folds.train_on_every_row:
+        if is_plain_threshold and self.estimators is None:
             return leaning_on(0, mixture, folds, scores)
         return mixture
 

@@ -55,7 +55,8 @@ class Features:
         median = np.append(np.sort(sample[:, :-1], axis=0)[len(sample) // 2], sample.dtype.type(0))
         if np.mean(sample != median) > MAX_DENSITY:
             return self
-        places = np.flatnonzero(self.matrix != median).astype(sparse.get_index_dtype(maxval=self.matrix.size))
+        index_type = np.int32 if self.matrix.size < 2**31 else np.int64
+        places = np.flatnonzero(self.matrix != median).astype(index_type)
         rows, columns = np.divmod(places, len(median))
         values = self.matrix[rows, columns] - median[columns]
         return Features(sparse.csr_array((values, (rows, columns)), self.matrix.shape), -median)

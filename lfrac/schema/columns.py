@@ -15,7 +15,7 @@ from lfrac._checks import warn
 from lfrac._migrations import Migrated
 from lfrac.schema.cells import ANY_MISSING, EXACT, as_text
 from lfrac.schema.formats import FORMATS, Cells, Place, as_texts, at_position, describe_odd, map_cells, parse
-from lfrac.schema.times import from_local, own_offset, utc_offsets
+from lfrac.schema.times import from_local, own_offset, utc_offsets, zone_name
 
 
 @dataclass(frozen=True)
@@ -64,7 +64,7 @@ class Column(Migrated):
 
     def _own_offsets(self, cells: Cells) -> Array:
         if zone := cells.dtype.kind == "M" and pd.DatetimeIndex(cells).tz:
-            return utc_offsets(parse(cells, "date"), zone)
+            return utc_offsets(parse(cells, "date"), zone_name(zone) or zone)
         return map_cells(partial(own_offset, order=self.format), cells)
 
     def _read_word(self, cell: Any) -> str | None:
