@@ -12,6 +12,7 @@ import polars as pl
 import pyarrow as pa
 import pytest
 from dateutil import tz
+from dateutil.tz import gettz
 from hypothesis import Phase, given, settings
 from hypothesis import strategies as st
 from lightgbm import LGBMClassifier
@@ -227,7 +228,11 @@ ZONED = {
     "pandas": lambda: pd.DataFrame({"x": AUTUMN}),
     "dateutil": lambda: pd.DataFrame({"x": AUTUMN.tz_convert(tz.gettz("Europe/Berlin"))}),
     "objects": lambda: pd.DataFrame(
-        {"x": pd.Series(list(AUTUMN.tz_convert("dateutil/Europe/Berlin")), dtype=object)}
+        {
+            "x": pd.Series(
+                [one.astimezone(gettz("Europe/Berlin")) for one in AUTUMN.to_pydatetime()], dtype=object
+            )
+        }
     ),
     "polars": lambda: pl.from_pandas(pd.DataFrame({"x": AUTUMN})),
     "Arrow": lambda: pa.table({"x": AUTUMN}),

@@ -48,7 +48,9 @@ def cells_in(column: pd.Series) -> Cells:
 
 def map_cells(read: Callable[[Any], Any], cells: Cells, dtype: Any = float, missing: Any = nan) -> Array:
     """Apply ``read`` to each tidy cell that holds something. It is called once for each different value."""
-    codes, distinct = ([0], cells) if len(cells) == 1 else pd.factorize(cells, use_na_sentinel=False)
+    # Python takes the two passes of autumn's repeated hour for equal, so its datetimes are read one by one.
+    is_each = len(cells) == 1 or pd.api.types.infer_dtype(cells) == "datetime"
+    codes, distinct = (slice(None), cells) if is_each else pd.factorize(cells, use_na_sentinel=False)
     return np.array([missing if cell is None else read(cell) for cell in map(tidy, distinct)], dtype)[codes]
 
 
