@@ -139,9 +139,9 @@ def _parser() -> argparse.ArgumentParser:
     parser.add_argument("--version", action="version", version=f"lfrac {__version__}")
     commands = parser.add_subparsers(dest="command", title="commands")
 
-    def command(name: str, about: str, *parents: argparse.ArgumentParser) -> Callable[..., Any]:
+    def command(name: str, about: str, *parents: Any) -> Callable[..., Any]:
         return commands.add_parser(
-            name, help=about, description=about, parents=list(parents), allow_abbrev=False
+            name, help=about, description=about, parents=parents, allow_abbrev=False
         ).add_argument
 
     reading, problem = _reading_flags(), _problem_flags()
