@@ -5,6 +5,7 @@ from typing import Any, TypeAlias
 import narwhals as nw
 import numpy as np
 from numpy.typing import NDArray
+from scipy import sparse
 
 Array: TypeAlias = NDArray[Any]
 Matrix: TypeAlias = Any  # a numpy array or a scipy sparse array, which share no type
@@ -44,6 +45,24 @@ def count_rows(X: Any) -> int:
     return X.shape[0] if hasattr(X, "shape") else len(X)
 
 
+def count_codes(codes: Array | None) -> int:
+    """Return how many ids the codes 0, 1, 2, ... stand for, or 0 if there are none."""
+    return 0 if codes is None else int(codes.max()) + 1
+
+
+def as_dense(X: Any) -> Array:
+    return X.toarray() if sparse.issparse(X) else np.asarray(X)
+
+
+def ones_if_none(weight: Array | None, n: int) -> Array:
+    return np.ones(n) if weight is None else weight
+
+
+def on_rows(values: Array | None, rows: Array | slice) -> Any:
+    """Select along the last axis of an optional array, which has a value there for each row."""
+    return None if values is None else values[..., rows]
+
+
 def with_weight(weight: Array | None, *arrays: Any) -> list[Any]:
     """The weights and the arrays, without the rows of weight zero."""
     if weight is None or weight.all():
@@ -72,3 +91,8 @@ def generator(random_state: Any) -> np.random.Generator:
     if isinstance(random_state, np.random.RandomState):
         random_state = random_state.randint(2**31)
     return np.random.default_rng(random_state)
+
+
+def drawn_seed(random_state: Any) -> int:
+    """A whole number for a library that takes no generator."""
+    return int(generator(random_state).integers(2**31))

@@ -10,7 +10,7 @@ from sklearn.base import BaseEstimator, ClassifierMixin
 from sklearn.utils.validation import check_is_fitted, has_fit_parameter, validate_data
 
 from lfrac import _checks as checks
-from lfrac._arrays import Array, Matrix, as_pandas, is_table
+from lfrac._arrays import Array, Matrix, as_pandas, is_table, with_weight
 from lfrac._migrations import migrated
 from lfrac.decisions.scoring import score_model
 from lfrac.decisions.targets import Target, column_names, training_labels
@@ -100,7 +100,7 @@ class Classifier(ClassifierMixin, BaseEstimator):
 
     def _target(self, metric: Metric, y: Any, weight: Array | None, n: int) -> Target:
         """Set ``classes_``, ``pos_label_``, ``multilabel_`` and ``label_names_``."""
-        target = Target.of(training_labels(y, n), metric, self.pos_label, weight=weight, guess=True)
+        target = Target.to_learn(training_labels(y, n), metric, self.pos_label, weight)
         self.classes_ = target.classes
         self.pos_label_ = None
         self.multilabel_ = target.kind == "labels"
@@ -222,7 +222,8 @@ def _changed(part: Any, params: dict[str, Any]) -> Any:
 
 
 def _warn_if_doubtful(target: Target, weight: Array | None) -> None:
-    fraction = float(np.average(target.truth[0], weights=None if weight is None else weight > 0))
+    _, is_positive = with_weight(weight, target.truth[0])
+    fraction = float(is_positive.mean())
     is_word = isinstance(target.positive, str)
     if target.reason == "rarity" and fraction >= CLOSE_IN_SIZE:
         message = f"The classes are close in size, and {target.positive!r} was taken as the positive one."

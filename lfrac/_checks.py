@@ -2,7 +2,7 @@
 
 import sys
 import warnings
-from collections.abc import Collection, Iterable, Iterator
+from collections.abc import Callable, Collection, Iterable, Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
 from itertools import combinations
@@ -13,7 +13,7 @@ import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
 
-from lfrac._arrays import Array
+from lfrac._arrays import Array, with_weight
 
 TRUTH = dict.fromkeys(["yes", "y", "true", "t", "1"], 1) | dict.fromkeys(["no", "n", "false", "f", "0"], 0)
 CLOSED = {"()": "neither", "[)": "left", "(]": "right", "[]": "both"}  # pandas's names for an interval's ends
@@ -103,12 +103,12 @@ def codes(ids: ArrayLike, name: str, length: int) -> tuple[Array, Array]:
         raise ValueError(f"{name} mixes values that cannot be compared, such as text and numbers.") from None
 
 
+def optional_codes(ids: ArrayLike | None, name: str, length: int) -> Array | None:
+    return None if ids is None else codes(ids, name, length)[1]
+
+
 def distinct(labels: Array) -> list[Any]:
     """Return the distinct labels in order, also if they mix text and numbers."""
-    if labels.dtype.kind in "biu":  # The usual labels are 0 and 1, and these need no hashing.
-        low, high = labels[[labels.argmin(), labels.argmax()]].tolist()
-        if high - low <= 1:
-            return sorted({low, high})
     try:
         found = pd.unique(labels).tolist()
     except TypeError as error:
@@ -129,7 +129,7 @@ def listing(names: Iterable[Any], most: int = 8) -> str:
 
 
 def both_classes(y: Array, weight: Array | None, name: str) -> None:
-    kept = y if weight is None else y[weight > 0]
+    _, kept = with_weight(weight, y)
     if kept.all() or not kept.any():
         among = "" if weight is None else " among the rows of positive weight"
         raise ValueError(f"{name} has only one class{among}; both are needed.")
@@ -144,6 +144,12 @@ def within(value: Any, name: str, low: float = -np.inf, high: float = np.inf, en
     """Require a number in an interval; ``ends`` holds its brackets."""
     if not isinstance(value, Real) or float(value) not in pd.Interval(low, high, CLOSED[ends]):
         raise ValueError(f"{name} must be a number in {ends[0]}{low:g}, {high:g}{ends[1]}, not {value!r}.")
+
+
+def optional(check: Callable[..., None], value: Any, name: str, *bounds: Any, **options: Any) -> None:
+    """Apply a check to an option that may also be None."""
+    if value is not None:
+        check(value, name, *bounds, **options)
 
 
 def whole(value: Any, name: str, least: int = 1) -> None:

@@ -38,15 +38,10 @@ NAMES = {
     "lfrac._studies.baselines:PlugIn": "lfrac.studies.baselines:HoldOutThreshold",
     "lfrac.tuning:Bins": "lfrac._migrations:Bins",
 }
-# What a class has gained since, with the value that keeps an older object as it was.
+# What a class has gained since, where its own default would not keep an older object as it was.
 PARAMETERS: dict[str, State] = {
-    "MetricClassifier": {"refine": True},
-    "PluginClassifier": {"response_method": "auto", "thresholds": None, "refit": True},
-    "TunedThreshold": {"pos_label": 1, "estimator": None},
-    # Release 0.3 took hours in UTC and words by Python's definition, and rescaled no column.
-    "Column": {"odd": [], "clock": "UTC", "is_full": False, "limits": ()},
-    "Text": {"word_pattern": r"\w+"},
-    "Numbers": {"offset": 0.0, "unit": 1.0},
+    "Column": {"odd": []},
+    "Text": {"word_pattern": r"\w+"},  # Release 0.3 took words by Python's definition.
 }
 RENAMED = {
     "Column": {"spelling": "format"},

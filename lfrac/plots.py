@@ -8,8 +8,7 @@ import re
 from collections.abc import Sequence
 from dataclasses import replace
 from functools import cache
-from itertools import zip_longest
-from os.path import exists
+from os.path import commonprefix, exists
 from typing import Any
 from unicodedata import east_asian_width
 
@@ -57,7 +56,7 @@ def threshold_curve(
     sweep = _curve(y_true, scores, metric, sample_weight, pos_label)
     metric, values = sweep.goal.metric, sweep.value
     defined = np.flatnonzero(np.isfinite(values))
-    ax = ax or plt.subplots()[1]
+    ax = _axes(ax)
     ax.plot(sweep.threshold(defined), values[defined], drawstyle="steps-mid")
     _, threshold, value = _chosen(sweep, threshold)
     _mark(ax, threshold, value, f"{_shortened(metric.name)} = {value:#.3g} at {threshold:.3g}")
@@ -84,7 +83,7 @@ def precision_recall(
     metric = sweep.goal.metric
     if not isinstance(metric, CountMetric):
         raise ValueError(f"Contours need a metric of the four counts, which {metric.name} is not.")
-    ax = ax or plt.subplots()[1]
+    ax = _axes(ax)
     positives, negatives = sweep.counts[:2, -1]
     recall, precision = np.meshgrid(*[np.linspace(0.005, 1, 200)] * 2)
     tp, fp = recall * positives, recall * positives * (1 / precision - 1)
@@ -135,7 +134,7 @@ def trade_off(
     values = moving.metric.of_counts(curve.evidence.counts)
     reached = np.ptp(values[:, 1:], axis=1) if limit == "max_gap" else values
     bounds = np.union1d(np.linspace(np.nanmin(reached), np.nanmax(reached), N_BOUNDS), given)
-    ax = ax or plt.subplots()[1]
+    ax = _axes(ax)
     ax.plot(bounds, [best(bound) for bound in bounds])
     value = best(given)
     label = f"no threshold meets {given:g}" if np.isnan(value) else f"{value:.4g} at the bound {given:g}"
@@ -266,10 +265,15 @@ def _mark(ax: Axes, x: float, y: float, label: str) -> None:
     _as_plain_text(*ax.legend().get_texts())
 
 
+def _axes(ax: Axes | None, **options: Any) -> Axes:
+    """The given Axes, or those of a new figure with these options."""
+    return ax or plt.subplots(**options)[1]
+
+
 def _named_rows(ax: Axes | None, names: list[str]) -> Axes:
     """The given Axes or new ones, with a row for each name from the top down."""
     height = max(3, 1.4 + 0.3 * len(names))
-    ax = ax or plt.subplots(figsize=(8, height), layout="constrained")[1]
+    ax = _axes(ax, figsize=(8, height), layout="constrained")
     ax.set_yticks(range(len(names)), names)
     ax.set_ylim(len(names) - 0.5, -0.5)
     _as_plain_text(*ax.get_yticklabels())
@@ -281,16 +285,12 @@ def _shortened(name: str, others: Sequence[str] = ()) -> str:
     # Chinese, Japanese and Korean characters are twice as wide as Latin ones.
     end = END_LENGTH // 2 if "W" in map(east_asian_width, name) else END_LENGTH
     lookalikes = [other for other in others if other != name and other[-end:] == name[-end:]]
-    differs_at = max([_first_difference(name, other) for other in lookalikes], default=0)
+    differs_at = max([len(commonprefix([name, other])) for other in lookalikes], default=0)
     characters = list(name)
     for place in range(end, len(name) - end):
         if abs(place - differs_at) > end // 3:
             characters[place] = "…"
     return " ".join(re.sub("…+", "…", "".join(characters)).split())
-
-
-def _first_difference(name: str, other: str) -> int:
-    return [a == b for a, b in zip_longest(name, other)].index(False)
 
 
 def _as_plain_text(*texts: Text) -> None:

@@ -118,7 +118,7 @@ def test_the_peer_minimises_a_loss_and_the_harder_one_shrinks_noise():
     rng = np.random.default_rng(0)
     X, y = rng.normal(size=(100, 30)), rng.integers(2, size=100)
     model = TunedThreshold(lfrac.metrics.cost(fp=1, fn=50), tune_C=True).fit(X, y)
-    assert model.C_ <= 0.01 and model.predict(X).mean() > 0.9
+    assert model.tuner_.estimator_[-1].C <= 0.01 and model.predict(X).mean() > 0.9
 
 
 def test_post_shift_takes_its_threshold_from_the_validation_rows(data):

@@ -30,7 +30,7 @@ def run(options: Namespace) -> None:
     methods, _ = choose_methods(problem, options.method)
     method = methods[options.method]
     model = method.model
-    encoders = [problem.encoder] if method.needs_encoder(problem) else []
+    encoders = method.encoders(problem)
     if problem.metric.ranks and not isinstance(model, Classifier):  # It has a ranking, but no rule yet.
         model = plugin(model, problem)
     if isinstance(model, TunedThreshold) and "sample_weight" in problem.per_row:

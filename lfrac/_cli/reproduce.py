@@ -2,6 +2,7 @@
 
 import sys
 from argparse import Namespace
+from functools import cache
 
 from tqdm import tqdm
 
@@ -24,12 +25,10 @@ def run(options: Namespace) -> None:
     studies = [study for study in studies if not options.set or set(options.set) & set(study.sets)]
     for study in studies:  # find a clash now, and not after the first study's hour
         open_results(study, options.out, options.quick)
-    told: set[str] = set()
 
+    @cache  # so that each message is told once
     def tell(message: str) -> None:
-        if message not in told:
-            told.add(message)
-            tqdm.write(f"lfrac: {one_line(message)}", file=sys.stderr)
+        tqdm.write(f"lfrac: {one_line(message)}", file=sys.stderr)
 
     done = 0
     for study in studies:

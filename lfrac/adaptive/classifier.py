@@ -2,6 +2,7 @@
 
 import sys
 from collections.abc import Callable, Sequence
+from dataclasses import KW_ONLY, dataclass
 from functools import partial
 from typing import Any, Self
 
@@ -13,7 +14,7 @@ from sklearn.utils.validation import validate_data
 from tqdm import tqdm
 
 from lfrac import _checks as checks
-from lfrac._arrays import Array, Matrix, generator, with_weight
+from lfrac._arrays import Array, Matrix, count_codes, generator, ones_if_none, with_weight
 from lfrac._base import LINEAR_INPUT, LinearClassifier
 from lfrac._threads import one_thread
 from lfrac.adaptive import diagnosis, gradients
@@ -38,6 +39,7 @@ FRONTIER_PERTURBATIONS = 4  # for each step and each loss
 MIN_STEPS = 10  # a budget of calls should leave room for this many
 
 
+@dataclass(eq=False, repr=False)
 class AdaptiveSurrogateClassifier(LinearClassifier):
     """Train for a metric that can only be evaluated, by descent in the space of K surrogates (Jiang et al.).
 
@@ -121,42 +123,23 @@ class AdaptiveSurrogateClassifier(LinearClassifier):
     True
     """
 
-    def __init__(
-        self,
-        metric: MetricLike = "f1",
-        *,
-        surrogates: str | Sequence[Callable[..., Any]] = "logistic",
-        projection: str = "auto",
-        pos_label: Any = None,
-        standardize: bool = True,
-        random_state: Any = 0,
-        alpha: float | None = None,
-        gradient: str = "auto",
-        step_size: float | None = None,
-        perturbation_scale: float | None = None,
-        n_perturbations: int | None = None,
-        max_iter: int = 100,
-        max_calls: int | None = None,
-        recalls: Sequence[float] = (0.25, 0.5, 0.75),
-        window: float | None = None,
-        verbose: bool = False,
-    ) -> None:
-        self.metric = metric
-        self.surrogates = surrogates
-        self.projection = projection
-        self.pos_label = pos_label
-        self.standardize = standardize
-        self.random_state = random_state
-        self.alpha = alpha
-        self.gradient = gradient
-        self.step_size = step_size
-        self.perturbation_scale = perturbation_scale
-        self.n_perturbations = n_perturbations
-        self.max_iter = max_iter
-        self.max_calls = max_calls
-        self.recalls = recalls
-        self.window = window
-        self.verbose = verbose
+    metric: MetricLike = "f1"
+    _: KW_ONLY
+    surrogates: str | Sequence[Callable[..., Any]] = "logistic"
+    projection: str = "auto"
+    pos_label: Any = None
+    standardize: bool = True
+    random_state: Any = 0
+    alpha: float | None = None
+    gradient: str = "auto"
+    step_size: float | None = None
+    perturbation_scale: float | None = None
+    n_perturbations: int | None = None
+    max_iter: int = 100
+    max_calls: int | None = None
+    recalls: Sequence[float] = (0.25, 0.5, 0.75)
+    window: float | None = None
+    verbose: bool = False
 
     def fit(
         self,
@@ -188,7 +171,7 @@ class AdaptiveSurrogateClassifier(LinearClassifier):
         validated = X_val is not None
         auto = isinstance(surrogate_groups, str)
         names, group = group_codes(None if auto else surrogate_groups, "surrogate_groups", len(positive))
-        queries = _query_codes(qid, "qid", len(positive))
+        queries = checks.optional_codes(qid, "qid", len(positive))
         weight, X, positive, group, queries = with_weight(weight, X, positive, group, queries)
         design_for = partial(Design, X, positive, weight, centre=self.standardize, scale=self.standardize)
         budget = self.max_calls or sys.maxsize
@@ -237,7 +220,7 @@ class AdaptiveSurrogateClassifier(LinearClassifier):
             warn_of_poor_fit(design, design.features.scores(theta), alpha, None if validated else metric)
         self.surrogate_names_ = profile.names
         self.n_calls_ = oracle.calls
-        self.n_queries_ = 0 if oracle.qid is None else int(oracle.qid.max()) + 1
+        self.n_queries_ = count_codes(oracle.qid)
         return self
 
     def _check_options(self) -> None:
@@ -247,11 +230,9 @@ class AdaptiveSurrogateClassifier(LinearClassifier):
         if not isinstance(self.verbose, int):  # scikit-learn's levels of verbosity count as True
             checks.flag(self.verbose, "verbose")
         for name in ("alpha", "step_size", "perturbation_scale"):
-            if getattr(self, name) is not None:
-                checks.within(getattr(self, name), name, 0)
-        for name, least in (("n_perturbations", 2), ("max_calls", 1)):
-            if getattr(self, name) is not None:
-                checks.whole(getattr(self, name), name, least)
+            checks.optional(checks.within, getattr(self, name), name, 0)
+        checks.optional(checks.whole, self.n_perturbations, "n_perturbations", 2)
+        checks.optional(checks.whole, self.max_calls, "max_calls")
 
     def _profile(self, design: Design, alpha: float, groups: Array | None, weighted: bool) -> Profile:
         kind = self.surrogates
@@ -290,7 +271,7 @@ class AdaptiveSurrogateClassifier(LinearClassifier):
         checks.both_classes(positive, None, "y_val")
         if diagnosis.is_on_another_scale(X, X_val):
             checks.warn(diagnosis.ANOTHER_SCALE)
-        queries = _query_codes(qid_val, "qid_val", len(positive))
+        queries = checks.optional_codes(qid_val, "qid_val", len(positive))
         return X_val, Oracle(metric, design.transform(X_val), slice(None), positive, None, queries)
 
     def _find_groups(
@@ -309,9 +290,9 @@ class AdaptiveSurrogateClassifier(LinearClassifier):
         columns = getattr(self, "feature_names_in_", [f"x{j}" for j in range(X.shape[1])])
         found = find_groups(X, y, weight, p_guided, X_val, lambda j, threshold: sides(columns[j], threshold))
 
-        weight = np.ones(X.shape[0]) if weight is None else weight / weight.mean()  # Weights add no evidence.
+        weight = ones_if_none(weight, X.shape[0])
         clean_labels = Labels(clean.y[None], expit(unguided.held_out)[None], np.ones(len(clean.y)))
-        return found, agreements(found, Labels(y, p_unguided, weight), clean_labels)
+        return found, agreements(found, Labels(y, p_unguided, weight / weight.mean()), clean_labels)
 
     def _gradient_method(self, profile: Profile, validated: bool) -> str:
         has_frontier = isinstance(profile, SmoothProfile) and len(profile) > 1
@@ -357,8 +338,7 @@ class AdaptiveSurrogateClassifier(LinearClassifier):
         project = partial(next_iterate, profile, oracle, self.projection)
         start = best = starting_point(profile, oracle)
         steps = descend(start, estimate, rule, project, max_iter)
-        if self.verbose:
-            steps = tqdm(steps, total=max_iter + 1, unit="step")
+        steps = tqdm(steps, total=max_iter + 1, unit="step", disable=not self.verbose)
         self.history_: list[dict[str, Any]] = []
         for iteration, (here, gradient, target) in enumerate(steps):
             if here.value <= best.value:
@@ -410,10 +390,6 @@ def _check_arguments(groups: object, qid: object, X_val: object, y_val: object, 
         raise ValueError(f"surrogate_groups must be 'auto' or hold a group for each row, not {groups!r}.")
     if isinstance(groups, str) and X_val is None:
         raise ValueError("surrogate_groups='auto' finds the groups from clean rows: pass X_val and y_val.")
-
-
-def _query_codes(qid: ArrayLike | None, name: str, n_rows: int) -> Array | None:
-    return None if qid is None else checks.codes(qid, name, n_rows)[1]
 
 
 def _weights_of_groups(design: Design, names: Array, weights: Array) -> list[dict[str, Any]]:

@@ -1,5 +1,7 @@
 """How far to step: the paper's constant η, and a rule that needs no tuning. Lengths are in scores."""
 
+from dataclasses import dataclass
+
 import numpy as np
 
 from lfrac._arrays import Array
@@ -15,6 +17,7 @@ WIDEST = 30.0  # a metric that is flat this far is taken to be constant
 WIDENING = 3  # where the metric is flat
 
 
+@dataclass(eq=False)
 class StepRule:
     """Use only the direction of the gradient, so that the scale of the metric does not matter.
 
@@ -22,12 +25,11 @@ class StepRule:
     when they do not. The perturbations follow the radius, unless their width is fixed.
     """
 
-    def __init__(self, fixed_width: float | None = None) -> None:
-        self.fixed_width = fixed_width
-        self.radius = FIRST_RADIUS
-        self.widened = 0.0
-        self.last_slope: Array | None = None
-        self.metric_varied = False
+    fixed_width: float | None = None
+    radius: float = FIRST_RADIUS
+    widened: float = 0.0
+    last_slope: Array | None = None
+    metric_varied: bool = False
 
     @property
     def width(self) -> float:

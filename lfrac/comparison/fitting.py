@@ -13,7 +13,7 @@ from lfrac.decisions.scoring import score_model
 from lfrac.decisions.splits import FOLDS
 from lfrac.metrics.base import Metric
 from lfrac.tuning.base import TunedClassifier
-from lfrac.tuning.fitting import take
+from lfrac.tuning.fitting import last_step, take
 
 
 class Part(NamedTuple):
@@ -54,10 +54,6 @@ class Part(NamedTuple):
     def score(self, model: Any) -> float:
         keywords = {key: self.per_row.get(key) for key in ("sample_weight", "qid", "prices")}
         return score_model(self.metric, model, self.X, self.y, self.goal.target.positive, **keywords)
-
-
-def last_step(model: Any) -> Any:
-    return last_step(model[-1]) if isinstance(model, Pipeline) else model
 
 
 def _accepted_by(model: Any, keywords: dict[str, Any]) -> dict[str, Any]:

@@ -13,13 +13,13 @@ from sklearn.pipeline import make_pipeline
 from lfrac._checks import choice
 from lfrac._messages import option
 from lfrac.adaptive.classifier import default_adaptive
-from lfrac.comparison.fitting import last_step
 from lfrac.comparison.problem import Problem
 from lfrac.decisions.constraints import as_list
 from lfrac.ensemble.classifier import MetricEnsembleClassifier
 from lfrac.ensemble.members import reads_tables
 from lfrac.studies.baselines import ERM, HoldOutThreshold, KarPRBEP, TunedThreshold, WeightedERM, logistic
 from lfrac.tuning.base import TunedClassifier
+from lfrac.tuning.fitting import last_step
 from lfrac.tuning.linear import MetricClassifier
 from lfrac.tuning.plugin import PluginClassifier
 from lfrac.utility.bound import SurrogateUtility
@@ -33,15 +33,15 @@ class Method(NamedTuple):
     objections: Any = ()  # why it does not suit the problem
     unused: Any = None  # The comparisons that earlier releases pickled have a fifth field.
 
-    def needs_encoder(self, problem: Problem) -> bool:
+    def encoders(self, problem: Problem) -> list[Any]:
+        """Return the problem's encoder if the model needs it, and else nothing."""
         inner = getattr(self.model, "estimator", self.model)
         takes_tables = isinstance(inner, MetricEnsembleClassifier) or reads_tables(inner)
-        return problem.encoder is not None and not takes_tables
+        return [] if problem.encoder is None or takes_tables else [problem.encoder]
 
     def pipeline(self, problem: Problem, *first_steps: Any) -> Any:
         """Return the unfitted model, after the encoder if it needs that. A model alone is no Pipeline."""
-        encoders = [problem.encoder] if self.needs_encoder(problem) else []
-        steps = clone([*first_steps, *encoders, self.model], safe=False)
+        steps = clone([*first_steps, *self.encoders(problem), self.model], safe=False)
         return make_pipeline(*steps) if len(steps) > 1 else steps[0]
 
 

@@ -15,7 +15,6 @@ from lfrac._arrays import Array, as_pandas, is_table
 from lfrac._messages import option
 from lfrac.decisions.constraints import Constraint, as_list
 from lfrac.decisions.goals import Goal
-from lfrac.decisions.sample import Sample
 from lfrac.decisions.splits import FOLDS, Split, split
 from lfrac.decisions.table_warnings import features, warnings_about
 from lfrac.decisions.targets import Target, training_labels
@@ -24,6 +23,7 @@ from lfrac.metrics.names import MetricLike, resolve
 from lfrac.schema import Schema
 from lfrac.schema.encoding import TableEncoder, typed_table
 from lfrac.schema.tables import as_numbers
+from lfrac.tuning.base import RowArguments
 
 FEW_ROWS = 50  # With fewer rows of a class, every figure is rough.
 MANY_ROWS = 10_000  # With more rows, a second round of folds is not worth its time.
@@ -53,9 +53,7 @@ class Problem:
         metric, y = resolve(metric), training_labels(y, np.shape(y)[0])
         X, per_row = _take_columns(X, len(y), given)
         weight = checks.weights(per_row.get("sample_weight"), len(y))
-        target = Target.of(y, metric, pos_label, weight=weight, guess=True)
-        if target.kind != "binary" and pos_label is not None:
-            raise ValueError(f"{option('pos_label')} is for two classes, and the target has more")
+        target = Target.to_learn(y, metric, pos_label, weight)
         # The methods are told which class is positive, so each constraint must remember its own.
         constraints = [
             one.set_params(metric=one.metric.having(pos_label=target.positive_for(one.metric)))
@@ -76,21 +74,10 @@ class Problem:
 
     @cached_property
     def goal(self) -> Goal:
-        given = self.per_row.get
-        weight = checks.weights(given("sample_weight"), len(self.y))
+        rows = RowArguments(**self.per_row)
+        weight = checks.weights(rows.sample_weight, len(self.y))
         target = Target.of(self.y, self.metric, self.pos_label, weight=weight)
-        table = features(self.X, self.schema)
-        sample = Sample.of(
-            target, weight, X=table, groups=given("groups"), qid=given("qid"), time=given("time")
-        )
-        return Goal.of(
-            self.metric,
-            sample,
-            self.constraints,
-            X=self.X,
-            prices=given("prices"),
-            sensitive_features=given("sensitive_features"),
-        )
+        return rows.goal(self.metric, target, self.constraints, self.X, features(self.X, self.schema))
 
     def warn_of_table(self, is_shuffled: bool) -> None:
         """Add to the notes what each fit would warn of."""
@@ -174,8 +161,7 @@ def forward_folds(count: int) -> float:
 
 def make_splits(problem: Problem, cv: Any, count: int | None) -> tuple[list[Split], str]:
     """Return the splits that test two classes, and a word for their kind."""
-    if count is not None:
-        checks.whole(count, "splits", 2)
+    checks.optional(checks.whole, count, "splits", 2)
     sample = problem.goal.sample
     if isinstance(cv, Integral | None):
         made, kind = _own_splits(problem, cv, count)

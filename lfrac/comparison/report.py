@@ -105,22 +105,16 @@ class Comparison:
 
     def plot(self, ax: Any = None) -> Any:
         """Draw each method's splits, mean and standard error, and return the axes."""
-        from lfrac.plots import _as_plain_text, _shortened  # These load matplotlib, which is slow.
+        from lfrac.plots import _named_rows, _shortened  # These load matplotlib, which is slow.
 
         table, done, places = self.table, self._done, np.arange(len(self.table))
-        if ax is None:
-            from matplotlib import pyplot
-
-            ax = pyplot.subplots(figsize=(8.5, 1.7 + 0.33 * len(table)), layout="constrained")[1]
+        names = list(map(str, table.index))
+        ax = _named_rows(ax, [_shortened(name, names) for name in names])
         ax.axvline(table["mean"][self.best_], color="0.8", linewidth=1)
         ax.plot(done["value"], table.index.get_indexer(done["method"]), "|", color="0.6", label="One split")
         for to_use, rows in table.assign(place=places).groupby("to_use", sort=False):
             style = "oC0" if to_use else "sC1"
             ax.errorbar(rows["mean"], rows["place"], xerr=rows["error"], fmt=style, label=SECTIONS[to_use])
-        names = list(map(str, table.index))
-        ax.set_yticks(places, [_shortened(name, names) for name in names])
-        _as_plain_text(*ax.get_yticklabels())
-        ax.set_ylim(len(table) - 0.5, -0.5)
         ax.set_xlabel(f"{self._measure}, mean ± standard error", parse_math=False)
         ax.spines[["top", "right"]].set_visible(False)
         ax.legend(loc="lower right", bbox_to_anchor=(1, 1), ncols=3, frameon=False)

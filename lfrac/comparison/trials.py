@@ -125,7 +125,7 @@ def _tasks(problem: Problem, methods: dict[str, Method], splits: list[Split]) ->
     for number, split in enumerate(splits):
         for name, method in methods.items():
             # A user's own steps expect the user's own types.
-            X = problem.table if name == "ensemble" or method.needs_encoder(problem) else problem.X
+            X = problem.table if name == "ensemble" or method.encoders(problem) else problem.X
             train, test = (Part.of(problem, X, rows) for rows in split)
             about = {"split": number, "method": name, "train_rows": len(train.y), "test_rows": len(test.y)}
             yield delayed(_trial)(about | {"test": split.test}, method.pipeline(problem), train, test)

@@ -9,6 +9,7 @@ from typing import Literal, overload
 import numpy as np
 import pandas as pd
 
+from lfrac._checks import choice
 from lfrac.datasets.download import DatasetUnavailable as DatasetUnavailable
 from lfrac.datasets.download import fetch
 from lfrac.datasets.libsvm import read_libsvm
@@ -105,8 +106,7 @@ def load_dataset(name: str, *, as_frame: bool = False) -> tuple[np.ndarray, np.n
     >>> X.shape, int(y.sum())
     ((270, 13), 120)
     """
-    if name not in CATALOGUE:
-        raise ValueError(f"unknown data set {name!r}; the known ones are {', '.join(CATALOGUE)}")
+    choice(name, "data set", CATALOGUE)
     dataset = CATALOGUE[name]
     if name == "fodors-zagats":
         frame = read_pairs(*(bundle_path(f"{f}.csv") for f in ("fodors", "zagats", "fodors-zagats-matches")))

@@ -40,7 +40,7 @@ def fetch(
     found = {file: _find(file, folders) for file in files}
     lacking = [file for file in files if not found[file]]
     if not lacking:
-        paths = [path for path in found.values() if path]
+        paths = list(filter(None, found.values()))
         try:
             return read(paths)
         except ValueError as error:

@@ -163,10 +163,7 @@ def _features_and_labels(
         if parsed.nunique() <= MOST_LABELS:
             origin = {"labels": parsed.unique().tolist()} | origin
     X.index = range(len(X)) if row_names is None else row_names[X.index].tolist()
-    X.attrs = {
-        "target": labels.name,
-        "read_data": {"target": labels.name} | origin,
-    }  # for like=X, and a schema
+    X.attrs = {"target": labels.name, "read_data": {"target": labels.name} | origin}  # for like=X and schemas
     return X, y
 
 

@@ -19,9 +19,7 @@ FORMULA = re.compile(r"""(^|[;\t\r\n])(?=[\s"]*[=+\-@])(?![+-][\d.,]*\d(?:[eE][+
 @contextmanager
 def atomic_path(path: str | os.PathLike[str]) -> Iterator[Path]:
     """Yield a path of the same name to write to, which replaces ``path`` only if the block succeeds."""
-    path = Path(path).expanduser()
-    if path.is_dir():
-        raise ValueError(f"cannot write {path}: it is a folder")
+    path = _no_folder(path)
     try:
         if path.exists() and not path.is_file():  # a pipe or a device is written to, never replaced
             yield path
@@ -31,6 +29,13 @@ def atomic_path(path: str | os.PathLike[str]) -> Iterator[Path]:
         if error.errno in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG):  # which name no file, or the draft
             raise OSError(error.errno, f"{error.strerror}, so cannot write", str(path)) from None
         raise
+
+
+def _no_folder(given: str | os.PathLike[str]) -> Path:
+    path = Path(given).expanduser()
+    if path.is_dir():
+        raise ValueError(f"cannot write {path}: it is a folder")
+    return path
 
 
 def _draft(path: Path) -> Iterator[Path]:
@@ -48,9 +53,7 @@ def _draft(path: Path) -> Iterator[Path]:
 
 def check_writable(path: str | os.PathLike[str]) -> None:
     """Raise now what `atomic_path` would raise after a long run. Missing folders are made."""
-    path = Path(path).expanduser()
-    if path.is_dir():
-        raise ValueError(f"cannot write {path}: it is a folder")
+    path = _no_folder(path)
     try:
         if path.exists() and not os.access(path, os.W_OK):
             raise ValueError(f"cannot write {path}: it is read-only")

@@ -96,14 +96,12 @@ class Constraint(Immutable):
         checks.flag(per_group, "per_group")
         if at_least is None and at_most is None and (max_gap is None or per_group):
             raise ValueError(f"A constraint needs at_least or at_most{'' if per_group else ', or max_gap'}.")
-        if at_least is not None:
-            checks.within(at_least, "at_least")
-        if at_most is not None:
-            checks.within(at_most, "at_most", -np.inf if at_least is None else at_least, ends="[)")
-        if max_gap is not None:
-            checks.within(max_gap, "max_gap", 0, ends="[)")
-        if confidence is not None:
-            checks.within(confidence, "confidence", 0.5, 1, "[)")
+        checks.optional(checks.within, at_least, "at_least")
+        self._floor = -np.inf if at_least is None else at_least
+        self._ceiling = np.inf if at_most is None else at_most
+        checks.optional(checks.within, at_most, "at_most", self._floor, ends="[)")
+        checks.optional(checks.within, max_gap, "max_gap", 0, ends="[)")
+        checks.optional(checks.within, confidence, "confidence", 0.5, 1, "[)")
         self.metric = resolved
         self.at_least = at_least
         self.at_most = at_most
@@ -112,7 +110,7 @@ class Constraint(Immutable):
         self.per_group = per_group
 
     def __repr__(self) -> str:
-        given = [(key, value) for key, value in self._arguments.items() if key != "metric"]
+        _, *given = self._arguments.items()  # The metric comes first.
         options = [f"{key}={value!r}" for key, value in given if value is not None and value is not False]
         return f"Constraint({self.metric.name!r}, {', '.join(options)})"
 
@@ -139,9 +137,7 @@ class Constraint(Immutable):
 
     def room_within_bounds(self, values: Array) -> tuple[Array, Array]:
         """Return how far the values lie above ``at_least`` and below ``at_most``."""
-        floor = -np.inf if self.at_least is None else self.at_least
-        ceiling = np.inf if self.at_most is None else self.at_most
-        return values - floor, ceiling - values
+        return values - self._floor, self._ceiling - values
 
     def room(self, evidence: Evidence, rivals: Evidence | None = None) -> Array:
         """Return by how much each inequality is met in each table, less any margin of confidence.
@@ -232,9 +228,8 @@ class Constraint(Immutable):
             room, error = self._inequalities(evidence)
             return np.nan_to_num(ndtr(-room / (error + ROUNDING)), nan=1.0).max(axis=(-2, -1))
         outcomes = evidence.at(..., slice(1, None) if self.per_group else slice(1)).outcomes(proportion)
-        too_low = _binomial_tail(outcomes, self.at_least or 0)
-        least_failures = 0 if self.at_most is None else 1 - self.at_most
-        too_high = _binomial_tail(outcomes.at(slice(None, None, -1)), least_failures)
+        too_low = _binomial_tail(outcomes, self._floor)
+        too_high = _binomial_tail(outcomes.at(slice(None, None, -1)), 1 - self._ceiling)
         return np.maximum(too_low, too_high).max(axis=-1)
 
 

@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from lfrac import _checks as checks
-from lfrac._arrays import Array
+from lfrac._arrays import Array, on_rows, ones_if_none
 from lfrac.decisions.constraints import Constraint, as_list
 from lfrac.decisions.sample import Sample
 from lfrac.decisions.targets import Target
@@ -34,9 +34,7 @@ class Goal:
     amounts: Array | None = None  # what each row adds to each table, if that is not 1
     sensitive: tuple[Any, ...] = ()  # the names of the groups of sensitive_features
     first_tested: float | None = None  # the flagged fraction at which a confidence level is first tested
-    is_learnt: Array | None = (
-        None  # for held-out rows, whether the model that scored each had learnt its class
-    )
+    is_learnt: Array | None = None  # of held-out rows, whether each one's model had learnt its class
 
     @classmethod
     def of(
@@ -64,7 +62,7 @@ class Goal:
         names = ()
         if sensitive_features is not None:
             names, members = _memberships(sensitive_features, sample)
-            amounts = np.vstack([np.ones(len(sample)) if amounts is None else amounts, members])
+            amounts = np.vstack([ones_if_none(amounts, len(sample)), members])
         goal = cls(metric, sample, constraints, amounts, names)
         _check_groups(goal)
         return goal
@@ -76,8 +74,7 @@ class Goal:
 
     def on(self, rows: Array) -> "Goal":
         """Return the goal on some of its rows, which may repeat."""
-        amounts = None if self.amounts is None else self.amounts[:, rows]
-        is_learnt = None if self.is_learnt is None else self.is_learnt[rows]
+        amounts, is_learnt = on_rows(self.amounts, rows), on_rows(self.is_learnt, rows)
         return replace(self, sample=self.sample.on(rows), amounts=amounts, is_learnt=is_learnt)
 
     def on_learnt_rows(self, scores: Array) -> tuple["Goal", Array]:

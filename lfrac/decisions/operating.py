@@ -9,7 +9,7 @@ from numpy.typing import ArrayLike
 from scipy.special import ndtr, stdtrit
 
 from lfrac import _checks as checks
-from lfrac._arrays import Array, blocks, generator
+from lfrac._arrays import Array, blocks, generator, ones_if_none
 from lfrac.decisions.constraints import Evidence
 from lfrac.decisions.goals import Goal
 from lfrac.decisions.sample import Sample
@@ -199,7 +199,7 @@ def _merged(goal: Goal, bins: Array) -> tuple[Goal, Array, Array]:
     Return the goal on the merged rows, their bins, and the weight of one of the rows that each stands for.
     """
     sample, rows = goal.sample, goal.sample.rows
-    weight = np.ones(len(sample)) if sample.weight is None else sample.weight
+    weight = ones_if_none(sample.weight, len(sample))
     drawn_alike = np.unique(weight, return_inverse=True)[1] if sample.groups is None else sample.groups
     traits = [bins, goal.strata(), drawn_alike]
     keys = np.ravel_multi_index(traits, [trait.max() + 1 for trait in traits])[rows]
@@ -222,7 +222,7 @@ def _resampled(merged: Sample, row_weights: Array, count: int, rng: np.random.Ge
 
 def _tables(goal: Goal, bins: Array, weights: Array) -> Array:
     """Of shape (4, cut-offs, resamples, T). A resample is one more weighting of the rows, as a table is."""
-    amounts = weights[:, None] * (1 if goal.amounts is None else goal.amounts)
+    amounts = weights[:, None] * ones_if_none(goal.amounts, len(bins))
     tables = Sweep(goal.y, -bins, amounts=amounts.reshape(-1, len(bins))).tables
     return tables.reshape(4, -1, *amounts.shape[:2])
 

@@ -4,7 +4,7 @@ An *observation* is a row together with its copies. A *cluster* is a set of obse
 each other, and that are therefore never split between choosing a rule and judging it.
 """
 
-from dataclasses import dataclass, fields, replace
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
 
@@ -13,7 +13,7 @@ import pandas as pd
 from numpy.typing import ArrayLike
 
 from lfrac import _checks as checks
-from lfrac._arrays import Array, quantiles
+from lfrac._arrays import Array, on_rows, ones_if_none, quantiles
 from lfrac._messages import option
 from lfrac.decisions.copies import equal_rows, find_copies, pair_codes
 from lfrac.decisions.targets import Target
@@ -52,7 +52,7 @@ class Sample:
     ) -> "Sample":
         """Check a user's arguments. Copies are looked for in X, unless groups say what belongs together."""
         n = target.truth.shape[1]
-        queries = None if qid is None else checks.codes(qid, "qid", n)[1]
+        queries = checks.optional_codes(qid, "qid", n)
         group_codes = queries if groups is None else checks.codes(groups, "groups", n)[1]
         moments = None if time is None else _ranked_moments(time, queries, n)
         sample = cls(target, weight, group_codes, queries, moments)
@@ -65,10 +65,9 @@ class Sample:
 
     def on(self, rows: Array) -> "Sample":
         """Return the sample of some rows. A row that is taken twice is still one observation."""
-        per_row = {field.name: getattr(self, field.name) for field in fields(self)[1:]}
-        per_row["copies"] = self.observations
-        taken = {name: values[rows] for name, values in per_row.items() if values is not None}
-        return Sample(self.target.having(self.target.truth.take(rows, axis=1)), **taken)
+        target = self.target.having(self.target.truth.take(rows, axis=1))
+        per_row = (self.weight, self.groups, self.qid, self.time, self.equal, self.observations)
+        return Sample(target, *(on_rows(values, rows) for values in per_row))
 
     def __len__(self) -> int:
         return self.target.truth.shape[1]
@@ -76,7 +75,7 @@ class Sample:
     @cached_property
     def rows(self) -> Array:
         """These are the rows that count, which are those of positive weight."""
-        return np.arange(len(self)) if self.weight is None else np.flatnonzero(self.weight)
+        return np.flatnonzero(ones_if_none(self.weight, len(self)))
 
     @cached_property
     def observations(self) -> Array:
@@ -113,7 +112,7 @@ class Sample:
     @cached_property
     def normalised_weight(self) -> Array:
         """These weights sum to the number of observations, so that their scale adds no evidence."""
-        return (np.ones(len(self)) if self.weight is None else self.weight) / self.mean_weight
+        return ones_if_none(self.weight, len(self)) / self.mean_weight
 
     @property
     def weight_in_rows(self) -> Array | None:

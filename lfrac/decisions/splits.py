@@ -10,7 +10,7 @@ from sklearn.model_selection import check_cv
 from sklearn.utils import check_random_state
 
 from lfrac import _checks as checks
-from lfrac._arrays import Array, first_places, generator
+from lfrac._arrays import Array, drawn_seed, first_places, generator
 from lfrac._messages import option
 from lfrac.decisions.sample import Sample
 
@@ -38,7 +38,7 @@ def split(sample: Sample, cv: Any, random_state: Any, X: Any = None, **split_par
     rows, weighted = sample.rows, sample.on(sample.rows)
     if weighted.groups is not None and not np.ptp(weighted.groups):
         raise ValueError("groups has a single value, so no group can be held out.")
-    seed = random_state if isinstance(random_state, Integral) else generator(random_state).integers(2**31)
+    seed = random_state if isinstance(random_state, Integral) else drawn_seed(random_state)
     splits = (stratified_splits if sample.time is None else _forward_splits)(weighted, cv, seed)
     return _usable((Split(rows[train], rows[test]) for train, test in splits), sample)
 

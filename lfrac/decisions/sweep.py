@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
-from lfrac._arrays import Array, blocks
+from lfrac._arrays import Array, blocks, on_rows, ones_if_none
 from lfrac.metrics.base import Metric
 
 CACHED_CUTS = 2**13  # So many cut-offs at a time keep a formula's temporaries in the cache.
@@ -30,8 +30,7 @@ class Sweep:
     ) -> None:
         if weight is not None and not weight.all():
             kept = weight > 0
-            y, scores, weight = y[kept], scores[kept], weight[kept]
-            amounts = None if amounts is None else amounts[:, kept]
+            y, scores, weight, amounts = y[kept], scores[kept], weight[kept], on_rows(amounts, kept)
         self.y, self.scores, self.weight = y, scores, weight
         if weight is None and amounts is None:
             self.levels, self.tables = _count(y, scores)
@@ -121,9 +120,8 @@ def _weigh(
     level = np.arange(len(starts)).repeat(stops - starts)
     cell = np.empty(n, np.intp)
     cell[order] = level + len(starts) * ~y[order]
-    weight = np.ones(n) if weight is None else weight
-    by_cell = sparse.csc_array((weight, cell, np.arange(n + 1)), (2 * len(starts), n))
-    sums = by_cell @ (np.ones((n, 1)) if amounts is None else amounts.T)
+    by_cell = sparse.csc_array((ones_if_none(weight, n), cell, np.arange(n + 1)), (2 * len(starts), n))
+    sums = by_cell @ np.atleast_2d(ones_if_none(amounts, n)).T
     counts = np.zeros((4, len(starts) + 1, sums.shape[1]))
     np.cumsum(sums.reshape(2, len(starts), -1), axis=1, out=counts[:2, 1:])
     return ranked[stops - 1], ranked[starts], counts
@@ -138,7 +136,7 @@ def _count(y: Array, scores: Array) -> tuple[Array, Array]:
     """The same for weights of 1. These need no permutation, and a plain sort is several times quicker."""
     ranked = np.sort(scores)
     beneath = np.flatnonzero(np.append(True, ranked[1:] != ranked[:-1]))  # the rows below each level
-    levels = ranked if len(beneath) == len(ranked) else ranked[beneath]
+    levels = ranked[beneath]
     counts = np.zeros((4, len(levels) + 1))
     tp, fp = counts[:2, 1:]
     np.add.at(tp[::-1], np.searchsorted(levels, np.sort(scores[y])), 1.0)

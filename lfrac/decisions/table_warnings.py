@@ -17,13 +17,11 @@ from lfrac.decisions.copies import has_few_distinct_rows, pair_codes
 from lfrac.decisions.sample import Sample
 from lfrac.schema import Schema
 
-MANY_COPIES = (
-    1 / 3
-)  # With this fraction of copies among the rarer classes, it matters whether they are copies.
+# With this fraction of copies among the rarer classes, it matters whether they are copies.
+MANY_COPIES = 1 / 3
 MANY_SHARED = 0.1  # In a table of counts, at least this fraction of the rows share their X with another.
-OVERSAMPLED = (
-    1.5  # The rows of an oversampled class repeat this many times as often as the commonest class's.
-)
+# The rows of an oversampled class repeat this many times as often as the commonest class's.
+OVERSAMPLED = 1.5
 ALIKE = 0.25  # From this agreement between neighbours on, shuffled folds are clearly optimistic.
 GIVEN_AWAY = 0.95  # From this agreement on, a column all but equals the label.
 FEWEST_CHANGES = 30  # Where a random order would change the label less often, no order says much.

@@ -6,12 +6,12 @@ from typing import Any, Literal
 
 import numpy as np
 import pandas as pd
-from scipy import sparse
 from sklearn.metrics import accuracy_score, zero_one_loss
 from sklearn.utils.validation import column_or_1d
 
 from lfrac import _checks as checks
-from lfrac._arrays import Array, as_pandas, is_table
+from lfrac._arrays import Array, as_dense, as_pandas, is_table, with_weight
+from lfrac._messages import option
 from lfrac.metrics.averages import MULTICLASS_FORMS
 from lfrac.metrics.base import BlackBox, Metric
 from lfrac.metrics.catalogue import BINARY
@@ -53,8 +53,9 @@ class Target:
         if y.ndim == 2:
             return cls("labels", np.arange(y.shape[1]), np.ascontiguousarray(y.T))
         labels = sorted_classes(y, *predicted)
-        if len(labels) > 2 and weight is not None:
-            labels = sorted_classes(y[weight > 0])
+        _, counted = with_weight(weight, y)
+        if len(labels) > 2:
+            labels = sorted_classes(counted, *predicted)
         classes = np.array(labels, dtype=None if predicted and y.dtype != object else y.dtype)
         if len(labels) > 2:
             return cls("classes", classes, classes[:, None] == y)
@@ -66,12 +67,20 @@ class Target:
             reason = "convention"
         elif guess or metric.symmetric:
             # Rows are counted, and not weighed, since a rare class is often given large weights.
-            counted = y if weight is None else y[weight > 0]
             positive = labels[0] if guess and np.mean(counted == labels[-1]) > 0.5 else labels[-1]
             reason = "rarity"
         else:
             raise ValueError(f"Pass pos_label to say which label is positive: {checks.listing(labels)}.")
         return cls("binary", classes, y[None] == positive, positive, reason)
+
+    @classmethod
+    def to_learn(cls, y: Array, metric: Metric, pos_label: Any, weight: Array | None) -> "Target":
+        """Describe the labels of a fit, whose positive class may be guessed."""
+        target = cls.of(y, metric, pos_label, weight=weight, guess=True)
+        if target.kind != "binary" and pos_label is not None:
+            found = f"{len(target.classes)} {target.kind}"
+            raise ValueError(f"{option('pos_label').rstrip('=')} is for two classes, but y has {found}.")
+        return target
 
     @classmethod
     def of_two(cls, positive: Array) -> "Target":
@@ -235,7 +244,7 @@ def labels_or_matrix(y: Any, name: str, like: Array | None = None, names: list[A
         if set(own) != set(names):
             raise ValueError(f"{name} has the labels {checks.listing(own)}, not {checks.listing(names)}.")
         y = as_pandas(y)[names]
-    array = y.toarray() if sparse.issparse(y) else np.asarray(y)
+    array = as_dense(y)
     if array.ndim != 2 or array.shape[1] == 1:
         array = checks.vector(array, name, None if like is None else len(like))
     elif array.size and np.isin(array, (0, 1)).all():
@@ -252,7 +261,7 @@ def training_labels(y: Any, n: int) -> Array:
     if y is None:
         raise ValueError("A classifier requires y to be passed, but the target y is None.")
     name = f"y ({y.name!r})" if isinstance(getattr(y, "name", None), str) and y.name else "y"
-    y = y.toarray() if sparse.issparse(y) else np.asarray(y)
+    y = as_dense(y)
     y = labels_or_matrix(column_or_1d(y, warn=True) if y.shape[1:] == (1,) else y, name)
     if len(y) != n:
         raise ValueError(f"Inconsistent lengths: {name} has {len(y)} values for {n} rows.")

@@ -10,7 +10,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from lfrac import _checks as checks
-from lfrac._arrays import Array
+from lfrac._arrays import Array, on_rows, ones_if_none
 from lfrac.decisions.constraints import Evidence, Infeasible, relaxed_by
 from lfrac.decisions.goals import Goal
 from lfrac.decisions.sample import Sample
@@ -39,7 +39,7 @@ class Curve(Sweep):
         sample = goal.sample
         super().__init__(goal.y, scores, sample.weight, goal.amounts, most_cuts)
         self.goal = goal
-        self.qid = None if sample.qid is None else sample.qid[sample.rows]
+        self.qid = on_rows(sample.qid, sample.rows)
         self._all_scores = scores
         self._max_calls = max_calls
 
@@ -47,8 +47,7 @@ class Curve(Sweep):
     def value(self) -> Array:
         if self.goal.metric.priced:
             return self.goal.of_counts(self.tables)
-        among = self.feasible if self.goal.constraints else None
-        return self.values(self.goal.metric, self._max_calls, among)
+        return self.values(self.goal.metric, self._max_calls, among=self.feasible)
 
     @cached_property
     def thresholds(self) -> Array:
@@ -153,11 +152,13 @@ def ranking_threshold(
     if metric.recall is not None:
         found = sweep.counts[0]
         return float(sweep.threshold(np.searchsorted(found, metric.recall * (1 - ROUNDING) * found[-1])))
-    n_flagged = metric.n_flagged(y, np.ones(len(y)) if weight is None else weight, qid)
-    if n_flagged is None:
+    weight = ones_if_none(weight, len(y))
+    quotas = metric.quotas(y, weight, qid)
+    if quotas is None or quotas.of_positives:
         return float(sweep.threshold(sweep.best(F1, sweep.values(F1))))
     flagged = sweep.counts[:2, 1:].sum(axis=0)  # The first cut-off, which flags nothing, is left out.
-    return float(sweep.threshold(1 + np.abs(flagged - n_flagged).argmin()))
+    distances = np.abs(flagged / flagged[-1] - quotas.overall(weight, qid))
+    return float(sweep.threshold(1 + distances.round(12).argmin()))  # Of two as near, the higher is taken.
 
 
 def warn_if_trivial(metric: Metric, amounts: Array | None = None, is_constrained: bool = False) -> None:

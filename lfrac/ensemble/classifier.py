@@ -1,17 +1,17 @@
 """A blend of a few unlike classifiers, with a rule for the metric."""
 
-from dataclasses import replace
+from dataclasses import KW_ONLY, dataclass, replace
 from typing import Any, Self
 
 import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
 from scipy import sparse
-from scipy.special import expit, softmax
+from scipy.special import softmax
 from sklearn.utils.validation import check_array, check_is_fitted, validate_data
 
 from lfrac import _checks as checks
-from lfrac._arrays import Array, as_pandas, generator, is_table
+from lfrac._arrays import Array, as_dense, as_pandas, drawn_seed, is_table
 from lfrac._messages import tell
 from lfrac._threads import one_thread
 from lfrac.decisions.constraints import Constraint
@@ -26,7 +26,7 @@ from lfrac.metrics.names import MetricLike
 from lfrac.schema import Schema
 from lfrac.schema.views import Encoded, Views
 from lfrac.tuning.base import RowArguments, TunedClassifier
-from lfrac.tuning.fitting import take
+from lfrac.tuning.fitting import from_log_odds, take
 from lfrac.tuning.folds import Folds
 from lfrac.tuning.held_out import HeldOut
 from lfrac.tuning.refinement import held_out_loss
@@ -36,6 +36,7 @@ from lfrac.tuning.stacking import Blend, blend
 SCARCE = 60  # with fewer observations of a class, the blend's few weights make it optimistic too
 
 
+@dataclass(eq=False, repr=False)
 class MetricEnsembleClassifier(TunedClassifier):
     """The best score on any table: a cross-fitted blend of a few unlike models, with a rule for the metric.
 
@@ -98,26 +99,15 @@ class MetricEnsembleClassifier(TunedClassifier):
     True
     """
 
-    def __init__(
-        self,
-        metric: MetricLike = "f1",
-        *,
-        estimators: list[Any] | None = None,
-        pos_label: Any = None,
-        constraint: Constraint | list[Constraint] | None = None,
-        cv: Any = 5,
-        random_state: Any = 0,
-        n_jobs: int | None = None,
-        verbose: bool = False,
-    ) -> None:
-        self.metric = metric
-        self.estimators = estimators
-        self.pos_label = pos_label
-        self.constraint = constraint
-        self.cv = cv
-        self.random_state = random_state
-        self.n_jobs = n_jobs
-        self.verbose = verbose
+    metric: MetricLike = "f1"
+    _: KW_ONLY
+    estimators: list[Any] | None = None
+    pos_label: Any = None
+    constraint: Constraint | list[Constraint] | None = None
+    cv: Any = 5
+    random_state: Any = 0
+    n_jobs: int | None = None
+    verbose: bool = False
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
@@ -184,7 +174,7 @@ class MetricEnsembleClassifier(TunedClassifier):
 
     def _train(self, X: Any, folds: Folds, noisy_rows: NoisyRows | None = None) -> Response:
         """Fit the members and their blend. If there are noisy rows, X and the folds are of the clean ones."""
-        goal, seed = folds.held_out, int(generator(self.random_state).integers(2**31))
+        goal, seed = folds.held_out, drawn_seed(self.random_state)
 
         def learn(rows: str, table: Encoded, own: Folds) -> Source:
             members = self._members(own, seed, weighted=noisy_rows is None or noisy_rows.weight is not None)
@@ -295,7 +285,7 @@ class MetricEnsembleClassifier(TunedClassifier):
         return Blend(np.array([member["weight"] for member in self.members_]), self.intercepts_)
 
     def _probabilities(self, scores: Array) -> Array:
-        return expit(scores) if self._binary or self.multilabel_ else softmax(scores, axis=0)
+        return from_log_odds(scores, exclusive=not (self._binary or self.multilabel_))
 
     def _predicted(self, X: Any, groups: bool) -> tuple[Array, Array | None]:
         """The probabilities of the classes or labels and, on request, those of the groups."""
@@ -343,7 +333,7 @@ class MetricEnsembleClassifier(TunedClassifier):
         X = self._input(X)
         with one_thread():
             matrices, base = explaining.contributions(self.estimators_, self._blend, self.views_(X))
-        values = np.stack([one.toarray() if sparse.issparse(one) else one for one in matrices], axis=1)
+        values = np.stack(list(map(as_dense, matrices)), axis=1)
         index = X.index if isinstance(X, pd.DataFrame) else pd.RangeIndex(len(values))
         if not self._binary:
             names = self.classes_ if self.label_names_ is None else self.label_names_

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 from scipy import sparse
 
-from lfrac._arrays import Array
+from lfrac._arrays import Array, as_dense
 from lfrac.schema.views import Encoded, View
 from lfrac.tuning.batch import Batch
 from lfrac.tuning.folds import Folds
@@ -35,8 +35,7 @@ class Linear:
             return [View(sparse.csr_array(X * weights), sources) for weights in self.weights], self.intercepts
         parts = []
         for weights in self.weights:
-            products = View(X * weights, sources).by_column(table.columns)
-            dense = products.toarray() if sparse.issparse(products) else products
+            dense = as_dense(View(X * weights, sources).by_column(table.columns))
             parts.append(View(dense - np.bincount(sources, weights * self.centre), np.arange(table.columns)))
         return parts, self.intercepts + self.weights @ self.centre
 

@@ -114,7 +114,9 @@ def given_members(estimators: Any, weighted: bool = True) -> list[Member]:
             raise ValueError(
                 f"{model!r} has neither predict_proba nor decision_function, so it cannot be blended."
             )
-        members.append(Member(name or type(_last_step(model)).__name__, partial(_cross_fit, model, weighted)))
+        members.append(
+            Member(name or type(fitting.last_step(model)).__name__, partial(_cross_fit, model, weighted))
+        )
     return members
 
 
@@ -154,8 +156,7 @@ def _cross_fit(
     weight = goal.sample.weight_in_rows
     y, params = goal.target.codes(), fitting.weight_params(model, weight, weighted)
     with config_context(enable_metadata_routing=False):
-        models = [fitting.unfitted(model, y) for _ in parts]
-        fits = fitting.fit_each(models, [X] * len(parts), y, parts, [params] * len(parts), n_jobs)
+        fits = fitting.fit_each(model, X, y, parts, params, n_jobs)
 
     def held_out(fold: int, rows: Array) -> Array:
         multilabel = goal.target.kind == "labels"
@@ -165,14 +166,10 @@ def _cross_fit(
 
 
 def classifier_log_odds(model: fitting.Model, X: Any, flags: int, multilabel: bool) -> Array:
-    is_forest = isinstance(_last_step(model), RandomForestClassifier | ExtraTreesClassifier)
+    is_forest = isinstance(fitting.last_step(model), RandomForestClassifier | ExtraTreesClassifier)
     least = FOREST_RESOLUTION if is_forest else fitting.LEAST_PROBABILITY
     p = fitting.probabilities(model, X, np.arange(max(flags, 2)), multilabel)
     return fitting.log_odds(p[-flags:], flags > 1 and not multilabel, least)
-
-
-def _last_step(model: Any) -> Any:
-    return model[-1] if isinstance(model, Pipeline) else model
 
 
 def _input(model: fitting.Model, table: Encoded) -> Any:

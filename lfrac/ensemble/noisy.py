@@ -11,7 +11,6 @@ from typing import Any, NamedTuple
 import numpy as np
 import pandas as pd
 from scipy import sparse
-from scipy.special import expit, softmax
 
 from lfrac import _checks as checks
 from lfrac._arrays import Array, first_places, is_table
@@ -27,6 +26,7 @@ from lfrac.ensemble.members import Fit, Member, log_odds
 from lfrac.ensemble.regions import nameable
 from lfrac.schema import Schema
 from lfrac.schema.views import Encoded, Views
+from lfrac.tuning import fitting
 from lfrac.tuning.base import RowArguments
 from lfrac.tuning.folds import Folds
 from lfrac.tuning.refinement import held_out_loss
@@ -200,7 +200,7 @@ class Sources:
         alone = blend(held_out, clean.scores)
 
         def probabilities(scores: Array) -> Array:
-            return softmax(alone(scores), axis=0) if held_out.target.exclusive else expit(alone(scores))
+            return fitting.from_log_odds(alone(scores), held_out.target.exclusive)
 
         p = probabilities(self._log_odds(clean, table))[:, self.n_clean :]
         noisy = Labels(self.noisy.target.truth, p, weight).on(rows)
@@ -234,7 +234,7 @@ class Sources:
 
 def _is_learnable(sample: Sample, scores: Array) -> bool:
     """Tell whether some member's out-of-fold scores fit these labels clearly better than a constant does."""
-    constant = np.log(sample.priors if sample.target.exclusive else sample.priors / (1 - sample.priors))
+    constant = fitting.log_odds(sample.priors, sample.target.exclusive)
     of_constant = held_out_loss(sample, constant[:, None] + np.zeros(len(sample)))
     least = min(held_out_loss(sample, one) for one in scores)
     return bool((of_constant - least) * sample.normalised_weight.sum() > LEAST_EVIDENCE)

@@ -15,7 +15,7 @@ from lfrac._arrays import Array, Matrix, blocks, generator
 from lfrac.decisions.sample import Sample
 from lfrac.linear.design import distinct_rows
 from lfrac.schema.views import Encoded, View
-from lfrac.tuning.fitting import log_odds
+from lfrac.tuning.fitting import log_odds, take
 from lfrac.tuning.folds import Folds
 from lfrac.tuning.refinement import held_out_loss
 
@@ -138,7 +138,7 @@ def _threads(n_jobs: int | None) -> Executor:
 def bin_rows(folds: Folds, table: Encoded, bins: int) -> Binned:
     X, rows = table.dense.matrix, np.union1d(folds.rows, folds.tested)
     del table.dense  # the bins will take its place, and the folds need the memory
-    X = X if len(rows) == X.shape[0] else X[rows]
+    X = take(X, rows)
     first, inverse = distinct_rows(_without_nan(X), folds.goal.strata()[rows])
     places = np.zeros(len(folds.goal.y), np.intp)
     places[rows] = inverse

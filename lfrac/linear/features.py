@@ -6,7 +6,7 @@ from functools import cached_property, reduce
 import numpy as np
 from scipy import sparse
 
-from lfrac._arrays import Array, Matrix, blocks
+from lfrac._arrays import Array, Matrix, as_dense, blocks
 
 TINY_WIDTH = 128  # up to this many columns, a d × d matrix is always cheap
 MAX_WIDTH = 1024  # beyond this many, it never is
@@ -134,5 +134,4 @@ def _product(left: Array, right: Matrix, transpose: Matrix) -> Array:
 
 def _gram(matrix: Matrix, h: Array) -> Array:
     root = matrix * np.sqrt(h).astype(matrix.dtype, copy=False)[:, None]
-    product = root.T @ root
-    return product.toarray() if sparse.issparse(product) else product
+    return as_dense(root.T @ root)

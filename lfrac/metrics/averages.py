@@ -34,9 +34,9 @@ class TableMetric(CountMetric):
     def terms(self, counts: Array) -> list[Array]:
         """Return what each table adds."""
 
-    @abstractmethod
     def combine(self, *sums: Array) -> Array:
-        """Return the metric, given the sum of each term."""
+        """Return the metric, given the sum of each term. Most are the ratio of two sums."""
+        return sums[0] / sums[1]
 
     def of_tables(self, counts: Array) -> Array:
         with np.errstate(divide="ignore", invalid="ignore"):
@@ -94,7 +94,7 @@ class Average(TableMetric):
             return self.metric.of_counts(np.array(sums))
         if self.how == "worst":
             return -self.sign * SOFT_MINIMUM * np.log(sums[0])
-        return sums[0] / sums[1]
+        return super().combine(*sums)
 
     def of_tables(self, counts: Array) -> Array:
         if self.how != "worst":
@@ -123,8 +123,7 @@ class MeanRecall(TableMetric):
         return [np.where(present, self.transform(tp / (tp + fn)), 0.0), 1.0 * present]
 
     def combine(self, *sums: Array) -> Array:
-        total, classes = sums
-        return self.undo(total / classes)
+        return self.undo(super().combine(*sums))
 
 
 class FractionCorrect(TableMetric):
@@ -133,9 +132,6 @@ class FractionCorrect(TableMetric):
     def terms(self, counts: Array) -> list[Array]:
         tp, _, fn, _ = counts
         return [tp if self.greater_is_better else fn, tp + fn]
-
-    def combine(self, *sums: Array) -> Array:
-        return sums[0] / sums[1]
 
 
 class Correlation(TableMetric):
@@ -229,6 +225,3 @@ class cost_matrix(TableMetric):
     def terms(self, counts: Array) -> list[Array]:
         tp, fp, fn, _ = counts
         return [np.diag(self.costs) * tp + fp, tp + fn]
-
-    def combine(self, *sums: Array) -> Array:
-        return sums[0] / sums[1]

@@ -176,10 +176,6 @@ class Metric(Immutable, ABC):
         """Return what each decision promises, given the probabilities, if the metric has prices that tell."""
         return None
 
-    def n_flagged(self, y: Array, weight: Array, qid: Array | None) -> float | None:
-        """Return the weight of the rows that lie above a ranking metric's own threshold, if it has one."""
-        return None
-
     def quotas(self, y: Array, weight: Array, qid: Array | None) -> Any:
         """Return a ranking metric as `Quotas`, by which it can be trained; or None if it has none."""
         return None

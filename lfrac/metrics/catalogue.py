@@ -170,8 +170,7 @@ class precision_at_recall(RankingMetric):
 
     def __init__(self, low: float, high: float | None = None) -> None:
         checks.within(low, "low", 0, 1, "(]" if high is None else "[)")
-        if high is not None:
-            checks.within(high, "high", low, 1, "(]")
+        checks.optional(checks.within, high, "high", low, 1, "(]")
         name = f"precision_at_recall({low:g})" if high is None else f"precision_at_recall({low:g}, {high:g})"
         self.low = low
         self.high = high or low

@@ -28,6 +28,10 @@ class Quotas(NamedTuple):
     of_positives: bool  # or else of all rows
     rate: str = "precision"
 
+    def overall(self, weight: Array, qid: Array | None) -> float:
+        """Return the fraction of all queries' rows that the first threshold flags."""
+        return float(np.average(self.fractions[0], weights=_sums_by_query(weight, qid)))
+
     @classmethod
     def breaking_even(cls, y: Array, weight: Array, qid: Array | None) -> "Quotas":
         """Let each query flag as many rows as it has positives."""
@@ -129,24 +133,15 @@ class RankingMetric(Metric):
             totals[block] = np.bincount(model, gains, minlength=len(totals[block]))
         return totals / max(int(n_queries), 1)
 
-    def n_flagged(self, y: Array, weight: Array, qid: Array | None) -> float | None:
-        if self.k is None:
-            return float(weight @ y) if self.gain is prbep else None
-        return float(_top_fractions(self.k, weight, qid) @ _sums_by_query(weight, qid))
-
     def quotas(self, y: Array, weight: Array, qid: Array | None) -> Quotas | None:
         if self.k is not None:
-            return Quotas(_top_fractions(self.k, weight, qid)[None], False)
+            sizes = _sums_by_query(in_rows(weight), qid)
+            return Quotas(self.k / np.maximum(sizes, self.k)[None], False)
         if self.gain is prbep:
             return Quotas.breaking_even(y, weight, qid)
         if self.per_query:
             return None
         return Quotas.of_recalls(0, 1, "specificity" if self.gain is roc_auc else "precision")
-
-
-def _top_fractions(k: int, weight: Array, qid: Array | None) -> Array:
-    """Return the fraction of each query that its top k rows make."""
-    return k / np.maximum(_sums_by_query(in_rows(weight), qid), k)
 
 
 def in_rows(weight: Array) -> Array:

@@ -1,6 +1,7 @@
 """Any table as plain numbers, for the methods that take nothing else."""
 
 from collections.abc import Sequence
+from dataclasses import dataclass
 from typing import Any, Self
 
 import numpy as np
@@ -16,6 +17,7 @@ from lfrac.schema.tables import Schema, unique_names
 from lfrac.schema.views import Views
 
 
+@dataclass(eq=False, repr=False)
 class TableEncoder(TransformerMixin, BaseEstimator):
     """Turns a table of numbers, categories, text, dates and missing values into unscaled numbers.
 
@@ -32,8 +34,7 @@ class TableEncoder(TransformerMixin, BaseEstimator):
     2   7.5     1.0     0.0       0.0
     """
 
-    def __init__(self, keep: Sequence[str] = ()) -> None:
-        self.keep = keep
+    keep: Sequence[str] = ()
 
     def fit(self, X: Any, y: Any = None) -> Self:
         self.schema_ = Schema.of(X, y)

@@ -16,7 +16,7 @@ import pandas as pd
 from scipy import sparse
 from sklearn.utils.extmath import randomized_svd
 
-from lfrac._arrays import Array, Matrix, blocks
+from lfrac._arrays import Array, Matrix, blocks, count_rows
 from lfrac._migrations import Migrated
 from lfrac.schema.tables import Schema
 from lfrac.schema.vocabulary import WORD, Vocabulary
@@ -301,7 +301,7 @@ class Views:
     @classmethod
     def of(cls, schema: Schema | None, table: Any, rows: Array | None = None, rescale: bool = True) -> Self:
         """Learn from ``rows`` of the table, or else from all. Without ``rescale``, numbers stay as given."""
-        rows = np.arange(len(table) if schema else table.shape[0]) if rows is None else rows
+        rows = np.arange(count_rows(table)) if rows is None else rows
         if schema is None:
             return cls(None, [Sparse.of(table[rows])])
         columns, kinds = _columns(schema, table), np.array([column.kind for column in schema.columns])
@@ -315,8 +315,10 @@ class Views:
         return cls(schema, encoders)
 
     def __call__(self, table: Any) -> Encoded:
-        columns = table if self.schema is None else _columns(self.schema, table)
-        width = table.shape[1] if self.schema is None else len(columns)
+        if self.schema is None:
+            columns, width = table, table.shape[1]
+        else:
+            columns, width = _columns(self.schema, table), len(self.schema.columns)
         return Encoded(table, width, [(encoder, encoder.read(columns)) for encoder in self.encoders])
 
 

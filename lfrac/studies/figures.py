@@ -98,7 +98,7 @@ def dots(
     if live is not None:
         places = cells.index.get_indexer(live["method"])
         ax.plot(live[of], places + 0.2, "ko", fillstyle="none", label="run just now")
-    if published or live is not None:
+    if any(ax.get_legend_handles_labels()):
         ax.legend(fontsize=8, loc="upper left", bbox_to_anchor=(1, 1))
     ax.set_yticks(range(len(cells)), cells.index)
     ax.set(ylim=(len(cells) - 0.4, -0.6), **options)

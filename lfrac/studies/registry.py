@@ -1,6 +1,6 @@
 """The studies that `lfrac reproduce` knows, in the order in which it runs them."""
 
-from importlib import import_module
+from pkgutil import resolve_name
 
 from lfrac.studies import adaptive_surrogates, linear_fractional
 from lfrac.studies.study import Study
@@ -17,5 +17,4 @@ def get_study(name: str | Study) -> Study:
         return name
     if name not in STUDIES:
         raise ValueError(f"unknown study {name!r}; the known ones are {', '.join(STUDIES)}")
-    module, attribute = STUDIES[name].split(":")
-    return getattr(import_module(module), attribute)
+    return resolve_name(STUDIES[name])

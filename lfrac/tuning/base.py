@@ -16,7 +16,7 @@ from numpy.typing import ArrayLike
 from sklearn.utils.validation import check_is_fitted
 
 from lfrac import _checks as checks
-from lfrac._arrays import Array, count_rows, is_table
+from lfrac._arrays import Array, count_codes, count_rows, is_table
 from lfrac._base import Classifier
 from lfrac._threads import one_thread
 from lfrac.decisions.constraints import Constraint, Infeasible, relaxed_by
@@ -47,6 +47,14 @@ class RowArguments(NamedTuple):
     qid: Any = None
     prices: Any = None
     sensitive_features: Any = None
+
+    def goal(self, metric: Metric, target: Target, constraint: Any, X: Any, table: Any) -> Goal:
+        """Describe these rows. X may hold prices, and ``table`` holds the features that copies share."""
+        weight = checks.weights(self.sample_weight, count_rows(table))
+        sample = Sample.of(target, weight, X=table, groups=self.groups, qid=self.qid, time=self.time)
+        return Goal.of(
+            metric, sample, constraint, X=X, prices=self.prices, sensitive_features=self.sensitive_features
+        )
 
 
 class TunedClassifier(Classifier, ABC):
@@ -122,33 +130,22 @@ class TunedClassifier(Classifier, ABC):
 
     def _describe(self, X: Any, y: Any, metric: Metric, rows: RowArguments, params: dict) -> tuple[Any, Goal]:
         """Check the arguments, and warn of what would mislead. Return the checked X, and the goal."""
-        if (
-            metric.priced
-        ):  # A missing price is named as one, before the check of X can call it a missing feature.
+        # A missing price is named as one, before the check of X can call it a missing feature.
+        if metric.priced:
             metric.between(0, 1).price_columns(X, rows.prices, count_rows(X))
         checked = self._input(X, reset=True)
         weight = checks.weights(rows.sample_weight, count_rows(checked))
         target = self._target(metric, y, weight, count_rows(checked))
-        if target.kind != "binary" and self.pos_label is not None:
-            raise ValueError(f"pos_label is for two classes, but y has {len(target.classes)} {target.kind}.")
 
         table = X if is_table(X) else checked
         schema = self._schema(table, target, **params)
         table = features(table if schema else checked, schema)
-        sample = Sample.of(target, weight, X=table, groups=rows.groups, qid=rows.qid, time=rows.time)
-        goal = Goal.of(
-            metric,
-            sample,
-            self.constraint,
-            X=X,
-            prices=rows.prices,
-            sensitive_features=rows.sensitive_features,
-        )
+        goal = rows.goal(metric, target, self.constraint, X, table)
         warn_if_trivial(goal.metric, goal.amounts, is_constrained=bool(goal.constraints))
-        for message in warnings_about(table, schema, sample, self._shuffles):
+        for message in warnings_about(table, schema, goal.sample, self._shuffles):
             checks.warn(message, TableWarning)
-        self.n_copies_ = sample.n_copies
-        self.n_queries_ = 0 if sample.qid is None else int(sample.qid.max()) + 1
+        self.n_copies_ = goal.sample.n_copies
+        self.n_queries_ = count_codes(goal.sample.qid)
         return checked, goal
 
     def _schema(self, X: Any, target: Target, **train_params: Any) -> Schema | None:
@@ -250,9 +247,8 @@ class TunedClassifier(Classifier, ABC):
     def _apply_rule(self, rule: Rule) -> None:
         """Apply this rule to the scores of `_response` from now on."""
         if self._binary:
-            self.threshold_: float = 0.0 - float(
-                rule.offsets[0]
-            )  # The subtraction avoids a threshold of -0.0.
+            # The subtraction avoids a threshold of -0.0.
+            self.threshold_: float = 0.0 - float(rule.offsets[0])
             self.group_weights_: Array | None = rule.weights
         else:
             self.offsets_: Array = rule.offsets

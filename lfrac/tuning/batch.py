@@ -12,11 +12,12 @@ import numpy as np
 from joblib import Parallel, delayed
 from scipy import linalg, sparse
 
-from lfrac._arrays import Array, Matrix, blocks
+from lfrac._arrays import Array, Matrix, blocks, on_rows
 from lfrac.linear.design import Design
 from lfrac.linear.features import Features
 from lfrac.metrics.catalogue import F1
 from lfrac.metrics.tables import Tables
+from lfrac.tuning.fitting import take
 from lfrac.tuning.folds import Folds
 from lfrac.tuning.lbfgs import lbfgs
 
@@ -61,10 +62,11 @@ class Basis:
             if np.ptp(ridge):
                 scaled = covariance * unit * unit[:, None]
                 axes = unit[:, None] * linalg.eigh(scaled, scaled + np.diag(ridge * unit**2 + 1e-5))[1]
+                inverse = np.linalg.inv(axes)
             else:
                 axes = np.linalg.eigh(covariance)[1]
+                inverse = axes.T
             variance[:-1] = np.maximum((axes * (covariance @ axes)).sum(axis=0), 0)
-            inverse = np.linalg.inv(axes) if np.ptp(ridge) else axes.T
             ridge = ridge @ axes**2
             self.axes, self.inverse = (np.eye(len(variance), dtype=np.float32) for _ in range(2))
             self.axes[:-1, :-1], self.inverse[:-1, :-1] = axes, inverse
@@ -107,7 +109,7 @@ class Batch:
         goal, self.held_out = self.folds.goal, self.folds.held_out
         self.exclusive = goal.target.exclusive
         rows = folds.rows
-        X = X if len(rows) == X.shape[0] else X[rows]
+        X = take(X, rows)
         # Only rows of one stratum are merged, and each query's rows must stand together.
         weight, strata, qid = goal.sample.normalised_weight, goal.strata(), goal.sample.qid
         strata = strata if qid is None else strata + (strata.max() + 1) * qid
@@ -116,9 +118,8 @@ class Batch:
         Z = self.design.features
         self.places = np.zeros(len(goal.y), np.intp)  # of each given row, among the distinct ones
         self.places[rows] = self.design.inverse
-        self.originals = originals = np.empty(
-            len(self.design.y), np.intp
-        )  # a given row for each distinct one
+        # This holds a given row for each distinct one.
+        self.originals = originals = np.empty(len(self.design.y), np.intp)
         originals[self.design.inverse] = rows
 
         # Unstandardised columns are scaled all the same, and the ridge makes up for it.
@@ -133,13 +134,13 @@ class Batch:
         self.sizes = train.sum(axis=1)
         self.train = train = (train / self.sizes[:, None]).astype(np.float32)
         truth = goal.target.truth[:, originals]
-        amounts = None if goal.amounts is None else goal.amounts[:, originals]
+        amounts = on_rows(goal.amounts, originals)
         self.blocks = [
             Block(
                 Z.rows(part),
                 truth[:, part].astype(np.float32),
                 train[:, part].copy(),
-                Tables.of(truth[:, part], None if amounts is None else amounts[:, part], np.float32),
+                Tables.of(truth[:, part], on_rows(amounts, part), np.float32),
                 part,
             )
             for part in blocks(len(originals), _block_rows(Z.matrix, len(truth)))

@@ -24,17 +24,19 @@ Model = Any  # a classifier or, for a matrix of labels, a list with one for each
 
 
 def fit_each(
-    models: Sequence[Model],
-    inputs: Sequence[Any],
+    model: Any,
+    X: Any,
     y: Array,
     parts: Sequence[Array],
-    params: Sequence[dict[str, Any]],
+    params: dict[str, Any],
     n_jobs: int | None,
     hush: type[Warning] = CollapseWarning,  # of which a tuned threshold is the cure
 ) -> list[Model]:
-    """Fit each model on its part of the rows of its input, and of any ``params`` with a value a row."""
-    jobs, config = zip(models, inputs, parts, params, strict=True), get_config()
-    return Parallel(n_jobs)(delayed(_fit)(*job, y, config, hush) for job in jobs)
+    """Fit a clone of the model on each part of the rows of X, and of any ``params`` with a value a row."""
+    config = get_config()
+    return Parallel(n_jobs)(
+        delayed(_fit)(_unfitted(model, y), X, rows, params, y, config, hush) for rows in parts
+    )
 
 
 def _fit(model: Model, X: Any, rows: Array, params: dict, y: Array, config: dict, hush: type) -> Model:
@@ -69,7 +71,7 @@ def require_classifier(model: Any) -> None:
         )
 
 
-def unfitted(model: Any, y: Array) -> Model:
+def _unfitted(model: Any, y: Array) -> Model:
     """A clone or, for a matrix of labels that the model cannot take, one for each label."""
     if y.ndim == 1 or _takes_labels(model):
         return clone(model)
@@ -77,9 +79,12 @@ def unfitted(model: Any, y: Array) -> Model:
 
 
 def _takes_labels(model: Any) -> bool:
-    last = model[-1] if isinstance(model, Pipeline) else model
-    tags = last.__sklearn_tags__().classifier_tags
+    tags = last_step(model).__sklearn_tags__().classifier_tags
     return bool(tags and tags.multi_label)
+
+
+def last_step(model: Any) -> Any:
+    return last_step(model[-1]) if isinstance(model, Pipeline) else model
 
 
 def probabilities(
@@ -93,7 +98,7 @@ def probabilities(
     ):
         decisions = model.decision_function(X)
         decisions = np.column_stack([0 * decisions, decisions]) if decisions.ndim == 1 else decisions
-        found = expit(decisions) if multilabel else softmax(decisions, axis=1)
+        found = from_log_odds(decisions.T, exclusive=not multilabel).T
     else:
         found = model.predict_proba(X)
     if isinstance(found, list):  # forests and neighbours give a matrix for each label
@@ -106,6 +111,11 @@ def probabilities(
 def log_odds(p: Array, exclusive: bool, least: float = LEAST_PROBABILITY) -> Array:
     """Scores whose softmax, among exclusive classes, or whose sigmoid is p."""
     return np.log(np.maximum(p, least)) if exclusive else logit(np.clip(p, least, 1 - least))
+
+
+def from_log_odds(scores: Array, exclusive: bool) -> Array:
+    """Undo `log_odds`, for scores of shape (K, n)."""
+    return softmax(scores, axis=0) if exclusive else expit(scores)
 
 
 def weight_params(model: Any, weight: Array | None, required: bool = True) -> dict[str, Array]:

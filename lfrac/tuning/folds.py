@@ -85,9 +85,8 @@ class Folds:
         *in_folds, overall = (np.average(truth[:, rows], 1, weight[rows]) for rows in self.training_rows)
         is_unlearnt = UNLEARNT * np.array(in_folds) < overall
         is_learnt = ~(truth[:, self.tested] & is_unlearnt[self.fold].T).any(axis=0)
-        return (
-            is_learnt if 0.5 < np.average(is_learnt, weights=weight[self.tested]) < 1 else None
-        )  # The rule needs most of the rows.
+        # The rule needs most of the rows.
+        return is_learnt if 0.5 < np.average(is_learnt, weights=weight[self.tested]) < 1 else None
 
     def out_of_fold(self, scores: Callable[[int, Array], Array]) -> Array:
         """Concatenate ``scores(fold, its test rows)`` over the folds, along the last axis."""

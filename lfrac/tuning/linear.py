@@ -1,14 +1,13 @@
 """A linear model whose weights are trained for the metric."""
 
-from dataclasses import replace
+from dataclasses import KW_ONLY, dataclass, replace
 from typing import Any, NamedTuple
 
 import numpy as np
-from sklearn.base import clone
 from sklearn.exceptions import ConvergenceWarning
 
 from lfrac import _checks as checks
-from lfrac._arrays import Array, Matrix, generator, quantiles
+from lfrac._arrays import Array, Matrix, drawn_seed, quantiles
 from lfrac._base import LinearClassifier
 from lfrac.adaptive.classifier import AdaptiveSurrogateClassifier
 from lfrac.decisions.constraints import Constraint
@@ -36,6 +35,7 @@ class Candidate(NamedTuple):
     feasible: bool = True
 
 
+@dataclass(eq=False, repr=False)
 class MetricClassifier(LinearClassifier, TunedClassifier):
     """A linear classifier whose weights, and not only its threshold, are trained for the metric.
 
@@ -91,28 +91,16 @@ class MetricClassifier(LinearClassifier, TunedClassifier):
     [('threshold', 0.64), ('free', 0.67)]
     """
 
-    def __init__(
-        self,
-        metric: MetricLike = "f1",
-        *,
-        pos_label: Any = None,
-        constraint: Constraint | list[Constraint] | None = None,
-        cv: Any = 5,
-        standardize: bool = True,
-        random_state: Any = 0,
-        max_iter: int = 300,
-        n_jobs: int | None = None,
-        refine: bool = True,
-    ) -> None:
-        self.metric = metric
-        self.pos_label = pos_label
-        self.constraint = constraint
-        self.cv = cv
-        self.standardize = standardize
-        self.random_state = random_state
-        self.max_iter = max_iter
-        self.n_jobs = n_jobs
-        self.refine = refine
+    metric: MetricLike = "f1"
+    _: KW_ONLY
+    pos_label: Any = None
+    constraint: Constraint | list[Constraint] | None = None
+    cv: Any = 5
+    standardize: bool = True
+    random_state: Any = 0
+    max_iter: int = 300
+    n_jobs: int | None = None
+    refine: bool = True
 
     def _input(self, X: Any, reset: bool = False) -> Matrix:
         return self._numbers(X, reset)
@@ -223,13 +211,12 @@ class MetricClassifier(LinearClassifier, TunedClassifier):
             surrogates="sigmoid",  # logistic ones would add little to "threshold"
             pos_label=True,
             standardize=self.standardize,
-            random_state=int(generator(self.random_state).integers(2**31)),
+            random_state=drawn_seed(self.random_state),
             alpha=logistic.alpha / np.log(2) / (2 * np.sqrt(prior * (1 - prior))),
             max_iter=self.max_iter,
         )
-        models = [clone(template) for _ in parts]
-        params = [{"sample_weight": goal.sample.weight, "qid": goal.sample.qid}] * len(parts)
-        fitted = fit_each(models, [X] * len(parts), goal.y, parts, params, self.n_jobs, hush=UserWarning)
+        params = {"sample_weight": goal.sample.weight, "qid": goal.sample.qid}
+        fitted = fit_each(template, X, goal.y, parts, params, self.n_jobs, hush=UserWarning)
         model = batch.scaled(np.array([[np.append(one.coef_, one.intercept_)] for one in fitted]))
         found = Candidate(model, batch.out_of_fold(model))
         return _with_rule(folds.held_out, found) if goal.constraints else found

@@ -5,10 +5,10 @@ from typing import NamedTuple
 
 import numpy as np
 from scipy.optimize import minimize
-from scipy.special import logit
 
 from lfrac._arrays import Array
 from lfrac.decisions.goals import Goal
+from lfrac.tuning.fitting import log_odds
 from lfrac.tuning.smoothing import SmoothedScores
 
 LEANINGS = (0.0, 0.25, 0.5, 0.75, 1.0)  # a common rule undoes this much of the log prior
@@ -44,7 +44,7 @@ def _tuned(goal: Goal, scores: Array, max_calls: int) -> Array:
     exclusive, is_present = goal.target.exclusive, goal.target.truth.any(axis=1)
     # These rows cannot speak for a class that they lack, so it is treated as the commonest one is.
     priors = np.where(is_present, goal.sample.priors, goal.sample.priors.max())
-    lean = -np.log(priors) if exclusive else -logit(priors)
+    lean = -log_odds(priors, exclusive, least=0)
     common = [leaning * lean + shift for leaning, shift in product(LEANINGS, [0] if exclusive else SHIFTS)]
     if not goal.metric.uses_counts:
         return _probed(goal, scores, common, max_calls)

@@ -1,6 +1,6 @@
 """The best threshold for any classifier."""
 
-from dataclasses import replace
+from dataclasses import KW_ONLY, dataclass, replace
 from typing import Any, Self
 
 import numpy as np
@@ -51,6 +51,7 @@ def _estimator_has(method: str) -> Any:
     return available_if(check)
 
 
+@dataclass(eq=False, repr=False)
 class PluginClassifier(MetaEstimatorMixin, TunedClassifier):
     """Put the threshold of any classifier where the metric of its out-of-fold scores is best.
 
@@ -121,30 +122,17 @@ class PluginClassifier(MetaEstimatorMixin, TunedClassifier):
         ["sample_weight", "groups", "time", "qid", "prices", "sensitive_features"], True
     )
 
-    def __init__(
-        self,
-        estimator: Any = None,
-        metric: MetricLike = "f1",
-        *,
-        pos_label: Any = None,
-        constraint: Constraint | list[Constraint] | None = None,
-        cv: Any = 5,
-        random_state: Any = 0,
-        n_jobs: int | None = None,
-        response_method: str = "auto",
-        thresholds: int | ArrayLike | None = None,
-        refit: bool = True,
-    ) -> None:
-        self.estimator = estimator
-        self.metric = metric
-        self.pos_label = pos_label
-        self.constraint = constraint
-        self.cv = cv
-        self.random_state = random_state
-        self.n_jobs = n_jobs
-        self.response_method = response_method
-        self.thresholds = thresholds
-        self.refit = refit
+    estimator: Any = None
+    metric: MetricLike = "f1"
+    _: KW_ONLY
+    pos_label: Any = None
+    constraint: Constraint | list[Constraint] | None = None
+    cv: Any = 5
+    random_state: Any = 0
+    n_jobs: int | None = None
+    response_method: str = "auto"
+    thresholds: int | ArrayLike | None = None
+    refit: bool = True
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
@@ -241,10 +229,8 @@ class PluginClassifier(MetaEstimatorMixin, TunedClassifier):
             params, is_routed = params | fitting.weight_params(base, weight), False
         elif not is_routed:
             params = fitting.weight_params(base, weight) | params
-        y = goal.target.labels()
         with config_context(enable_metadata_routing=is_routed):
-            models = [fitting.unfitted(base, y) for _ in parts]
-            return fit_each(models, [X] * len(parts), y, parts, [params] * len(parts), self.n_jobs)
+            return fit_each(base, X, goal.target.labels(), parts, params, self.n_jobs)
 
     def _train(self, X: Any, folds: Folds, params: Any = None) -> Response:
         base = _logistic(X) if self.estimator is None else self.estimator
@@ -343,12 +329,13 @@ class PluginClassifier(MetaEstimatorMixin, TunedClassifier):
         It is a clone of the estimator or, for a frozen one, logistic regression in folds of its own.
         """
         goal = group_membership_goal(folds.goal)
-        base = _logistic(X) if self.estimator is None or self._frozen else clone(self.estimator)
-        if self._frozen and is_table(X):
-            base = make_pipeline(TableEncoder(), _logistic(X))
-        own = folds
-        if self._frozen:  # Every row needs a score, so these folds are shuffled whatever the time.
+        if self._frozen:
+            base = make_pipeline(TableEncoder(), _logistic(X)) if is_table(X) else _logistic(X)
+            # Every row needs a score, so these folds are shuffled whatever the time.
             own = Folds.of(replace(goal, sample=replace(goal.sample, time=None)), FOLDS, self.random_state)
+        else:
+            base = _logistic(X) if self.estimator is None else clone(self.estimator)
+            own = folds
         models = self._fit_each(base, X, goal, own.training_rows, {})
         self.group_estimator_, self._group_count = models[-1], len(goal.sample.priors)
         q = own.out_of_fold(lambda fold, rows: _of_groups(models[fold], take(X, rows), self._group_count))

@@ -1,5 +1,6 @@
 """From ridge logistic regression to weights that are trained for the metric."""
 
+from dataclasses import dataclass
 from functools import partial, reduce
 from itertools import count
 from typing import NamedTuple
@@ -10,6 +11,7 @@ from lfrac._arrays import Array
 from lfrac.decisions.sample import Sample
 from lfrac.metrics.ranking import Quotas
 from lfrac.tuning.batch import Batch, Block, Fitted, Objective, Penalty
+from lfrac.tuning.fitting import log_odds
 from lfrac.tuning.quotas import AtQuotas
 from lfrac.tuning.smoothing import Smoothed, by_score, soft_flags
 
@@ -56,15 +58,15 @@ class Logistic(NamedTuple):
     place: int  # on the path
 
 
+@dataclass(eq=False)
 class LogLoss:
     """The mean log loss in nats. ``importance`` reweighs the distinct rows.
 
     Each label of each fold is a problem of its own, so that none waits for the slowest.
     """
 
-    def __init__(self, batch: Batch, importance: Array | None = None) -> None:
-        self.batch = batch
-        self.importance = importance
+    batch: Batch
+    importance: Array | None = None
 
     def fit(self, start: Array, curvature: Array, alpha: float, max_iter: int) -> Fitted:
         batch = self.batch
@@ -152,7 +154,7 @@ def logistic_path(batch: Batch, max_iter: int, variance: float | None = None) ->
     loss, rarer = LogLoss(batch), rarity(batch)
     priors = (batch.priors * batch.sizes[:, None] + 1e-2) / (batch.sizes[:, None] + 2e-2)
     model = np.zeros((*priors.shape, len(batch.basis.ridge)), np.float32)
-    model[..., -1] = np.log(priors if batch.exclusive else priors / (1 - priors))
+    model[..., -1] = log_odds(priors, batch.exclusive, least=0)
     curvature = (priors * (1 - priors))[..., None]
 
     # The path starts where the ridge outweighs a typical column's curvature, whatever the scale of X.

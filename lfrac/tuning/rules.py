@@ -10,7 +10,7 @@ from scipy.optimize import minimize
 from scipy.special import expit
 
 from lfrac import _checks as checks
-from lfrac._arrays import Array
+from lfrac._arrays import Array, on_rows
 from lfrac.decisions.goals import Goal
 from lfrac.decisions.sweep import best_cuts, middle
 from lfrac.decisions.targets import Target
@@ -63,8 +63,9 @@ class Response:
         return cls(log_odds(p, target.exclusive), "log-odds")
 
     def on(self, rows: Array) -> "Response":
-        corrections = None if self.corrections is None else self.corrections[:, rows]
-        return replace(self, scores=self.scores.take(rows, axis=1), corrections=corrections)
+        return replace(
+            self, scores=self.scores.take(rows, axis=1), corrections=on_rows(self.corrections, rows)
+        )
 
     @property
     def terms(self) -> Array:
@@ -207,9 +208,8 @@ def _best_correction(goal: Goal, terms: Array) -> tuple[Array, Array]:
 
     def loss(steps: Array) -> tuple[float, Array]:
         value, by_score = smoothed(((plain + steps @ directions) @ terms)[None])
-        return value + GAP_RIDGE * np.sum(steps**2) / 2, directions @ (
-            terms @ by_score[0]
-        ) + GAP_RIDGE * steps
+        gradient = directions @ (terms @ by_score[0]) + GAP_RIDGE * steps
+        return value + GAP_RIDGE * np.sum(steps**2) / 2, gradient
 
     options = {"maxiter": 40, "ftol": 1e-7, "gtol": 1e-6}
     steps = minimize(loss, np.zeros(len(terms)), jac=True, method="L-BFGS-B", options=options).x

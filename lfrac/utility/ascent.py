@@ -26,7 +26,7 @@ class Ascent:
     def record(self, point: Point) -> None:
         """Add a step to the history. Its model is kept if it is the best so far, and is not smoothed."""
         N, D = self.surrogate.fraction(point.values)
-        utility = self.surrogate.floor + float(N / D) if D > 0 else -np.inf
+        utility = float(self.surrogate(point.values))
         step: dict[str, Any] = {
             "phase": self.surrogate.phase(N),
             "numerator": float(N),

@@ -1,5 +1,6 @@
 """The method of Bao and Sugiyama as an estimator."""
 
+from dataclasses import KW_ONLY, dataclass
 from typing import Any, Self
 
 import numpy as np
@@ -36,6 +37,7 @@ class CollapseWarning(UserWarning):
     """The surrogate flags far too many rows."""
 
 
+@dataclass(eq=False, repr=False)
 class SurrogateUtilityClassifier(LinearClassifier):
     """Maximise U_φ = N/D, a quasi-concave lower bound on a linear-fractional metric (Bao and Sugiyama).
 
@@ -92,30 +94,17 @@ class SurrogateUtilityClassifier(LinearClassifier):
     (0.32043, True)
     """
 
-    def __init__(
-        self,
-        metric: MetricLike = "f1",
-        *,
-        solver: str = "newton",
-        tau: float | None = None,
-        alpha: float = 1e-3,
-        bound: str = "paper",
-        pos_label: Any = None,
-        standardize: bool = True,
-        tol: float = 5e-7,
-        max_iter: int = 1000,
-        learning_rate: float | None = None,
-    ) -> None:
-        self.metric = metric
-        self.solver = solver
-        self.tau = tau
-        self.alpha = alpha
-        self.bound = bound
-        self.pos_label = pos_label
-        self.standardize = standardize
-        self.tol = tol
-        self.max_iter = max_iter
-        self.learning_rate = learning_rate
+    metric: MetricLike = "f1"
+    _: KW_ONLY
+    solver: str = "newton"
+    tau: float | None = None
+    alpha: float = 1e-3
+    bound: str = "paper"
+    pos_label: Any = None
+    standardize: bool = True
+    tol: float = 5e-7
+    max_iter: int = 1000
+    learning_rate: float | None = None
 
     def fit(self, X: Matrix, y: ArrayLike, sample_weight: ArrayLike | None = None) -> Self:
         """Fit the model. A row of weight 2 counts as two rows."""
@@ -124,8 +113,7 @@ class SurrogateUtilityClassifier(LinearClassifier):
         checks.within(self.alpha, "alpha", 0, ends="[)" if self.solver in ("gd", "bfgs") else "()")
         checks.within(self.tol, "tol", 0)
         checks.whole(self.max_iter, "max_iter")
-        if self.learning_rate is not None:
-            checks.within(self.learning_rate, "learning_rate", 0)
+        checks.optional(checks.within, self.learning_rate, "learning_rate", 0)
         loss = discrepant(paper_tau(metric) if self.tau is None else self.tau)
         weight, X, positive = with_weight(weight, X, positive)
         with one_thread():

@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from lfrac import _checks as checks
-from lfrac._arrays import Array
+from lfrac._arrays import Array, ones_if_none
 from lfrac.linear.losses import Loss, discrepant
 from lfrac.metrics.base import Metric
 from lfrac.metrics.names import MetricLike, resolve
@@ -85,7 +85,7 @@ def _derivatives(
     positive = labels == 1
     weight = checks.weights(sample_weight, len(scores))
     checks.both_classes(positive, weight, "y_true")
-    weight = np.ones(len(scores)) if weight is None else weight
+    weight = ones_if_none(weight, len(scores))
     sign = np.where(positive, 1.0, -1.0)
     value, slope, curvature = loss.terms(sign * scores)
     utility = SurrogateUtility(metric, np.average(positive, weights=weight), bound)

@@ -1,23 +1,25 @@
 """How far the hybrid algorithm steps, and when it stops. The paper's listing leaves both open."""
 
+from dataclasses import dataclass
+
 import numpy as np
 
 PATIENCE = 10  # after this many steps without a gain, the ascent has stalled at its step size
 HALVINGS = 5  # after this many in a row without a gain, a still shorter step is unlikely to help
 
 
+@dataclass(eq=False)
 class ConstantStep:
     """Take ``steps`` steps of one ``size``. A gain counts if it is above ``tol``.
 
     The object counts its steps, so each ascent needs a new one.
     """
 
-    def __init__(self, size: float, steps: int, tol: float = 0.0) -> None:
-        self.size = size
-        self.steps_left = steps
-        self.tol = tol
-        self.best = -np.inf
-        self.idle = 0  # steps since the last gain
+    size: float
+    steps: int  # that are left
+    tol: float = 0.0
+    best: float = -np.inf
+    idle: int = 0  # steps since the last gain
 
     def goes_on(self, height: float) -> bool:
         """Whether to step again from this height, which is negative in phase 1 and the level in phase 2."""
@@ -26,8 +28,8 @@ class ConstantStep:
             self.idle = 0
         else:
             self.idle += 1
-        self.steps_left -= 1
-        return self.steps_left >= 0
+        self.steps -= 1
+        return self.steps >= 0
 
     @property
     def stalled(self) -> bool:

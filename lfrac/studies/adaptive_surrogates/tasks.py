@@ -13,7 +13,7 @@ from scipy.sparse import coo_array
 from scipy.sparse.csgraph import connected_components
 from sklearn.model_selection import StratifiedGroupKFold, StratifiedKFold
 
-from lfrac._arrays import Array
+from lfrac._arrays import Array, on_rows
 from lfrac._base import Classifier
 from lfrac._checks import choice
 from lfrac.datasets.catalogue import load_dataset
@@ -53,8 +53,11 @@ class Task:
 
     def score(self, model: Classifier, on: str = "test") -> float:
         """The metric of a fitted model on the "test", "clean" or "training" rows."""
-        parts = {"test": (self.X_test, self.y_test), "clean": (self.X_val, self.y_val)}
-        X, y = (self.X, self.y) if on == "training" else parts[on]
+        X, y = {
+            "test": (self.X_test, self.y_test),
+            "clean": (self.X_val, self.y_val),
+            "training": (self.X, self.y),
+        }[on]
         respond = model.decision_function if resolve(self.metric).response == "scores" else model.predict
         return score(self.metric, y, respond(X))
 
@@ -67,7 +70,7 @@ def _frame(name: str) -> pd.DataFrame:
 def _task(metric: str, X: Array, y: Array, rows: list[Array], groups: Array | None = None) -> Task:
     """The task before any corruption."""
     train, val, test = rows
-    groups = None if groups is None else groups[train]
+    groups = on_rows(groups, train)
     return Task(metric, X[train], y[train], X[val], y[val], X[test], y[test], X[train], y[train], groups)
 
 

@@ -4,6 +4,7 @@ They take X as it is unless told to standardise. Their fits run on our Newton en
 than scikit-learn's exact SVM, and which the tests check against it.
 """
 
+from dataclasses import KW_ONLY, dataclass
 from typing import Any
 
 import numpy as np
@@ -20,44 +21,32 @@ ALPHAS = (1e-1, 1e-3, 1e-5)
 LEVELS = np.linspace(1e-3, 1 - 1e-3, 20)  # the costs of W-ERM, and the thresholds of Plug-in
 
 
+@dataclass(eq=False, repr=False)
 class ERM(Baseline):
     """A linear SVM. Its default ridge suits standardised features. The metric serves only ``score``."""
 
-    def __init__(
-        self,
-        metric: MetricLike = "f1",
-        *,
-        alpha: float = 1e-2,
-        standardize: bool = False,
-        pos_label: Any = None,
-    ) -> None:
-        self.metric = metric
-        self.alpha = alpha
-        self.standardize = standardize
-        self.pos_label = pos_label
+    metric: MetricLike = "f1"
+    _: KW_ONLY
+    alpha: float = 1e-2
+    standardize: bool = False
+    pos_label: Any = None
 
     def _train(self, X: Matrix, y: Array, metric: Metric) -> Array:
         return cost_sensitive_fit(self._design(X, y), "hinge", self.alpha)
 
 
+@dataclass(eq=False, repr=False)
 class _HeldOut(Baseline):
     """Choose ``alpha_`` on a 4:1 split, then ``level_`` among 20 on a 9:1 split, then fit all rows.
 
     The Jaccard index rises with F1, so the two select the same model, and one fit serves both tables.
     """
 
-    def __init__(
-        self,
-        metric: MetricLike = "f1",
-        *,
-        standardize: bool = False,
-        pos_label: Any = None,
-        random_state: Any = 0,
-    ) -> None:
-        self.metric = metric
-        self.standardize = standardize
-        self.pos_label = pos_label
-        self.random_state = random_state
+    metric: MetricLike = "f1"
+    _: KW_ONLY
+    standardize: bool = False
+    pos_label: Any = None
+    random_state: Any = 0
 
     def _train(self, X: Matrix, y: Array, metric: Metric) -> Array:
         rng = generator(self.random_state)

@@ -1,6 +1,7 @@
 """The baseline of Jiang et al. for PRBEP."""
 
 from collections.abc import Sequence
+from dataclasses import KW_ONLY, dataclass
 from typing import Any
 
 import numpy as np
@@ -16,6 +17,7 @@ from lfrac.metrics.names import MetricLike
 from lfrac.studies.baselines.fits import Baseline, best_option, cost_sensitive_fit, linear_scores
 
 
+@dataclass(eq=False, repr=False)
 class KarPRBEP(Baseline):
     """The convex PRBEP surrogate of Kar, Narasimhan and Jain (2015), with ``alpha_`` cross-validated:
 
@@ -25,18 +27,13 @@ class KarPRBEP(Baseline):
     as an SVM in 2w.
     """
 
-    def __init__(
-        self,
-        metric: MetricLike = "prbep",
-        *,
-        alphas: Sequence[float] = (10, 1, 1e-1, 1e-2, 1e-3, 1e-4),
-        cv: Any = 3,
-        standardize: bool = True,
-        pos_label: Any = None,
-        random_state: Any = 0,
-    ) -> None:
-        self.metric, self.alphas, self.cv, self.standardize = metric, alphas, cv, standardize
-        self.pos_label, self.random_state = pos_label, random_state
+    metric: MetricLike = "prbep"
+    _: KW_ONLY
+    alphas: Sequence[float] = (10, 1, 1e-1, 1e-2, 1e-3, 1e-4)
+    cv: Any = 3
+    standardize: bool = True
+    pos_label: Any = None
+    random_state: Any = 0
 
     def _train(self, X: Any, y: Array, metric: Metric) -> Array:
         def solve(design: Design, alpha: float, tol: float) -> Array:

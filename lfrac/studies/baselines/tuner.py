@@ -1,5 +1,6 @@
 """What an analyst does today: logistic regression, and scikit-learn's threshold tuner."""
 
+from dataclasses import KW_ONLY, dataclass
 from typing import Any, Self
 
 import numpy as np
@@ -39,6 +40,12 @@ def logistic(*, centre: bool = True, C: float = 1.0) -> Pipeline:
     return make_pipeline(StandardScaler(with_mean=centre), regression)
 
 
+def clone_or_logistic(estimator: Any, X: Any) -> Any:
+    """An unfitted copy of the estimator or, if that is None, the `logistic` that suits X."""
+    return logistic(centre=not sparse.issparse(X)) if estimator is None else clone(estimator)
+
+
+@dataclass(eq=False, repr=False)
 class TunedThreshold(Classifier):
     """The peer: scikit-learn's ``TunedThresholdClassifierCV`` on standardised logistic regression.
 
@@ -47,22 +54,13 @@ class TunedThreshold(Classifier):
     times sooner. Weights reach the model and the metric, and groups are kept within one fold.
     """
 
-    def __init__(
-        self,
-        metric: MetricLike = "f1",
-        *,
-        estimator: Any = None,
-        tune_C: bool = False,
-        lean: bool = False,
-        pos_label: Any = 1,
-        random_state: Any = 0,
-    ) -> None:
-        self.metric = metric
-        self.estimator = estimator
-        self.tune_C = tune_C
-        self.lean = lean
-        self.pos_label = pos_label
-        self.random_state = random_state
+    metric: MetricLike = "f1"
+    _: KW_ONLY
+    estimator: Any = None
+    tune_C: bool = False
+    lean: bool = False
+    pos_label: Any = 1
+    random_state: Any = 0
 
     def fit(self, X: Any, y: ArrayLike, sample_weight: ArrayLike | None = None, groups: Any = None) -> Self:
         target = Target.of(vector(y, "y"), resolve(self.metric), self.pos_label)
@@ -72,9 +70,10 @@ class TunedThreshold(Classifier):
         metric = (
             metric.between(target.negative, target.positive) if isinstance(metric, CountMetric) else metric
         )
-        model = logistic(centre=not sparse.issparse(X)) if self.estimator is None else clone(self.estimator)
-        units = np.bincount(y).min() if groups is None else min(np.bincount(y).min(), len(np.unique(groups)))
-        splitter = StratifiedKFold if groups is None else StratifiedGroupKFold
+        model = clone_or_logistic(self.estimator, X)
+        splitter, units = StratifiedKFold, np.bincount(y).min()
+        if groups is not None:
+            splitter, units = StratifiedGroupKFold, min(units, len(np.unique(groups)))
         folds = splitter(max(2, min(5, int(units))), shuffle=True, random_state=self.random_state)
         cv = list(folds.split(y, y, groups))
         scoring = scorer(metric)
@@ -88,16 +87,13 @@ class TunedThreshold(Classifier):
                     step.set_fit_request(sample_weight=True)
                 scoring.set_score_request(sample_weight=True)
                 log_loss.set_score_request(sample_weight=True)
-            C = 1.0
             if self.tune_C:
                 ridges = [inverse_ridge(each, "logisticregression__") for each in CS]
                 grid = [{name: [value] for name, value in ridge.items()} for ridge in ridges]
                 search = GridSearchCV(model, grid, scoring=log_loss, cv=cv, refit=False).fit(X, y, **weights)
                 model.set_params(**search.best_params_)
-                C = CS[search.best_index_]
             self.tuner_ = TunedThresholdClassifierCV(model, scoring=scoring, cv=cv).fit(X, y, **weights)
         self.tuner_.cv = folds  # in place of the lists of rows
-        self.C_ = C if self.estimator is None else None
         self.threshold_ = self.tuner_.best_threshold_
         return self
 

@@ -124,8 +124,10 @@ def _small_summary(trials: pd.DataFrame) -> str:
 
 
 def _rare_settings(quick: bool) -> Settings:
-    sets = ["letter-z"] if quick else ["letter-z", "mammography"]
-    return {"metrics": ["f1"], "methods": CURES, "sets": sets, "splits": [2 if quick else 10] * 3}
+    common = {"metrics": ["f1"], "methods": CURES}
+    if quick:
+        return common | {"sets": ["letter-z"], "splits": [2, 2, 2]}
+    return common | {"sets": ["letter-z", "mammography"], "splits": [10, 10, 10]}
 
 
 def _rare_summary(trials: pd.DataFrame) -> str:
