@@ -2,6 +2,7 @@
 
 python benchmarks/scale.py linear     the three linear estimators, dense and sparse
 python benchmarks/scale.py ensemble   the ensemble, on up to a million rows
+python benchmarks/scale.py cores      the same with n_jobs=2
 python benchmarks/scale.py classes    100 classes, on sparse rows; `classes-small` is a tenth of the size
 python benchmarks/scale.py groups     a bound on the gap between 20 groups, and between 100
 """
@@ -95,6 +96,7 @@ def groups(options: Namespace) -> None:
 
 
 LINEAR = [lfrac.MetricClassifier(), lfrac.SurrogateUtilityClassifier(), lfrac.AdaptiveSurrogateClassifier()]
+FIFTY_COLUMNS = {f"{rows:,} × 50": partial(two_classes, rows, 50) for rows in (10**4, 10**5, 10**6)}
 PARTS = {
     "linear": partial(
         measure,
@@ -105,11 +107,8 @@ PARTS = {
             "sparse 100,000 × 1,000,000": partial(two_classes, 10**5, 10**6, is_sparse=True),
         },
     ),
-    "ensemble": partial(
-        measure,
-        [lfrac.MetricEnsembleClassifier()],
-        {f"{rows:,} × 50": partial(two_classes, rows, 50) for rows in (10**4, 10**5, 10**6)},
-    ),
+    "ensemble": partial(measure, [lfrac.MetricEnsembleClassifier()], FIFTY_COLUMNS),
+    "cores": partial(measure, [lfrac.MetricEnsembleClassifier(n_jobs=2)], FIFTY_COLUMNS),
     "classes": partial(
         measure,
         [lfrac.MetricClassifier("f1_macro")],

@@ -1,6 +1,7 @@
 """Of many rows, the ensemble's trees learn from a weighted sample. Here 300 rows count as many."""
 
 import re
+from itertools import cycle
 
 import numpy as np
 import pytest
@@ -59,6 +60,25 @@ def test_a_class_of_a_few_rows_among_many_is_learnt():
     y = np.digitize(np.abs(X[:, 0]), [1.0, 2.7])
     assert np.mean(y == 2) < 0.01
     assert Ensemble("f1_macro", cv=2).fit(X[:4000], y[:4000]).score(X[4000:], y[4000:]) > 0.93
+
+
+def rounds_of(model):
+    return np.array([fits[0].texts[0].count("Tree=") for fits in model.estimators_[1:]])
+
+
+def test_many_rows_keep_the_rounds_beyond_the_least_loss_unless_the_loss_has_grown_far(monkeypatch):
+    X, y, _ = rare(3000)
+
+    def kept(losses):
+        """The rounds of each member, if every one of them sees these losses, stage by stage."""
+        scripted = cycle(losses)
+        monkeypatch.setattr(trees, "held_out_loss", lambda *_: next(scripted))
+        return rounds_of(Ensemble(cv=2).fit(X, y)) / trees.STAGE
+
+    np.testing.assert_array_equal(kept([2, 1, 1.01, 1.02, 1.03, 1.04]), 6)
+    np.testing.assert_array_equal(kept([2, 1, 1.01, 50, 50, 50]), 3)
+    monkeypatch.setattr(trees, "USUAL_ROWS", len(y))
+    np.testing.assert_array_equal(kept([2, 1, 1.01, 1.02]), 2)
 
 
 @settings(max_examples=30, deadline=None, derandomize=True, database=None)

@@ -20,12 +20,12 @@ from lfrac.tuning.folds import Folds
 from lfrac.tuning.refinement import held_out_loss
 
 USUAL_ROWS = 5000  # the settings suit so many; of more rows, each fold learns from a sample
-OVERSAMPLING = 3.0  # how much the sample favours the rows that the earlier members get wrong
+OVERSAMPLING = 6.0  # how much the sample favours the rows that the earlier members get wrong
 MAX_LEARNING_RATE, MAX_ROUNDS = 0.3, 400
 MIN_BINS, MAX_BINS = 15, 255  # for more features than rows, and for many rows
 STAGE = 5  # rounds between two looks at the out-of-fold loss
 WORTHWHILE = 0.996  # a stage must take the least loss so far below this fraction of it,
-PATIENCE = 2  # and boosting ends when so many in a row have failed to
+PATIENCE, MAX_PATIENCE = 2, 4  # and boosting ends when so many in a row have failed to
 FULL_STEPS = 4  # a fit to all rows takes at least so many, each made of 1/learning_rate rounds
 MIN_ENTRIES, MAX_SPARSE_COLUMNS = 5, 5000  # of a sparse matrix, only the fullest columns are split
 MISSING = -9.87654321e3  # stands for NaN while equal rows are found, as NaN equals nothing
@@ -193,11 +193,11 @@ def boost(
 def _chances(importance: Array) -> Array:
     """Each row's probability of being in a sample, where its weight is divided by that.
 
-    Up to USUAL_ROWS it is 1. Beyond, the sample grows as the root of the rows, and leaves out mostly the easy
-    ones, such as those of a common class that are far from a rare one.
+    Up to USUAL_ROWS it is 1. Beyond, the sample grows as the cube root of the rows, and leaves out mostly the
+    easy ones, such as those of a common class that are far from a rare one.
     """
     least = USUAL_ROWS / len(importance)
-    return np.minimum(least + OVERSAMPLING * np.sqrt(least / importance.mean()) * importance, 1)
+    return np.minimum(least + OVERSAMPLING * least ** (2 / 3) * importance / np.sqrt(importance.mean()), 1)
 
 
 def regression_trees(
@@ -229,14 +229,14 @@ def _only(flags: slice, sample: Sample) -> Sample:
 
 
 def _for_size(settings: dict[str, Any], rows: float) -> dict[str, Any]:
-    """A larger sample gets more and longer steps, and more and larger leaves."""
+    """A larger sample gets more and longer steps, and more leaves. A tiny one gets smaller leaves."""
     growth = max(rows / USUAL_ROWS, 1)
     return settings | {
         "num_iterations": int(min(settings["num_iterations"] * growth, MAX_ROUNDS)),
         "learning_rate": min(settings["learning_rate"] * growth**0.25, MAX_LEARNING_RATE),
         "num_leaves": int(settings["num_leaves"] * growth**0.25),
-        "min_data_in_leaf": int(min(settings["min_data_in_leaf"] * growth**0.5, rows // 20)),
-        "lambda_l2": settings["lambda_l2"] * growth**0.5,
+        "min_data_in_leaf": int(min(settings["min_data_in_leaf"], rows // 20)),
+        "growth": growth,
     }
 
 
@@ -276,14 +276,19 @@ class Run:
 def _stopped_together(
     runs: list[Run], sample: Sample, settings: dict[str, Any], pool: Executor
 ) -> tuple[int, Array]:
-    """The rounds of least pooled loss, and their scores. No fold is stopped by its own test rows."""
-    least, idle = np.inf, 0
+    """How many rounds to keep, and their scores. The loss is pooled, so no fold's own test rows stop it.
+
+    Up to USUAL_ROWS, those of least loss are kept. A larger sample goes on somewhat beyond them, since the
+    mean of the folds' trees overfits later than each fold's do.
+    """
+    least, idle, growth = np.inf, 0, settings["growth"]
     for rounds in range(settings.get("min_rounds", STAGE), settings["num_iterations"] + 1, STAGE):
         scores = np.hstack(list(pool.map(partial(Run.grow, rounds=rounds), runs)))
         loss = held_out_loss(sample, scores)
         idle = 0 if loss < WORTHWHILE * least else idle + 1
-        if loss < least:
-            least, best = loss, (rounds, scores)
-        if idle == PATIENCE:
+        if loss < growth * least:
+            kept = rounds, scores
+        least = min(least, loss)
+        if idle == round(min(PATIENCE * growth, MAX_PATIENCE)):
             break
-    return best
+    return kept
