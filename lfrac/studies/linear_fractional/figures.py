@@ -65,8 +65,8 @@ def against_published(ax: Axes, cells: pd.DataFrame, far: float = 0.1) -> None:
     """One metric's `published_cells`, a dot each. Those further than ``far`` from the diagonal are named."""
     ax.axline((0.5, 0.5), slope=1, color="0.6", linewidth=0.8, zorder=0)
     for (method, rows), marker in zip(cells.dropna(subset="published").groupby("method"), cycle("xso^+")):
-        style = {"color": COLOURS[method], "label": LABELS[method], "markersize": 5, "fillstyle": "none"}
-        ax.plot(rows["published"], rows["reproduced"], marker, **style)
+        x, y = rows["published"], rows["reproduced"]
+        ax.plot(x, y, marker, ms=5, fillstyle="none", color=COLOURS[method], label=LABELS[method])
     misses = cells[(cells["reproduced"] - cells["published"]).abs() > far]
     for (name, _), place in misses[["published", "reproduced"]].iterrows():
         ax.annotate(name, tuple(place), xytext=(4, 2), textcoords="offset points", fontsize=8)
