@@ -109,6 +109,10 @@ def optional_codes(ids: ArrayLike | None, name: str, length: int) -> Array | Non
 
 def distinct(labels: Array) -> list[Any]:
     """Return the distinct labels in order, also if they mix text and numbers."""
+    if labels.dtype.kind in "biu":  # The usual labels are 0 and 1, and these need no hashing.
+        low, high = labels[[labels.argmin(), labels.argmax()]].tolist()
+        if high - low <= 1:
+            return sorted({low, high})
     try:
         found = pd.unique(labels).tolist()
     except TypeError as error:

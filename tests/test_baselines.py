@@ -21,6 +21,7 @@ from lfrac.studies.baselines import (
     inferred,
     logistic,
 )
+from lfrac.studies.baselines.tuner import CS
 
 
 @pytest.fixture(scope="module")
@@ -118,9 +119,9 @@ def test_the_peer_minimises_a_loss_and_the_harder_one_shrinks_noise():
     rng = np.random.default_rng(0)
     X, y = rng.normal(size=(100, 30)), rng.integers(2, size=100)
     model = TunedThreshold(lfrac.metrics.cost(fp=1, fn=50), tune_C=True).fit(X, y)
-    plain = TunedThreshold(model.metric).fit(X, y)
-    shrunken, usual = (np.linalg.norm(one.tuner_.estimator_[-1].coef_) for one in (model, plain))
-    assert shrunken < usual / 4 and model.predict(X).mean() > 0.9
+    chosen = model.tuner_.estimator_[-1].get_params().items()
+    (C,) = (C for C in CS if inverse_ridge(C).items() <= chosen)
+    assert C <= 0.01 and model.predict(X).mean() > 0.9
 
 
 def test_post_shift_takes_its_threshold_from_the_validation_rows(data):

@@ -19,6 +19,7 @@ from lfrac.datasets.cells import stripped
 from lfrac.datasets.labels import same_labels
 from lfrac.datasets.reading import read_cells
 from lfrac.decisions.table_warnings import TableWarning
+from lfrac.decisions.uncertainty import subject
 from lfrac.studies.baselines import TunedThreshold
 
 
@@ -48,8 +49,7 @@ def run(options: Namespace) -> None:
         expected = trials.run(problem, options.method, None, None, options.jobs, True).table["mean"].item()
     say(f"Expected {problem.metric.name} on new rows: {expected:.4g}")
     for record in getattr(model, "constraints_", ()):
-        group = "" if record["group"] is None else f" in the group {record['group']!r}"
-        say(f"{record['constraint']}{group}: {record['value']:.4g} ± {record['standard_error']:.2g}")
+        say(f"{subject(record)}: {record['value']:.4g} ± {record['standard_error']:.2g}")
 
     labels = _as_written(model.classes_.tolist(), problem.X, options)
     has_queries = "qid" in problem.per_row and problem.metric.k is not None

@@ -77,7 +77,8 @@ class Problem:
         rows = RowArguments(**self.per_row)
         weight = checks.weights(rows.sample_weight, len(self.y))
         target = Target.of(self.y, self.metric, self.pos_label, weight=weight)
-        return rows.goal(self.metric, target, self.constraints, self.X, features(self.X, self.schema))
+        table = features(self.X, self.schema)
+        return rows.goal(self.metric, target, weight, self.constraints, self.X, table)
 
     def warn_of_table(self, is_shuffled: bool) -> None:
         """Add to the notes what each fit would warn of."""

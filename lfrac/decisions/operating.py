@@ -15,6 +15,7 @@ from lfrac.decisions.goals import Goal
 from lfrac.decisions.sample import Sample
 from lfrac.decisions.sweep import Sweep, best_cuts, middle
 from lfrac.decisions.thresholds import Curve, given_scores
+from lfrac.decisions.uncertainty import subject
 from lfrac.metrics.counts import CELLS
 from lfrac.metrics.names import MetricLike
 
@@ -68,10 +69,9 @@ class OperatingPoint:
             f"On new rows, expect {self.metric} to be {self.value:.4g}, between {low:.4g} and {high:.4g}.",
         ]
         for record in self.constraints:
-            where = "" if record["group"] is None else f" in the group {record['group']!r}"
             gap = f"the gap is {record['gap']:.4g}, " if "gap" in record else ""
             lines.append(
-                f"{record['constraint']}{where}: the value is {record['value']:.4g}, {gap}"
+                f"{subject(record)}: the value is {record['value']:.4g}, {gap}"
                 f"and the confidence limit is {record['limit']:.4g}."
             )
         return "\n".join(lines)

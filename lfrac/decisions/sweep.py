@@ -53,7 +53,7 @@ class Sweep:
         """The cut-off that a threshold makes, or each of several."""
         return len(self.levels) - np.searchsorted(self.levels[::-1], threshold, side="right")
 
-    def values(self, metric: Metric, max_calls: int | None = None, among: Array | None = None) -> Array:
+    def values(self, metric: Metric, max_calls: int | None = None, among: Array | bool = False) -> Array:
         """The metric at each cut-off, NaN where it is undefined.
 
         A black box costs a call for each. With ``max_calls`` it is tried on a grid of ranks, then on a
@@ -75,7 +75,7 @@ class Sweep:
             for cut in cuts[np.isnan(values[cuts])]:
                 values[cut] = metric.call(self.y, self.scores > self.threshold(cut), self.weight, self.qid)
 
-        cuts = np.arange(len(values)) if among is None or not among.any() else np.flatnonzero(among)
+        cuts = np.flatnonzero(among) if np.any(among) else np.arange(len(values))
         if max_calls is None or len(cuts) <= max_calls:
             visit(cuts)
             return values
@@ -136,7 +136,7 @@ def _count(y: Array, scores: Array) -> tuple[Array, Array]:
     """The same for weights of 1. These need no permutation, and a plain sort is several times quicker."""
     ranked = np.sort(scores)
     beneath = np.flatnonzero(np.append(True, ranked[1:] != ranked[:-1]))  # the rows below each level
-    levels = ranked[beneath]
+    levels = ranked if len(beneath) == len(ranked) else ranked[beneath]
     counts = np.zeros((4, len(levels) + 1))
     tp, fp = counts[:2, 1:]
     np.add.at(tp[::-1], np.searchsorted(levels, np.sort(scores[y])), 1.0)

@@ -54,8 +54,8 @@ class Target:
             return cls("labels", np.arange(y.shape[1]), np.ascontiguousarray(y.T))
         labels = sorted_classes(y, *predicted)
         _, counted = with_weight(weight, y)
-        if len(labels) > 2:
-            labels = sorted_classes(counted, *predicted)
+        if len(labels) > 2 and weight is not None:
+            labels = sorted_classes(counted)
         classes = np.array(labels, dtype=None if predicted and y.dtype != object else y.dtype)
         if len(labels) > 2:
             return cls("classes", classes, classes[:, None] == y)

@@ -112,6 +112,12 @@ def report(goal: Goal, flags: Array, chosen: Array | None = None) -> list[dict[s
     return records
 
 
+def subject(record: dict[str, Any]) -> str:
+    """Say which constraint a record of `report` is about, and in which group."""
+    where = "" if record["group"] is None else f" in the group {record['group']!r}"
+    return f"{record['constraint']}{where}"
+
+
 def without_figures(record: dict[str, Any]) -> dict[str, Any]:
     """Return a record of `report` with NaN for every estimate."""
     return {key: value if key in ("constraint", "group", "rows") else np.nan for key, value in record.items()}

@@ -282,6 +282,7 @@ def _stopped_together(
     mean of the folds' trees overfits later than each fold's do.
     """
     least, idle, growth = np.inf, 0, settings["growth"]
+    patience = round(min(PATIENCE * growth, MAX_PATIENCE))
     for rounds in range(settings.get("min_rounds", STAGE), settings["num_iterations"] + 1, STAGE):
         scores = np.hstack(list(pool.map(partial(Run.grow, rounds=rounds), runs)))
         loss = held_out_loss(sample, scores)
@@ -289,6 +290,6 @@ def _stopped_together(
         if loss < growth * least:
             kept = rounds, scores
         least = min(least, loss)
-        if idle == round(min(PATIENCE * growth, MAX_PATIENCE)):
+        if idle == patience:
             break
     return kept

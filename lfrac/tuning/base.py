@@ -48,9 +48,10 @@ class RowArguments(NamedTuple):
     prices: Any = None
     sensitive_features: Any = None
 
-    def goal(self, metric: Metric, target: Target, constraint: Any, X: Any, table: Any) -> Goal:
-        """Describe these rows. X may hold prices, and ``table`` holds the features that copies share."""
-        weight = checks.weights(self.sample_weight, count_rows(table))
+    def goal(
+        self, metric: Metric, target: Target, weight: Array | None, constraint: Any, X: Any, table: Any
+    ) -> Goal:
+        """Describe these rows, given their checked weights. X may hold prices, and ``table`` the features."""
         sample = Sample.of(target, weight, X=table, groups=self.groups, qid=self.qid, time=self.time)
         return Goal.of(
             metric, sample, constraint, X=X, prices=self.prices, sensitive_features=self.sensitive_features
@@ -140,7 +141,7 @@ class TunedClassifier(Classifier, ABC):
         table = X if is_table(X) else checked
         schema = self._schema(table, target, **params)
         table = features(table if schema else checked, schema)
-        goal = rows.goal(metric, target, self.constraint, X, table)
+        goal = rows.goal(metric, target, weight, self.constraint, X, table)
         warn_if_trivial(goal.metric, goal.amounts, is_constrained=bool(goal.constraints))
         for message in warnings_about(table, schema, goal.sample, self._shuffles):
             checks.warn(message, TableWarning)

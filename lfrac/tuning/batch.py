@@ -54,7 +54,7 @@ class Basis:
     """
 
     def __init__(self, Z: Features, weight: Array, ridge: Array) -> None:
-        self.axes = self.inverse = None
+        self.axes = self.axes_T = self.inverse_T = None
         variance = np.ones(len(ridge) + 1)
         if Z.narrow:
             covariance = Z.gram(weight.astype(np.float32)).astype(float)[:-1, :-1]
@@ -68,23 +68,25 @@ class Basis:
                 inverse = axes.T
             variance[:-1] = np.maximum((axes * (covariance @ axes)).sum(axis=0), 0)
             ridge = ridge @ axes**2
-            self.axes, self.inverse = (np.eye(len(variance), dtype=np.float32) for _ in range(2))
-            self.axes[:-1, :-1], self.inverse[:-1, :-1] = axes, inverse
+            self.axes, whole_inverse = (np.eye(len(variance), dtype=np.float32) for _ in range(2))
+            self.axes[:-1, :-1], whole_inverse[:-1, :-1] = axes, inverse
+            self.axes_T, self.inverse_T = self.axes.T, whole_inverse.T
         self.variance = variance.astype(np.float32)
         self.ridge = np.append(ridge, 0).astype(np.float32)  # it spares the intercept
 
     def theta(self, u: Array) -> Array:
-        return u if self.axes is None else _times(u, self.axes.T)
+        return _times(u, self.axes_T)
 
     def coordinates(self, theta: Array) -> Array:
-        return theta if self.inverse is None else _times(theta, self.inverse.T)
+        return _times(theta, self.inverse_T)
 
     def gradient(self, by_theta: Array) -> Array:
-        return by_theta if self.axes is None else _times(by_theta, self.axes)
+        return _times(by_theta, self.axes)
 
 
-def _times(stack: Array, matrix: Array) -> Array:
-    return (stack.reshape(-1, len(matrix)) @ matrix).reshape(stack.shape)
+def _times(stack: Array, matrix: Array | None) -> Array:
+    """None stands for the identity."""
+    return stack if matrix is None else (stack.reshape(-1, len(matrix)) @ matrix).reshape(stack.shape)
 
 
 class Penalty(NamedTuple):

@@ -26,7 +26,7 @@ class Ascent:
     def record(self, point: Point) -> None:
         """Add a step to the history. Its model is kept if it is the best so far, and is not smoothed."""
         N, D = self.surrogate.fraction(point.values)
-        utility = float(self.surrogate(point.values))
+        utility = float(self.surrogate.of_fraction(N, D))
         step: dict[str, Any] = {
             "phase": self.surrogate.phase(N),
             "numerator": float(N),

@@ -65,8 +65,10 @@ class SurrogateUtility:
         return N, D
 
     def __call__(self, values: Array) -> Array:
+        return self.of_fraction(*self.fraction(values))
+
+    def of_fraction(self, N: Array, D: Array) -> Array:
         """U_φ; minus infinity where D ≤ 0, since it is no bound there."""
-        N, D = self.fraction(values)
         return self.floor + np.divide(N, D, out=np.full_like(N, -np.inf), where=D > 0)
 
     def weights(self, level: float) -> Array:
